@@ -1,0 +1,3 @@
+"""Test set-up for this checkout. Benchmarks in `puzzles/` do not need it."""
+
+pytest_plugins = ["pytester"]

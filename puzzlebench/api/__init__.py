@@ -1,0 +1,106 @@
+"""The public API: all that a plugin may import. It keeps working in every later release."""
+
+from puzzlebench.api.condition import (
+    LOCAL_TEMPERATURE,
+    Condition,
+    Message,
+    Prompt,
+    Settings,
+    thinking_conditions,
+)
+from puzzlebench.api.episode import Call, Episode, Turn
+from puzzlebench.api.errors import LevelsUnavailable, UserError
+from puzzlebench.api.failures import (
+    CallFailed,
+    Outage,
+    Rejected,
+    Unavailable,
+    Unreachable,
+    http_failure,
+)
+from puzzlebench.api.files import read_text
+from puzzlebench.api.game import (
+    Anchor,
+    Answer,
+    Game,
+    Level,
+    Levels,
+    NeedsData,
+    SolvesFiles,
+    WritesFiles,
+)
+from puzzlebench.api.hooks import hookimpl
+from puzzlebench.api.options import Options
+from puzzlebench.api.picture import Frame, Label, Picture, Tile
+from puzzlebench.api.provider import (
+    Billing,
+    Endpoint,
+    Model,
+    ModelFacts,
+    Oracle,
+    Probes,
+    Provider,
+    Reply,
+    Request,
+    Speed,
+    StartsServers,
+    StopReason,
+    Usage,
+    UsesEndpoints,
+)
+from puzzlebench.api.replies import last_object, without_thinking
+from puzzlebench.api.scorer import Column, Metrics, Scorer
+
+__all__ = [
+    "LOCAL_TEMPERATURE",
+    "Anchor",
+    "Answer",
+    "Billing",
+    "Call",
+    "CallFailed",
+    "Column",
+    "Condition",
+    "Endpoint",
+    "Episode",
+    "Frame",
+    "Game",
+    "Label",
+    "Level",
+    "Levels",
+    "LevelsUnavailable",
+    "Message",
+    "Metrics",
+    "Model",
+    "ModelFacts",
+    "NeedsData",
+    "Options",
+    "Oracle",
+    "Outage",
+    "Picture",
+    "Probes",
+    "Prompt",
+    "Provider",
+    "Rejected",
+    "Reply",
+    "Request",
+    "Scorer",
+    "Settings",
+    "SolvesFiles",
+    "Speed",
+    "StartsServers",
+    "StopReason",
+    "Tile",
+    "Turn",
+    "Unavailable",
+    "Unreachable",
+    "Usage",
+    "UserError",
+    "UsesEndpoints",
+    "WritesFiles",
+    "hookimpl",
+    "http_failure",
+    "last_object",
+    "read_text",
+    "thinking_conditions",
+    "without_thinking",
+]

@@ -1,0 +1,40 @@
+"""A case's play, as scorers see it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic
+
+from puzzlebench.api.game import Answer, Level, State
+from puzzlebench.api.provider import Reply
+
+
+@dataclass(frozen=True)
+class Call:
+    """One answered request."""
+
+    reply: Reply
+    seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn(Generic[State]):
+    number: int  # from 1
+    before: State
+    answer: Answer | None  # None: nothing could be read, and the level ended there
+    after: State
+    fallback: bool = False
+    calls: Sequence[Call] = ()  # an anchor makes none
+
+
+@dataclass(frozen=True, kw_only=True)
+class Episode(Generic[State]):
+    tier: str
+    level: Level
+    options: Any
+    start: State
+    turns: Sequence[Turn[State]]
+    outcome: str
+
+    @property
+    def end(self) -> State:
+        return self.turns[-1].after if self.turns else self.start

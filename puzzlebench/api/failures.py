@@ -1,0 +1,72 @@
+"""Calls that gave no answer. None is ever scored; the kind decides what happens next."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
+
+from puzzlebench.api.provider import Usage
+
+
+class CallFailed(Exception):
+    """Raise a subclass. Pass `billable=False` only if the server surely did no work: a billable
+    failure with no usage is charged to the spending cap at its worst case."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        billable: bool = True,
+        usage: Usage | None = None,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.billable = billable
+        self.usage = usage
+        self.retry_after = retry_after
+
+
+class Outage(CallFailed):
+    """A rate limit, an overload or a broken stream. Retried with back-off."""
+
+
+class Unreachable(Outage):
+    """No connection. If it lasts, the endpoint is retired and its cases move."""
+
+
+class Rejected(CallFailed):
+    """This request cannot succeed, or its reply is void. Aborts the case with no retry."""
+
+
+class Unavailable(CallFailed):
+    """A bad key, an unknown model or an exhausted quota. Stops all of the model's cases."""
+
+
+_UNAVAILABLE = {
+    HTTPStatus.UNAUTHORIZED: "the key was refused; check it",
+    HTTPStatus.PAYMENT_REQUIRED: "the quota is used up; add credit",
+    HTTPStatus.FORBIDDEN: "access was refused; check what the key may use",
+    HTTPStatus.NOT_FOUND: "no such model; check its id and base_url",
+}
+_BRIEF = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
+
+
+def http_failure(status: int, message: str, headers: Mapping[str, str] | None = None) -> CallFailed:
+    """Sort an HTTP error status that arrived in place of a reply."""
+    detail = f"HTTP {status}: {message}"
+    for code, remedy in _UNAVAILABLE.items():
+        if status == code:
+            return Unavailable(f"{remedy} ({detail})", billable=False)
+    if status in _BRIEF or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+        return Outage(detail, billable=False, retry_after=_retry_after(headers or {}))
+    return Rejected(detail, billable=False)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    value = {name.lower(): value for name, value in headers.items()}.get("retry-after", "")
+    with suppress(ValueError):
+        return max(0.0, float(value))
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    return None

@@ -1,0 +1,149 @@
+"""A game: its levels, its rules as pure functions over frozen states, and its reader."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from random import Random
+from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
+
+from puzzlebench.api.errors import UserError
+from puzzlebench.api.options import Options
+from puzzlebench.api.picture import Frame, Picture
+
+State = TypeVar("State")
+
+# What a reply asks for, in plain JSON values (never None), since it is stored and replayed.
+Answer = Any
+
+
+@dataclass(frozen=True)
+class Level:
+    """`data` is all that `Game.start` needs, in plain JSON values (lists, not tuples).
+
+    It is stored and hashed into the case's key, so replay never needs the level's source.
+    """
+
+    data: Any
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A tier's levels. `load(k)` is called only when level k is needed."""
+
+    load: Callable[[int], Level]
+    available: int | None = None  # None: no end
+    default: int = 10  # how many are played unless the user says otherwise
+
+
+@dataclass(frozen=True)
+class Anchor(Generic[State]):
+    """A scripted player that gives the tables a floor or a ceiling."""
+
+    name: str
+    description: str
+    reply: Callable[[State, Random], str | None]  # None: it cannot play this level
+    options: Mapping[str, Any] = field(default_factory=dict)  # tier options changed for it alone
+
+
+class Game(ABC, Generic[State]):
+    """Each turn the harness shows `view`, passes the reply to `read` and the answer to `play`,
+    until `outcome` gives one. Budgets belong to the rules: count turns in the state."""
+
+    name: str
+    tiers: Sequence[str]
+    description: str = ""  # the method in a few sentences, for the report
+    version: int = 1  # raise it when the rules, reader or view change: results start a new row
+    suite: Path | None = None  # the `*.suite.toml` that `puzzlebench run` plays
+
+    # The keys of a suite's `[tiers.NAME]`. A `Path` field (optional, and resolved against the
+    # suite's folder) names a file of levels, and lets the tier have any name. All other fields
+    # count as rules: results under different values never merge.
+    options: type[Options] = Options
+
+    retries: int = 0  # further calls after an unreadable reply
+    win: str | None = "solved"  # the outcome that counts as success; None if there is none
+    unreadable: str = "no_answer"  # the outcome when no reply can be read and `fallback` gives None
+    frame_value: str = ""  # what `Frame.value` measures
+
+    @abstractmethod
+    def levels(self, tier: str, options: Any) -> Levels:
+        """The tier's levels, the same on every machine. Be quick: leave the work to `load`."""
+
+    @abstractmethod
+    def start(self, level: Level, options: Any) -> State:
+        """The state before the first turn."""
+
+    @abstractmethod
+    def view(self, state: State) -> Mapping[str, Any]:
+        """All that a prompt may show, as its template's variables. Never the solution."""
+
+    @abstractmethod
+    def read(self, state: State, reply: str) -> Answer | None:
+        """The answer in a reply whose thinking is already removed, or None. Never raises."""
+
+    @abstractmethod
+    def play(self, state: State, answer: Answer) -> State:
+        """The state after one turn."""
+
+    @abstractmethod
+    def outcome(self, state: State) -> str | None:
+        """How the level ended, or None while it goes on."""
+
+    @abstractmethod
+    def reference(self, state: State) -> str | None:
+        """The best reply known, written as a model would write it. None if there is none."""
+
+    @abstractmethod
+    def random(self, state: State, rng: Random) -> str:
+        """A readable reply made at random."""
+
+    def fallback(self, state: State, rng: Random) -> Answer | None:
+        """What is played when no reply can be read. None ends the level as `unreadable`."""
+        return None
+
+    def anchors(self) -> Sequence[Anchor[State]]:
+        return (
+            Anchor("solver", "Plays the reference answer.", lambda state, _: self.reference(state)),
+            Anchor("random", "Answers at random.", self.random),
+        )
+
+    def progress(self, state: State) -> str:
+        """A few words for the live display, such as "distance 12"."""
+        return ""
+
+    def picture(self, state: State) -> Picture | None:
+        """The state, drawn. A game with no pictures gets a text replay."""
+        return None
+
+    def frames(self, before: State, after: State) -> Sequence[Frame]:
+        """The steps of one turn in a replay. `frames(start, start)` opens it."""
+        picture = self.picture(after)
+        return [] if picture is None else [Frame(picture)]
+
+
+@runtime_checkable
+class SolvesFiles(Protocol):
+    """Optional for a game: `puzzlebench solve FILE`."""
+
+    suffixes: Sequence[str]  # in lower case, with the dot
+
+    def solve(self, path: Path) -> Iterator[Mapping[str, Any] | UserError]:
+        """JSON fields for each puzzle. Yield a bad puzzle's error, so that the rest are solved."""
+
+
+@runtime_checkable
+class WritesFiles(Protocol):
+    """Optional for a game: `puzzlebench generate`. The set's name arrives as the option `set`."""
+
+    def write(self, tier: str, levels: Mapping[str, Level]) -> Iterator[tuple[str, str]]:
+        """The file names and texts that hold these named levels in the game's usual format."""
+
+
+@runtime_checkable
+class NeedsData(Protocol):
+    """Optional for a game: tiers that `puzzlebench doctor` should not download just to check."""
+
+    def data_problem(self, tier: str) -> str | None:
+        """What the tier lacks on this machine and how to mend it, or None."""

@@ -1,0 +1,159 @@
+"""A provider: messages and settings in; a reply or a typed failure out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any, Literal, Protocol, runtime_checkable
+
+from puzzlebench.api.condition import Message, Settings
+from puzzlebench.api.options import Options
+
+# Who pays. Only `paid` calls count against the spending cap.
+Billing = Literal["paid", "local", "subscription", "mock"]
+
+# All four are the model's own doing, and are scored.
+StopReason = Literal["done", "cap", "refusal", "loop"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """One `[models.NAME]` of the config, as its provider sees it."""
+
+    name: str
+    id: str
+    base_url: str | None = None  # for a provider with endpoints, the endpoint chosen for this call
+    api_key_env: str | None = None
+    local: bool = False
+    raw: Mapping[str, Any] = field(default_factory=dict)  # merge last into the request, unchecked
+    options: Any = None  # an instance of the provider's `options`
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelFacts:
+    """What a provider learnt about a model before the run."""
+
+    weights: str | None = None  # a digest; other weights start another row
+    memory: int | None = None  # bytes of GPU memory that it needs, roughly
+    versions: Mapping[str, str] = field(default_factory=dict)  # of the SDK, server or program
+    details: Mapping[str, Any] = field(default_factory=dict)  # JSON values for the provider's use
+
+
+@dataclass(frozen=True)
+class Oracle:
+    """The game's own replies for this turn. Only a mock is given one."""
+
+    reference: Callable[[], str | None]
+    random: Callable[[Random], str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    model: Model
+    facts: ModelFacts
+    messages: Sequence[Message]
+    settings: Settings  # as `Provider.adapt` returned them
+    seed: int = 0  # differs by case, turn and attempt; below 2**31
+    timeout: float = 3600  # seconds; the harness enforces it, so the SDK need only wait as long
+    answered: int = 0  # calls answered so far in this episode
+    failures: int = 0  # times that this very request has failed
+    oracle: Oracle | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    """Token counts. None means not reported, which is not 0."""
+
+    input_tokens: int | None = None  # includes both cache counts
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None  # includes reasoning
+    reasoning_tokens: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    text: str
+    thinking: str = ""
+    stop_reason: StopReason = "done"
+    usage: Usage = Usage()
+    sent: Mapping[str, Any] = field(default_factory=dict)  # the request as sent, less its messages
+
+
+class Provider(ABC):
+    """Import your SDK inside these methods, stream, and turn its retries off: the harness retries,
+    so that every attempt is timed and costed."""
+
+    name: str
+    billing: Billing = "paid"  # by default; a loopback `base_url` with no price makes it local
+    options: type[Options] = Options  # further keys of `[models.NAME]`
+    key_variables: Sequence[str] = ()  # their values are struck from all that is stored or shown
+
+    def inspect(self, model: Model) -> ModelFacts:
+        """Check, at no cost, that the model can be called. Else raise a failure with the remedy."""
+        return ModelFacts()
+
+    def adapt(self, model: Model, facts: ModelFacts, settings: Settings) -> Settings:
+        """The nearest settings that this model really honours; None for one it cannot take.
+
+        The harness compares: it refuses a change to what the user wrote, and labels the row with a
+        change to a preset.
+        """
+        return settings
+
+    @abstractmethod
+    def call(self, request: Request) -> Reply:
+        """Make exactly one request. Raise a CallFailed for all that is not the model's doing."""
+
+    def identity(self, model: Model) -> Mapping[str, Any]:
+        """The options that can change an answer, for the row's key. No address, no secret."""
+        return dict(model.options.model_dump(mode="json", exclude_defaults=True))
+
+    def price_reference(self, model: Model) -> tuple[str, str] | None:
+        """The provider id and model id under which genai-prices lists the model, if any."""
+        return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Endpoint:
+    """A server that holds one model at a time."""
+
+    name: str
+    url: str
+    gpus: Sequence[int] = ()
+    slots: int = 1
+    memory: int | None = None  # bytes, over all its GPUs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Speed:
+    """What a probe measured. None where the server did not say."""
+
+    output_tokens_per_second: float | None
+    prompt_tokens_per_second: float | None
+    load_seconds: float | None
+    gpu_share: float | None  # of the loaded model, from 0 to 1
+
+
+@runtime_checkable
+class UsesEndpoints(Protocol):
+    """Optional for a provider: its cases are spread over the config's `[endpoints]`."""
+
+    def default_url(self) -> str:
+        """The server to use when the config names none."""
+
+
+@runtime_checkable
+class StartsServers(Protocol):
+    """Optional for a provider with endpoints: `--bench-gpus`."""
+
+    def servers(self, gpus: Sequence[int]) -> AbstractContextManager[Sequence[Endpoint]]:
+        """Run `gpuN` on each GPU and, if there are several, `all-gpus` over them all."""
+
+
+@runtime_checkable
+class Probes(Protocol):
+    """Optional for a provider: `puzzlebench probe`."""
+
+    def probe(self, model: Model, facts: ModelFacts) -> Speed: ...

@@ -1,0 +1,177 @@
+"""The tables. A change here needs a migration in `migrations/versions`.
+
+Times are seconds since 1970, and money is US dollars.
+"""
+
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Double, Index, MetaData, Table
+from sqlalchemy.orm import registry
+from sqlmodel import Field, SQLModel
+
+# The newest migration.
+FORMAT_VERSION = "0001"
+
+# Metadata of our own, so that a plugin's SQLModel tables never land in this database.
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+
+class Record(SQLModel, registry=registry(metadata=metadata)):
+    pass
+
+
+def table(record: type[Record]) -> Table:
+    """The record's table, for statements that skip the ORM's cost."""
+    return metadata.tables[str(record.__tablename__)]
+
+
+class GameRecord(Record, table=True):
+    """What tables need to know of a game, so that they outlive its plugin."""
+
+    __tablename__ = "games"
+
+    name: str = Field(primary_key=True)
+    description: str
+    win: str | None
+    tiers: list[str] = Field(sa_type=JSON)  # the built-in ones, in order
+    anchors: dict[str, str] = Field(sa_type=JSON)  # name: description
+    columns: list[dict[str, Any]] = Field(sa_type=JSON)  # the fields of each api.Column
+
+
+class RowRecord(Record, table=True):
+    """One way of playing one game. Results under different keys never merge."""
+
+    __tablename__ = "result_rows"
+
+    key: str = Field(primary_key=True)
+    game: str
+    game_version: int
+    rules: dict[str, Any] = Field(sa_type=JSON)  # the tier options that are not at their default
+    model: str
+    condition: str
+    kind: str  # an api.Billing, or "anchor"
+    provider: str
+    model_id: str
+    weights: str | None
+    settings: dict[str, Any] = Field(sa_type=JSON)  # the api.Settings that ran, less the Nones
+    notes: list[str] = Field(sa_type=JSON)  # how those differ from the preset: "thinking low"
+    prompt: dict[str, str] = Field(sa_type=JSON)  # the fields of the api.Prompt
+    # A model's Provider.identity and `raw`; for an anchor, the tier options changed for it.
+    options: dict[str, Any] = Field(sa_type=JSON)
+    created: float = Field(sa_type=Double)
+
+
+class LevelRecord(Record, table=True):
+    """Keyed by content: an edited file or another set can give two levels one name."""
+
+    __tablename__ = "levels"
+
+    key: str = Field(primary_key=True)
+    game: str
+    tier: str
+    position: int  # from 0
+    name: str  # "micro-000"
+    title: str
+    data: Any = Field(sa_type=JSON)
+
+
+class RunRecord(Record, table=True):
+    """One invocation of pytest."""
+
+    __tablename__ = "runs"
+
+    key: str = Field(primary_key=True)
+    started: float = Field(sa_type=Double)
+    versions: dict[str, Any] = Field(sa_type=JSON)  # of Python, packages, servers and programs
+    to_play: int = 0
+    max_cost: float | None = Field(default=None, sa_type=Double)
+    charged: float = Field(default=0, sa_type=Double)  # to the cap, calls in flight included
+
+
+class WorkerRecord(Record, table=True):
+    """A live process of a run. Its heartbeat keeps its claim on an episode."""
+
+    __tablename__ = "workers"
+
+    key: str = Field(primary_key=True)
+    run_key: str = Field(foreign_key="runs.key")
+    name: str
+    host: str
+    pid: int
+    process_started: float = Field(sa_type=Double)
+    heartbeat: float = Field(sa_type=Double)
+    reserved: float = Field(default=0, sa_type=Double)  # the worst case of its call in flight
+    activity: dict[str, Any] = Field(sa_type=JSON)
+
+
+class EpisodeRecord(Record, table=True):
+    """A case's recorded play. Only one with the status `done` is scored."""
+
+    __tablename__ = "episodes"
+
+    key: str = Field(primary_key=True)
+    row_key: str = Field(foreign_key="result_rows.key", index=True)
+    level_key: str = Field(foreign_key="levels.key")
+    repeat: int  # from 1
+    status: str  # running, aborted or done
+    outcome: str | None = None  # the game's, once done
+    problem: str | None = None  # why it was aborted
+    metrics: dict[str, Any] = Field(sa_type=JSON)  # empty until done
+    # For each turn played: answer, fallback and metrics. Written when done or aborted.
+    turns: list[dict[str, Any]] = Field(sa_type=JSON)
+    run_key: str = Field(foreign_key="runs.key", index=True)  # the last to claim it
+    worker_key: str | None = None
+    epoch: int = 1  # rises with each claim, so that a worker which lost its claim cannot write
+    updated: float = Field(sa_type=Double)  # when it was last claimed, ended or rescored
+
+
+class CallRecord(Record, table=True):
+    """One request. One with a `failure` counts toward spending and nothing else."""
+
+    __tablename__ = "calls"
+    __table_args__ = (Index("ix_calls_episode_key", "episode_key"),)
+
+    key: str = Field(primary_key=True)
+    episode_key: str = Field(foreign_key="episodes.key")
+    run_key: str = Field(foreign_key="runs.key", index=True)
+    turn: int  # from 1
+    attempt: int  # from 1; rises after an unreadable reply, not after a failure
+    started: float = Field(sa_type=Double)
+    seconds: float = Field(sa_type=Double)
+    endpoint: str | None = None
+    failure: str | None = None
+    stop_reason: str | None = None
+    input_tokens: int | None = Field(default=None, sa_type=BigInteger)
+    cached_tokens: int | None = Field(default=None, sa_type=BigInteger)
+    cache_write_tokens: int | None = Field(default=None, sa_type=BigInteger)
+    output_tokens: int | None = Field(default=None, sa_type=BigInteger)
+    reasoning_tokens: int | None = Field(default=None, sa_type=BigInteger)
+    cost: float | None = Field(default=None, sa_type=Double)
+    price: dict[str, Any] = Field(sa_type=JSON)  # empty if there is none
+    sent: dict[str, Any] = Field(sa_type=JSON)
+    # The long fields come last, so that SQLite reads the others without passing over them.
+    messages: list[dict[str, str]] = Field(sa_type=JSON)  # role and text
+    text: str = ""
+    thinking: str = ""
+
+
+class ProbeRecord(Record, table=True):
+    """A local model's measured speed: the fields of api.Speed."""
+
+    __tablename__ = "probes"
+
+    key: str = Field(primary_key=True)
+    model: str
+    weights: str | None
+    endpoint: str
+    measured: float = Field(sa_type=Double)
+    output_tokens_per_second: float | None = Field(sa_type=Double)
+    prompt_tokens_per_second: float | None = Field(sa_type=Double)
+    load_seconds: float | None = Field(sa_type=Double)
+    gpu_share: float | None = Field(sa_type=Double)

@@ -1,0 +1,30 @@
+import os
+import re
+
+import pytest
+from hypothesis import settings
+
+from tests.support.needs import needed_path
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+MODEL_VARIABLES = re.compile(
+    r"ANTHROPIC|OPENAI|OLLAMA|CLAUDE|CODEX|AZURE|LITELLM|OPENROUTER|_API_KEY|PYTEST_XDIST"
+    r"|PYTEST_CURRENT|PYTEST_ADDOPTS|PUZZLEBENCH_(?!TEST)"
+)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_real_keys(tmp_path_factory):
+    """No test may see a real key, model server or cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in filter(MODEL_VARIABLES.search, list(os.environ)):
+            patch.delenv(name)
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    return needed_path("PUZZLEBENCH_TEST_DATA", "third-party puzzle files")

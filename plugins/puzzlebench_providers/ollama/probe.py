@@ -1,0 +1,51 @@
+"""A model's speed, by the server's own clocks."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from puzzlebench import api
+from puzzlebench_providers import wire
+from puzzlebench_providers.ollama.client import Client, full_name
+
+if TYPE_CHECKING:
+    import ollama
+
+_NANOSECONDS = 1e9
+_PLACES = ("harbour", "orchard", "library", "foundry", "glacier", "market", "chapel", "tunnel")
+_THINGS = ("a lantern", "a brass key", "an old map")
+# About the length of a puzzle's prompt, and asks for more than the cap allows.
+_TASK = "Write a long story that tells of each of these finds in turn.\n" + "\n".join(
+    f"On her way through the {place}, the traveller came upon {thing} and kept it."
+    for thing in _THINGS
+    for place in _PLACES
+)
+
+
+def measure(client: Client, body: Mapping[str, Any], timeout: float) -> api.Speed:
+    unloaded = client.unload(body["model"])
+    # The first tokens after a load are slow, so the rates come from a second call.
+    cold = _ask(client, wire.body(body, {"options": {"num_predict": 1}}), "Hello.", timeout)
+    warm = _ask(client, body, _TASK, timeout)
+    loaded = client.loaded().get(full_name(body["model"]))
+    return api.Speed(
+        output_tokens_per_second=_rate(warm.eval_count, warm.eval_duration),
+        prompt_tokens_per_second=_rate(warm.prompt_eval_count, warm.prompt_eval_duration),
+        load_seconds=cold.load_duration / _NANOSECONDS if unloaded and cold.load_duration else None,
+        gpu_share=(loaded.size_vram or 0) / loaded.size if loaded and loaded.size else None,
+    )
+
+
+def _ask(
+    client: Client, body: Mapping[str, Any], task: str, timeout: float
+) -> "ollama.ChatResponse":
+    # A cached prompt keeps its count and loses its duration, so each starts with fresh text.
+    messages = [{"role": "system", "content": uuid4().hex[:8]}, {"role": "user", "content": task}]
+    parts = list(client.chat({**body, "messages": messages}, timeout))
+    if not parts or not parts[-1].done:
+        raise api.Outage("the stream ended before the reply did; probe again")
+    return parts[-1]
+
+
+def _rate(tokens: int | None, nanoseconds: int | None) -> float | None:
+    return tokens * _NANOSECONDS / nanoseconds if tokens and nanoseconds else None

@@ -1,0 +1,93 @@
+"""The store's records as frozen values, less their long fields. The schema describes each field."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from puzzlebench.api import Metrics
+
+SHORT_KEY = 8
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Row:
+    """One way of playing one game. It spans tiers."""
+
+    key: str
+    game: str
+    game_version: int
+    rules: Mapping[str, Any]
+    model: str
+    condition: str
+    kind: str  # paid, local, subscription, mock or anchor
+    provider: str
+    model_id: str
+    weights: str | None
+    settings: Mapping[str, Any]
+    notes: Sequence[str]
+    prompt: Mapping[str, str]
+    options: Mapping[str, Any]
+    created: float
+    # Its notes, its changed rules, and what tells it from rows of the same model and condition.
+    details: Sequence[str] = ()
+
+    @property
+    def is_anchor(self) -> bool:
+        return self.kind == "anchor"
+
+    @property
+    def short_key(self) -> str:
+        return self.key[:SHORT_KEY]
+
+    @property
+    def name(self) -> str:
+        """As in a case's id: "qwen/standard"."""
+        return f"{self.model}/{self.condition}"
+
+    @property
+    def label(self) -> str:
+        """Unique within its game: "qwen/standard (thinking low, weights 5f0e1c2a)"."""
+        return f"{self.name} ({', '.join(self.details)})" if self.details else self.name
+
+    @cached_property
+    def rules_key(self) -> str:
+        """Equal for rows that played by the same rules."""
+        return json.dumps([self.game, self.game_version, self.rules], sort_keys=True)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class StoredLevel:
+    """Tell levels apart by `key`: two sets can each have a `micro-000`."""
+
+    key: str
+    tier: str
+    position: int
+    name: str
+    title: str
+
+
+@dataclass(frozen=True, kw_only=True, slots=True, eq=False)
+class StoredEpisode:
+    key: str
+    row: Row
+    level: StoredLevel
+    repeat: int
+    status: str  # running (or killed while it ran), aborted or done
+    outcome: str | None
+    problem: str | None
+    metrics: Metrics
+    updated: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probe:
+    model: str
+    weights: str | None
+    endpoint: str
+    measured: float
+    output_tokens_per_second: float | None
+    prompt_tokens_per_second: float | None
+    load_seconds: float | None
+    gpu_share: float | None

@@ -1,0 +1,93 @@
+"""What all calls cost, failed ones and those of aborted cases included."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, func, select
+
+from puzzlebench.results.formats import NOT_AVAILABLE, counted, format_usd
+from puzzlebench.results.records import Row
+from puzzlebench.store.schema import CallRecord, EpisodeRecord, table
+
+
+@dataclass(frozen=True)
+class Spent:
+    usd: float | None = None  # over the calls with a cost; None if there is none
+    calls: int = 0
+    failed: int = 0  # calls that gave no answer
+    unpriced: int = 0  # calls of unknown cost
+
+    @property
+    def text(self) -> str:
+        if self.usd is None:
+            return NOT_AVAILABLE
+        if self.unpriced:
+            return f"at least {format_usd(self.usd)} ({counted(self.unpriced, 'call')} unpriced)"
+        return format_usd(self.usd)
+
+
+@dataclass(frozen=True)
+class Spending:
+    by_row: Mapping[Row, Spent]  # rows that made a call
+
+    @property
+    def paid(self) -> Spent:
+        """Real money."""
+        return self._of("paid")
+
+    @property
+    def subscription(self) -> Spent:
+        """At list price, which nobody was billed."""
+        return self._of("subscription")
+
+    @property
+    def local(self) -> Spent:
+        return self._of("local")
+
+    @property
+    def mock(self) -> Spent:
+        return self._of("mock")
+
+    @property
+    def text(self) -> str:
+        """Such as "$1.20 paid; $0.40 at list price on subscriptions"."""
+        parts = []
+        if self.paid.calls:
+            unknown = f"{counted(self.paid.calls, 'paid call')} of unknown cost"
+            parts.append(unknown if self.paid.usd is None else f"{self.paid.text} paid")
+        if self.subscription.calls:
+            parts.append(f"{self.subscription.text} at list price on subscriptions")
+        if self.mock.usd is not None:
+            parts.append(f"{self.mock.text} of mock money")
+        return "; ".join(parts) or f"{NOT_AVAILABLE} (no paid calls)"
+
+    def _of(self, kind: str) -> Spent:
+        return total_spent(spent for row, spent in self.by_row.items() if row.kind == kind)
+
+
+def total_spent(parts: Iterable[Spent]) -> Spent:
+    parts = list(parts)
+    known = [part.usd for part in parts if part.usd is not None]
+    return Spent(
+        usd=sum(known) if known else None,
+        calls=sum(part.calls for part in parts),
+        failed=sum(part.failed for part in parts),
+        unpriced=sum(part.unpriced for part in parts),
+    )
+
+
+def load_spending(connection: Connection, rows: Mapping[str, Row]) -> Spending:
+    calls, episodes = table(CallRecord), table(EpisodeRecord)
+    query = (
+        select(
+            episodes.c.row_key,
+            func.sum(calls.c.cost),
+            func.count(),
+            func.count(calls.c.failure),
+            func.count() - func.count(calls.c.cost),
+        )
+        .join_from(calls, episodes)
+        .where(episodes.c.row_key.in_(rows))
+        .group_by(episodes.c.row_key)
+    )
+    return Spending({rows[key]: Spent(*sums) for key, *sums in connection.execute(query)})

@@ -45,6 +45,7 @@ from puzzlebench.api.provider import (
     Speed,
     StartsServers,
     StopReason,
+    Unloads,
     Usage,
     UsesEndpoints,
 )
@@ -92,6 +93,7 @@ __all__ = [
     "Tile",
     "Turn",
     "Unavailable",
+    "Unloads",
     "Unreachable",
     "Usage",
     "UserError",

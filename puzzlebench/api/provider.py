@@ -145,6 +145,14 @@ class UsesEndpoints(Protocol):
 
 
 @runtime_checkable
+class Unloads(Protocol):
+    """Optional for a provider with endpoints: make room for an endpoint that shares a GPU."""
+
+    def unload(self, model: Model) -> None:
+        """Drop the model from the server at its `base_url`, and return once the memory is free."""
+
+
+@runtime_checkable
 class StartsServers(Protocol):
     """Optional for a provider with endpoints: `--bench-gpus`."""
 

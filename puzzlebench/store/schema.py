@@ -91,6 +91,7 @@ class RunRecord(Record, table=True):
     versions: dict[str, Any] = Field(sa_type=JSON)  # of Python, packages, servers and programs
     to_play: int = 0
     max_cost: float | None = Field(default=None, sa_type=Double)
+    spent: float = Field(default=0, sa_type=Double)  # by paid calls that reported their usage
     charged: float = Field(default=0, sa_type=Double)  # to the cap, calls in flight included
 
 
@@ -152,6 +153,7 @@ class CallRecord(Record, table=True):
     cache_write_tokens: int | None = Field(default=None, sa_type=BigInteger)
     output_tokens: int | None = Field(default=None, sa_type=BigInteger)
     reasoning_tokens: int | None = Field(default=None, sa_type=BigInteger)
+    # None if there is no price or no usage; 0 for a priced call that the server turned away.
     cost: float | None = Field(default=None, sa_type=Double)
     price: dict[str, Any] = Field(sa_type=JSON)  # empty if there is none
     sent: dict[str, Any] = Field(sa_type=JSON)

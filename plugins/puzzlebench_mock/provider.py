@@ -1,0 +1,74 @@
+"""The mock provider."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from random import Random
+from typing import Annotated, Any
+
+from pydantic import Field, NonNegativeFloat
+
+from puzzlebench.api import Model, Options, Outage, Provider, Reply, Request, Usage
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+
+_CHARACTERS_A_TOKEN = 4
+_GARBAGE = "I looked at this puzzle for a while, and it is a nice one."
+_THINKING = "This is mock thinking. A real model would weigh its options here before answering."
+
+
+class MockOptions(Options):
+    skill: Chance = 1  # that a call gives the reference reply, and not a random one
+    seed: int = 0
+    replies: tuple[str, ...] = ()  # an episode's first replies, word for word
+    latency: NonNegativeFloat = 0
+    garbage: Chance = 0
+    cap_hits: Chance = 0
+    outages: Chance = 0
+
+
+class Mock(Provider):
+    name = "mock"
+    billing = "mock"
+    options = MockOptions
+
+    def identity(self, model: Model) -> Mapping[str, Any]:
+        options = super().identity(model)
+        return {key: options[key] for key in options if key not in ("latency", "outages")}
+
+    def call(self, request: Request) -> Reply:
+        options: MockOptions = request.model.options
+        if options.latency:
+            time.sleep(options.latency)
+        seed = f"{options.seed}/{request.seed}"
+        # Drawn apart from the reply, so that outages never change a result.
+        if options.outages and Random(f"{seed}/{request.failures}").random() < options.outages:
+            raise Outage("an injected outage", billable=False, retry_after=0)
+
+        reply = _reply(request, options, Random(seed))
+        prompt = sum(len(message.text) for message in request.messages)
+        output = _tokens(len(reply.text) + len(reply.thinking))
+        cap = request.settings.max_tokens or output
+        usage = Usage(
+            input_tokens=_tokens(prompt),
+            output_tokens=cap if reply.stop_reason == "cap" else min(output, cap),
+        )
+        sent = {name: value for name, value in vars(request.settings).items() if value is not None}
+        return replace(reply, usage=usage, sent=sent)
+
+
+def _reply(request: Request, options: MockOptions, rng: Random) -> Reply:
+    if request.answered < len(options.replies):
+        return Reply(text=options.replies[request.answered])
+    assert request.oracle is not None
+    thinking = _THINKING if request.settings.thinking else ""
+    if rng.random() < options.garbage:
+        return Reply(text=_GARBAGE, thinking=thinking)
+    if rng.random() < options.cap_hits:
+        return Reply(text="" if thinking else _GARBAGE[:20], thinking=thinking, stop_reason="cap")
+    best = request.oracle.reference() if rng.random() < options.skill else None
+    return Reply(text=best or request.oracle.random(rng), thinking=thinking)
+
+
+def _tokens(characters: int) -> int:
+    return -(-characters // _CHARACTERS_A_TOKEN)

@@ -1,0 +1,1 @@
+"""Playing one case. Nothing here knows of pytest."""

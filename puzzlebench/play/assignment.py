@@ -1,0 +1,27 @@
+"""What the controller tells a worker about a case, and what it hears back."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from puzzlebench.api import Endpoint, ModelFacts, Settings
+
+# `played` is for a game with nothing to win. A `moved` case is run again, on another endpoint.
+Status = Literal["won", "lost", "played", "recorded", "skipped", "aborted", "moved"]
+
+
+@dataclass(frozen=True)
+class Result:
+    status: Status
+    message: str = ""
+    stops: Literal["endpoint", "model", "run"] | None = None  # what cannot go on after this
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment:
+    row_key: str = ""
+    settings: Settings = Settings()
+    facts: ModelFacts | None = None
+    endpoint: Endpoint | None = None
+    can_move: bool = False
+    unload: tuple[tuple[str, Endpoint], ...] = ()  # models that hold this endpoint's GPUs
+    verdict: Result | None = None  # known beforehand: report it and play nothing

@@ -1,0 +1,144 @@
+"""Getting one reply: the deadline, retries and the spending cap, with every request committed."""
+
+import random
+import time
+import uuid
+from dataclasses import dataclass, replace
+from typing import Any
+
+import tenacity
+
+from puzzlebench.api import (
+    Call,
+    CallFailed,
+    Outage,
+    Rejected,
+    Reply,
+    Request,
+    Unreachable,
+    Usage,
+)
+from puzzlebench.config import ModelConfig
+from puzzlebench.play.pricing import charge, has_price, worst_case
+from puzzlebench.play.stopping import CutShort, Stop, Stopped
+from puzzlebench.redaction import Redactor
+from puzzlebench.store.journal import Journal
+from puzzlebench.store.spending import Budget, Settlement
+
+_LONGEST_BACK_OFF = 60
+# A longer Retry-After is a usage limit, not a brief one.
+_LONGEST_WAIT = 15 * 60
+_RETRIES_BEFORE_MOVING = 1
+_CAP_POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caller:
+    entry: ModelConfig
+    journal: Journal
+    budget: Budget | None  # None if this model is outside the cap
+    stop: Stop
+    redactor: Redactor
+    endpoint: str | None
+    can_move: bool  # another endpoint could take the case
+
+    def call(self, request: Request, turn: int, attempt: int) -> Call:
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_is_brief),
+            stop=self._has_tried_enough,
+            wait=_back_off,
+            sleep=self.stop.sleep,
+            reraise=True,
+        )
+        return retrying(self._request, request, turn, attempt)
+
+    def _has_tried_enough(self, state: tenacity.RetryCallState) -> bool:
+        retries = self.entry.keys.retries
+        if self.can_move and isinstance(_failure(state), Unreachable):
+            retries = min(retries, _RETRIES_BEFORE_MOVING)
+        return state.attempt_number > retries
+
+    def _request(self, request: Request, turn: int, attempt: int) -> Call:
+        self.stop.check()
+        reserved = self._reserve(request)
+        if failures := self.journal.failures[turn, attempt]:
+            request = replace(request, failures=failures)
+        record: dict[str, Any] = {
+            "key": uuid.uuid4().hex,
+            "turn": turn,
+            "attempt": attempt,
+            "started": time.time(),
+            "endpoint": self.endpoint,
+            "messages": [vars(message) for message in request.messages],
+        }
+        clock = time.monotonic()
+        try:
+            reply = self._within_deadline(request)
+        except Exception as error:
+            record["seconds"] = time.monotonic() - clock
+            self._commit_failure(record, error, reserved)
+            raise
+        record["seconds"] = time.monotonic() - clock
+        reply = replace(
+            reply, text=self.redactor.text(reply.text), thinking=self.redactor.text(reply.thinking)
+        )
+        record |= {
+            "text": reply.text,
+            "thinking": reply.thinking,
+            "stop_reason": reply.stop_reason,
+            "sent": self.redactor.data(reply.sent),
+        }
+        self._commit(record, reply.usage, reserved)
+        return Call(reply, record["seconds"])
+
+    def _within_deadline(self, request: Request) -> Reply:
+        try:
+            with self.stop.deadline(request.timeout):
+                reply = self.entry.provider.call(request)
+        except CutShort:
+            if self.stop.abandoned:
+                raise Stopped("interrupted during a call") from None
+            raise Rejected(
+                f"no whole reply within {request.timeout:g} s; raise the model's timeout"
+            ) from None
+        if not isinstance(reply, Reply):
+            raise TypeError(f"provider {self.entry.provider.name!r} returned no Reply")
+        return reply
+
+    def _reserve(self, request: Request) -> float:
+        if self.budget is None:
+            return 0
+        amount = worst_case(self.entry, request.messages, request.settings)
+        while not self.budget.reserve(amount):
+            self.stop.sleep(_CAP_POLL_SECONDS)
+        return amount
+
+    def _commit_failure(self, record: dict[str, Any], error: Exception, reserved: float) -> None:
+        record["failure"] = self.redactor.message(f"{type(error).__name__}: {error}")
+        usage = error.usage if isinstance(error, CallFailed) else None
+        if isinstance(error, CallFailed) and not error.billable and has_price(self.entry):
+            record["cost"] = 0.0
+        self._commit(record, usage or Usage(), reserved)
+
+    def _commit(self, record: dict[str, Any], usage: Usage, reserved: float) -> None:
+        record |= vars(usage)
+        if priced := charge(self.entry, usage):
+            record |= {"cost": priced.cost, "price": priced.price}
+        settlement = None
+        if self.budget is not None:
+            settlement = Settlement(self.budget, reserved, record.get("cost"))
+        self.journal.commit(record, settlement)
+
+
+def _failure(state: tenacity.RetryCallState) -> BaseException | None:
+    return state.outcome.exception() if state.outcome else None
+
+
+def _is_brief(error: BaseException) -> bool:
+    return isinstance(error, Outage) and (error.retry_after or 0) <= _LONGEST_WAIT
+
+
+def _back_off(state: tenacity.RetryCallState) -> float:
+    asked: float | None = getattr(_failure(state), "retry_after", None)
+    wait = min(2.0 ** (state.attempt_number - 1), _LONGEST_BACK_OFF) if asked is None else asked
+    return wait * random.uniform(1, 1.25)  # so that workers do not all return at once

@@ -1,0 +1,72 @@
+"""Applying the scorers, in the form in which their results are stored."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from puzzlebench.api import Episode, Game, Metrics, Scorer, Turn
+from puzzlebench.usage import SOLVED, usage_columns, usage_metrics
+
+# Exports put these beside the metrics.
+_RESERVED = frozenset(("game", "tier", "level", "model", "condition", "repeat", "outcome", "turn"))
+
+
+@dataclass(frozen=True)
+class Scoring:
+    game: Game[Any]
+    scorers: Sequence[Scorer]
+
+    def metrics(self, episode: Episode[Any], *, cost: float | None, anchor: bool) -> dict[str, Any]:
+        metrics: dict[str, Any] = {"turns": len(episode.turns)}
+        if self.game.win is not None:
+            metrics["solved"] = episode.outcome == self.game.win
+        if not anchor:
+            metrics |= usage_metrics(episode.turns, cost)
+        return self._gather(metrics, lambda scorer: scorer.metrics(episode))
+
+    def turns(self, turns: Iterable[Turn[Any]]) -> list[dict[str, Any]]:
+        return [self._turn(turn) for turn in turns]
+
+    def description(self) -> dict[str, Any]:
+        """The fields of the game's record."""
+        columns = [column for scorer in self.scorers for column in scorer.columns]
+        if self.game.win is not None:
+            outranked = any(
+                column.role == "rank" and not column.tiers and column.kind in ("rate", "mean")
+                for column in columns
+            )
+            columns.insert(0, replace(SOLVED, role=None) if outranked else SOLVED)
+        return {
+            "name": self.game.name,
+            "description": self.game.description,
+            "win": self.game.win,
+            "tiers": list(self.game.tiers),
+            "anchors": {anchor.name: anchor.description for anchor in self.game.anchors()},
+            "columns": [asdict(column) for column in (*columns, *usage_columns())],
+        }
+
+    def _turn(self, turn: Turn[Any]) -> dict[str, Any]:
+        metrics = self._gather({}, lambda scorer: scorer.turn_metrics(turn))
+        return {"answer": turn.answer, "fallback": turn.fallback, "metrics": metrics}
+
+    def _gather(
+        self, metrics: dict[str, Any], measure: Callable[[Scorer], Metrics]
+    ) -> dict[str, Any]:
+        for scorer in self.scorers:
+            for name, value in measure(scorer).items():
+                if name in metrics or name in _RESERVED:
+                    raise ValueError(f"scorer {scorer.name!r}: the metric name {name!r} is in use")
+                if not _storable(value):
+                    raise TypeError(
+                        f"scorer {scorer.name!r}: the metric {name!r} is {value!r}; "
+                        "give a finite number, a bool, a str or None"
+                    )
+                metrics[name] = value
+        return metrics
+
+
+def _storable(value: object) -> bool:
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return value is None or isinstance(value, int | str)

@@ -1,0 +1,77 @@
+"""Users' files: the puzzles in them, and what `puzzlebench solve` says of each."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from puzzlebench.api import UserError, read_text
+from puzzlebench_nonogram.listing import BadPuzzle, Listing
+from puzzlebench_nonogram.non_format import NonEntry, non_entries
+from puzzlebench_nonogram.xml_format import XmlEntry, xml_entries
+
+SUFFIXES = (".non", ".xml", ".pbn", ".xpbn")
+
+Entry = NonEntry | XmlEntry
+
+
+def read_puzzles(path: Path) -> Iterator[Listing | UserError]:
+    """The puzzles of a file, or of a folder's files by name. A bad one's error takes its place."""
+    if not path.is_dir():
+        yield from _read_file(path)
+        return
+    files = sorted(file for file in path.glob("[!.]*") if file.suffix.lower() in SUFFIXES)
+    if not files:
+        raise UserError(f"{path}: this folder has no file that ends in {', '.join(SUFFIXES)}")
+    for file in files:
+        try:
+            yield from _read_file(file)
+        except UserError as error:
+            yield error
+
+
+def solve_puzzles(path: Path) -> Iterator[Mapping[str, Any] | UserError]:
+    for listing in read_puzzles(path):
+        try:
+            yield listing if isinstance(listing, UserError) else _solved(listing)
+        except UserError as error:
+            yield error
+
+
+def _solved(listing: Listing) -> Mapping[str, Any]:
+    analysis = listing.solve()
+    problem = listing.not_unique(analysis)
+    return {
+        "title": listing.title,
+        "width": listing.puzzle.width,
+        "height": listing.puzzle.height,
+        "solution": analysis.solutions[0] if analysis.solutions else None,
+        "unique": analysis.unique,
+        "rounds": analysis.rounds,
+        "open_cells": analysis.open_cells,
+        **({"problem": str(problem)} if problem else {}),
+    }
+
+
+def _read_file(path: Path) -> Iterator[Listing | UserError]:
+    if path.suffix.lower() not in SUFFIXES:
+        raise UserError(f"{path}: expected a folder, or a name that ends in {', '.join(SUFFIXES)}")
+    text = read_text(path)
+    try:
+        is_non = path.suffix.lower() == ".non"
+        entries: Iterable[Entry] = non_entries(text) if is_non else xml_entries(text)
+    except BadPuzzle as cause:
+        raise UserError(f"{path}: {cause}") from None
+    position = 0
+    for position, entry in enumerate(entries, 1):
+        yield _listing(f"{path}, puzzle {position}", entry)
+    if not position:
+        raise UserError(f"{path}: holds no puzzle")
+
+
+def _listing(where: str, entry: Entry) -> Listing | UserError:
+    if entry.title:
+        where += f" ({entry.title[:60]!r})"
+    try:
+        return Listing(where, entry.title, entry.puzzle(), entry.goal())
+    except BadPuzzle as cause:
+        return UserError(f"{where}: {cause}")

@@ -1,0 +1,99 @@
+"""Nonograms as a game of one turn."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import puzzlebench_suites
+
+from puzzlebench.api import Anchor, Answer, Frame, Game, Level, Levels, Picture, UserError
+from puzzlebench_nonogram.files import SUFFIXES, solve_puzzles
+from puzzlebench_nonogram.generator import RECIPES
+from puzzlebench_nonogram.levels import NonogramOptions, tier_levels
+from puzzlebench_nonogram.non_format import non_text
+from puzzlebench_nonogram.pictures import frames_of, picture_of
+from puzzlebench_nonogram.puzzle import EMPTY, FILLED, Grid, clue_text
+from puzzlebench_nonogram.reader import read_reply, write_reply
+from puzzlebench_nonogram.rules import State, start_of
+from puzzlebench_nonogram.solver import analyse
+
+
+class Nonogram(Game[State]):
+    name = "nonogram"
+    tiers = tuple(RECIPES)
+    description = (
+        "The model sees every row and column clue once, and answers with the whole grid and its "
+        "confidence that the grid is right. It gets no hints, and one retry only if no grid of the "
+        "right size can be read. Every puzzle has exactly one solution. The tiers grow in size and "
+        "in the rounds of line logic that they need; on the last, line logic alone stalls."
+    )
+    suite = Path(puzzlebench_suites.__file__).parent / "nonogram.suite.toml"
+    options = NonogramOptions
+    retries = 1
+    unreadable = "no_grid"
+    suffixes: Sequence[str] = SUFFIXES
+
+    def levels(self, tier: str, options: NonogramOptions) -> Levels:
+        return tier_levels(tier, options)
+
+    def start(self, level: Level, options: NonogramOptions) -> State:
+        return start_of(level)
+
+    def view(self, state: State) -> Mapping[str, Any]:
+        return {
+            "height": state.puzzle.height,
+            "width": state.puzzle.width,
+            "rows": list(map(clue_text, state.puzzle.rows)),
+            "columns": list(map(clue_text, state.puzzle.columns)),
+        }
+
+    def read(self, state: State, reply: str) -> Answer | None:
+        reading = read_reply(reply, state.puzzle.height, state.puzzle.width)
+        return None if reading is None else reading._asdict()
+
+    def play(self, state: State, answer: Answer) -> State:
+        return replace(state, grid=answer["grid"], confidence=answer["confidence"])
+
+    def outcome(self, state: State) -> str | None:
+        return state.outcome
+
+    def reference(self, state: State) -> str:
+        return write_reply(state.solution, 100)
+
+    def random(self, state: State, rng: Random) -> str:
+        return write_reply(_random_grid(state, rng), int(rng.random() * 101))
+
+    def anchors(self) -> Sequence[Anchor[State]]:
+        return (
+            Anchor("solver", "Gives the solution.", lambda state, _: self.reference(state)),
+            Anchor("line-logic", "Reasons a line at a time, and leaves the rest as ?.", _by_lines),
+            Anchor(
+                "random",
+                "Tosses a coin for each cell.",
+                lambda state, rng: write_reply(_random_grid(state, rng), 0),
+            ),
+        )
+
+    def picture(self, state: State) -> Picture:
+        return picture_of(state)
+
+    def frames(self, before: State, after: State) -> Sequence[Frame]:
+        return frames_of(after)
+
+    def solve(self, path: Path) -> Iterator[Mapping[str, Any] | UserError]:
+        return solve_puzzles(path)
+
+    def write(self, tier: str, levels: Mapping[str, Level]) -> Iterator[tuple[str, str]]:
+        for name, level in levels.items():
+            yield f"{name}.non", non_text(level.title or name, start_of(level).solution)
+
+
+def _by_lines(state: State, rng: Random) -> str:
+    analysis = analyse(state.puzzle, node_budget=0)
+    return write_reply(analysis.by_line_logic, 0 if analysis.open_cells else 100)
+
+
+def _random_grid(state: State, rng: Random) -> Grid:
+    return ["".join(rng.choices(FILLED + EMPTY, k=len(row))) for row in state.solution]

@@ -1,0 +1,43 @@
+"""A tier's levels: generated, or from a user's files."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from puzzlebench.api import Level, Levels, Options, UserError
+from puzzlebench_nonogram.files import read_puzzles
+from puzzlebench_nonogram.generator import DEFAULT_SET, RECIPES, TIER_SIZE, generate
+from puzzlebench_nonogram.listing import Listing
+from puzzlebench_nonogram.rules import level_of
+
+DEFAULT_LEVELS = 6
+
+
+class NonogramOptions(Options):
+    file: Path | None = None  # or a folder of files
+    set: str = Field(default=DEFAULT_SET, min_length=1)
+
+
+def tier_levels(tier: str, options: NonogramOptions) -> Levels:
+    if options.file is None:
+        return Levels(
+            lambda index: level_of(generate(options.set, tier, index)), TIER_SIZE, DEFAULT_LEVELS
+        )
+    if tier in RECIPES:
+        raise UserError(
+            f"{options.file}: the generated tier {tier} counts toward the score; "
+            "give a tier with a `file` a name of its own"
+        )
+    if options.set != DEFAULT_SET:
+        raise UserError(f"{options.file}: tier {tier} has both `file` and `set`; remove one")
+    listings = list(read_puzzles(options.file))
+    return Levels(lambda index: _user_level(listings[index]), len(listings), len(listings))
+
+
+def _user_level(listing: Listing | UserError) -> Level:
+    if isinstance(listing, UserError):
+        raise listing
+    analysis = listing.solve()
+    if problem := listing.not_unique(analysis):
+        raise problem
+    return level_of(analysis.solutions[0], listing.title)

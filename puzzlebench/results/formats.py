@@ -40,7 +40,3 @@ def format_seconds(seconds: float) -> str:
     if abs(seconds) >= 120:
         return f"{seconds / 60:.1f} min"
     return "<0.1 s" if 0 < seconds < 0.05 else f"{seconds:z.1f} s"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -93,7 +93,7 @@ class HorizonFigure(Figure):
             return ""
         low, high = (format_value(self.column, end) for end in self.fit.interval)
         if self.fit.interval.high == inf:
-            return f"{low} or more" if self.fit.interval.low else "too few levels"
+            return f"{low} or more" if self.fit.interval.low else "any length"
         return f"{low} to {high}" if self.fit.interval.low else f"{high} or less"
 
     @property

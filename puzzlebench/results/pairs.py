@@ -7,10 +7,11 @@ from statistics import fmean
 
 from puzzlebench.api import Column
 from puzzlebench.results.figures import Figure
-from puzzlebench.results.formats import counted, format_value
+from puzzlebench.results.formats import format_value
 from puzzlebench.results.records import Row, StoredEpisode
 from puzzlebench.stats.intervals import ALPHA, Interval
 from puzzlebench.stats.paired import difference_interval, levels_needed, sign_flip_p
+from puzzlebench.terminal import counted
 
 
 @dataclass(frozen=True, eq=False)

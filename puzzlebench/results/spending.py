@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
 
-from puzzlebench.results.formats import NOT_AVAILABLE, counted, format_usd
+from puzzlebench.results.formats import NOT_AVAILABLE, format_usd
 from puzzlebench.results.records import Row
 from puzzlebench.store.schema import CallRecord, EpisodeRecord, table
+from puzzlebench.terminal import counted
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ class Standing:
     figures: Mapping[str, Figure]
     overall: Figure | None  # what `GameResults.basis` describes; None if it is not ranked
     missing: Mapping[str, int]  # for each tier, the levels that it must still play to be ranked
+    other_rules: bool = False  # it cannot be ranked, since it did not play by the usual rules
     rank: int | None = None  # from 1, shared by equal figures; an anchor has none
 
     @property
@@ -42,7 +43,7 @@ class Standing:
         """Why it is not ranked, such as "needs 15x15: 2, 20x20: 6". Empty if it is."""
         if self.missing:
             return "needs " + ", ".join(f"{tier}: {n}" for tier, n in self.missing.items())
-        return "" if self.overall else "other rules"
+        return "other rules" if self.other_rules else ""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -163,6 +164,7 @@ class GameResults:
             figures={name: figure for name, figure in figures.items() if figure.episodes},
             overall=overall,
             missing=missing,
+            other_rules=self.overall is not None and overall is None and not missing,
         )
 
     def _overall(

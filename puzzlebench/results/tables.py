@@ -89,7 +89,8 @@ def tier_table(
         )
         for row, own in by_row.items()
     ]
-    ranks = [column for column in columns if column.role == "rank"]
+    # A rank column made for this tier comes before one that every tier has.
+    ranks = sorted((c for c in columns if c.role == "rank"), key=lambda column: not column.tiers)
     order = [*ranks, *(column for column in columns if column.role == "partial")]
     entries.sort(key=lambda e: ([e.figures[c.name].sort_key for c in order], -e.n, e.row.label))
     return TierTable(

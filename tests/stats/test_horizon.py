@@ -1,0 +1,107 @@
+from math import inf, log
+from random import Random
+from statistics import fmean
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from puzzlebench.stats.horizon import fit_horizon
+
+LADDER = [round(4 * 32 ** (k / 29)) for k in range(30)]
+
+
+def play(horizon, steepness, rng, lengths=LADDER):
+    return [rng.random() < 1 / (1 + (length / horizon) ** steepness) for length in lengths]
+
+
+def statsmodels_likelihood(solved):
+    model = sm.Logit(np.array(solved, dtype=float), sm.add_constant(np.log(LADDER)))
+    return lambda *curve: model.loglike(curve) + np.linalg.slogdet(-model.hessian(curve))[1] / 2
+
+
+@pytest.mark.parametrize("solved", [play(20, 2, Random(1)), [x < 30 for x in LADDER]])
+def test_the_curve_is_the_fixed_point_of_firths_adjusted_fit(solved):
+    """Firth's fit is the plain fit of the data with half a leverage of wins and losses added."""
+    curve = fit_horizon(LADDER, solved).curve
+    design = sm.add_constant(np.log(LADDER))
+    rates = np.array([curve.rate_at(length) for length in LADDER])
+    weighted = design * np.sqrt(rates * (1 - rates))[:, None]
+    leverage = np.diag(weighted @ np.linalg.pinv(weighted))
+    adjusted = (np.array(solved) + leverage / 2) / (1 + leverage)
+    fit = sm.GLM(adjusted, design, sm.families.Binomial(), var_weights=1 + leverage).fit()
+    assert (curve.intercept, curve.slope) == pytest.approx(fit.params, rel=1e-3)
+
+
+def test_the_intervals_ends_lose_just_the_chi_squared_cutoff():
+    solved = play(20, 2, Random(1))
+    fit, likelihood = fit_horizon(LADDER, solved), statsmodels_likelihood(solved)
+    best = likelihood(fit.curve.intercept, fit.curve.slope)
+    assert fit.curve.rate_at(fit.length) == pytest.approx(0.5)
+    for end in fit.interval:
+        profile = max(likelihood(s * log(end), -s) for s in np.linspace(0.1, 8, 400))
+        assert 2 * (best - profile) == pytest.approx(stats.chi2.ppf(0.95, 1), abs=0.005)
+
+
+def test_perfect_separation_gives_a_finite_horizon_in_the_gap():
+    fit = fit_horizon(LADDER, [length < 30 for length in LADDER])
+    assert fit.kind == "within"
+    assert 4 < fit.interval.low < 27 < fit.length < 31 < fit.interval.high < 128
+
+
+def test_all_or_none_solved_gives_a_bound():
+    everything, nothing = fit_horizon(LADDER, [1] * 30), fit_horizon(LADDER, [0] * 30)
+    assert (everything.kind, everything.length) == ("above", 128)
+    assert everything.interval == pytest.approx((128, inf))
+    assert (nothing.kind, nothing.length) == ("below", 4)
+    assert nothing.interval == pytest.approx((0, 4))
+
+
+def test_a_bound_on_few_levels_is_not_a_sure_one():
+    fit = fit_horizon([4, 23, 128], [1, 1, 1])
+    assert (fit.kind, fit.length, fit.interval) == ("above", 128, (0, inf))
+
+
+def test_a_crossing_beyond_the_lengths_played_is_not_extrapolated():
+    fit = fit_horizon(LADDER, [k not in (14, 22, 27) for k in range(30)])
+    assert (fit.kind, fit.length, fit.interval.high) == ("above", 128, inf)
+    assert fit.curve.slope < 0
+    assert 30 < fit.interval.low < 128
+
+
+def test_a_rising_or_flat_curve_has_no_horizon():
+    rising = fit_horizon(LADDER, [length > 23 for length in LADDER])
+    flat = fit_horizon(LADDER, [0.5] * 30)
+    for fit in (rising, flat):
+        assert (fit.kind, fit.length, fit.interval) == ("unclear", None, (0, inf))
+
+
+@pytest.mark.parametrize(
+    ("rates", "kind"), [([1], "above"), ([0, 0], "below"), ([0, 1], "unclear")]
+)
+def test_one_length_gives_no_curve(rates, kind):
+    fit = fit_horizon([12] * len(rates), rates)
+    assert (fit.kind, fit.curve, fit.interval) == (kind, None, (0, inf))
+
+
+@settings(max_examples=60)
+@given(st.lists(st.tuples(st.integers(1, 200), st.sampled_from([0, 1, 1 / 3])), min_size=1))
+def test_any_results_give_a_figure_within_its_interval_and_the_lengths_played(levels):
+    fit = fit_horizon(*zip(*levels, strict=True))
+    assert fit.interval.low < fit.interval.high
+    if fit.length is not None:
+        assert fit.played.low <= fit.length <= fit.played.high
+        assert fit.interval.low <= fit.length * (1 + 1e-9)
+        assert fit.interval.high >= fit.length * (1 - 1e-9)
+
+
+def test_the_interval_covers_a_known_horizon_about_95_times_in_100():
+    rng, covered = Random(0), []
+    for _ in range(150):
+        horizon = 6 * 15 ** rng.random()
+        low, high = fit_horizon(LADDER, play(horizon, rng.uniform(1.5, 5), rng)).interval
+        covered.append(low <= horizon <= high)
+    assert 0.92 <= fmean(covered) <= 0.99

@@ -1,0 +1,125 @@
+"""A matplotlib figure laid out in points, narrow enough to be read on a phone."""
+
+import io
+import math
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axis import Axis as MatplotlibAxis
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from puzzlebench.report.charts.palette import PALETTE
+from puzzlebench.report.charts.spec import Axis
+
+POINTS_AN_INCH = 72
+WIDTH = 420
+FONT = 11
+LINE = 14
+LETTER = 5.9  # a generous mean width, since the reader's browser chooses the font
+_KEY_HANDLE = 42
+
+STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,  # a model's name may hold dollar signs
+    "font.size": FONT,
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "text.color": PALETTE["ink"],
+    "figure.facecolor": PALETTE["surface"],
+    "axes.facecolor": "none",
+    "axes.edgecolor": PALETTE["grey"],
+    "axes.labelcolor": PALETTE["muted"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.axisbelow": True,
+    "grid.color": PALETTE["rule"],
+    "xtick.color": PALETTE["grey"],
+    "xtick.labelcolor": PALETTE["muted"],
+    "ytick.labelcolor": PALETTE["muted"],
+    "ytick.major.size": 0,
+    "legend.frameon": False,
+    "legend.borderaxespad": 0,
+    "legend.labelspacing": 0.35,
+    "legend.columnspacing": 1,
+    "legend.handletextpad": 0.5,
+    "hatch.color": PALETTE["surface"],
+}
+
+
+Key = Sequence[tuple[Artist, str]]
+
+
+class Canvas:
+    """One plot, with its keys under it."""
+
+    def __init__(
+        self, *keys: Key, height: float, width: float = WIDTH, left: float = 56, right: float = 18
+    ) -> None:
+        self.figure = Figure(dpi=POINTS_AN_INCH)
+        bottom = 0.0
+        for key in filter(None, reversed(keys)):
+            bottom += self._add_key(key, bottom, width)
+        bottom += 42
+        total = bottom + height + 12
+        self.figure.set_size_inches(width / POINTS_AN_INCH, total / POINTS_AN_INCH)
+        self.axes = self.figure.add_axes(
+            (left / width, bottom / total, 1 - (left + right) / width, height / total)
+        )
+
+    def svg(self) -> str:
+        out = io.StringIO()
+        metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        FigureCanvasSVG(self.figure).print_svg(out, metadata=metadata)  # type: ignore[no-untyped-call]
+        return out.getvalue()
+
+    def _add_key(self, key: Key, bottom: float, width: float) -> float:
+        """In as many columns as fit. Returns its height."""
+        labels = [wrapped(label, width - _KEY_HANDLE) for _, label in key]
+        widest = max(len(label) for label in labels) * LETTER + _KEY_HANDLE
+        columns = max(1, min(len(key), int(width // widest)))
+        lines = sum(label.count("\n") + 1 for label in labels)
+        height = math.ceil(lines / columns) * (LINE + 1) + 8
+        self.figure.legend(
+            [handle for handle, _ in key],
+            labels,
+            loc="upper left",
+            bbox_to_anchor=(0, (bottom + height) / POINTS_AN_INCH),
+            bbox_transform=self.figure.dpi_scale_trans,
+            ncols=columns,
+        )
+        return height
+
+
+def wrapped(label: str, width: float) -> str:
+    """At most three lines of printable text: XML has no way to write a control character."""
+    printable = "".join(letter if letter.isprintable() else " " for letter in label)
+    return textwrap.fill(printable, int(width / LETTER), max_lines=3, placeholder="…")
+
+
+def style_axis(target: MatplotlibAxis, axis: Axis) -> None:
+    """Ticks as people write numbers. Set the scale first."""
+    target.set_label_text(wrapped(axis.label, WIDTH).partition("\n")[0])
+    target.set_minor_locator(NullLocator())
+    if axis.ticks:
+        room = (WIDTH - 80) / len(axis.ticks)
+        target.set_ticks([at for at, _ in axis.ticks], [wrapped(t, room) for _, t in axis.ticks])
+    elif axis.scale == "percent":
+        target.set_ticks([0, 0.25, 0.5, 0.75, 1], ["0%", "25%", "50%", "75%", "100%"])
+    else:
+        low, high = target.get_view_interval()
+        if axis.scale == "log" and high > 5 * low:
+            target.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5)))
+        else:
+            target.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        target.set_major_formatter(FuncFormatter(lambda value, _: _short(value)))
+
+
+def _short(value: float) -> str:
+    for size, suffix in ((1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return f"{value / size:g}{suffix}"
+    return f"{value:.8f}".rstrip("0").rstrip(".")

@@ -1,0 +1,93 @@
+"""The folder that a report is written to: `index.html`, and all else in `report-files/`.
+
+A file that is slow to make is named by a digest of what it is made from. So one that exists is up
+to date, whichever database or interrupted build it came from, and there is no cache to go wrong.
+"""
+
+import fcntl
+import hashlib
+import inspect
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from puzzlebench.api import UserError
+
+FILES = "report-files"
+SIGNATURE = '<meta name="generator" content="puzzlebench">'
+_GENERATED = re.compile(
+    r"((?:game|tier|level|episode|chart)-[0-9a-f]{16})(?:-\d+)?\.(?:html|js|svg)"
+)
+
+
+def digest(*parts: object) -> str:
+    """Stands in for names in files and links, since a user's text may hold anything."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+@cache
+def source_digest(kind: type) -> str:
+    """Changes with the code of a class's package, so that an edit to a drawing shows at once."""
+    try:
+        source = Path(inspect.getfile(kind))
+        in_package = source.with_name("__init__.py").exists()
+        files = sorted(source.parent.glob("*.py")) if in_package else [source]
+        return digest(*(file.read_bytes() for file in files))
+    except (OSError, TypeError):  # a class with no file
+        return ""
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.index = root / "index.html"
+        self._files = root / FILES
+        self._found = {path.name for path in self._files.iterdir()}
+        self._used: set[str] = set()
+
+    def reuse(self, name: str) -> bool:
+        """Keep this file and its numbered parts, and say whether an earlier build wrote it."""
+        self._used.add(name.partition(".")[0])
+        return name in self._found
+
+    def read(self, name: str) -> str:
+        return (self._files / name).read_text(encoding="utf-8")
+
+    def write(self, name: str, text: str) -> None:
+        content = text.encode(errors="replace")
+        if not (self.reuse(name) and (self._files / name).read_bytes() == content):
+            self._replace(self._files / name, content)
+            self._found.add(name)
+
+    def write_data(self, name: str, data: object) -> None:
+        """Data for a page to load on demand. It is a script, since `file://` allows no fetch."""
+        self.write(name, f"receive({json.dumps(data, separators=(',', ':'), default=str)});\n")
+
+    def finish(self, front_page: str) -> None:
+        """Write the front page, then remove what earlier builds wrote and this one does not use."""
+        self._replace(self.index, front_page.encode(errors="replace"))
+        for name in self._found:
+            if (generated := _GENERATED.fullmatch(name)) and generated[1] not in self._used:
+                (self._files / name).unlink(missing_ok=True)
+
+    def _replace(self, path: Path, content: bytes) -> None:
+        partial = self._files / ".partial"
+        partial.write_bytes(content)
+        partial.replace(path)
+
+
+@contextmanager
+def open_folder(root: Path) -> Iterator[Folder]:
+    """Hold the folder for one build. A second build waits its turn."""
+    index = root / "index.html"
+    try:
+        if index.exists() and SIGNATURE.encode() not in index.read_bytes():
+            raise UserError(f"{index} is not a puzzlebench report; move it or use another folder")
+        (root / FILES).mkdir(parents=True, exist_ok=True)
+        with (root / FILES / ".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield Folder(root)
+    except OSError as error:
+        raise UserError(f"cannot write the report to {root}: {error.strerror}") from error

@@ -1,0 +1,108 @@
+"""What a game's charts show: those that span its tiers."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from puzzlebench.api import Column
+from puzzlebench.report.charts.spec import Axis, Chart, Point, Series
+from puzzlebench.report.plotting import (
+    INTERVALS,
+    axis_of,
+    bar_chart,
+    chart_label,
+    line_charts,
+    point,
+)
+from puzzlebench.results import Figure, GameResults, HorizonFigure, Standing
+from puzzlebench.results.figures import number
+from puzzlebench.results.grouping import grouped
+
+_CONFIDENCE_BANDS = (20, 40, 60, 80, 90)
+_CURVE_STEPS = 40
+
+
+def overall_bars(game: GameResults) -> Iterator[Chart]:
+    """The leaderboard, unless it would only repeat a tier's chart."""
+    column = game.overall
+    ranked = [(s, s.overall) for s in game.standings if s.overall]
+    if column and (len(game.tiers) > 1 or column.kind == "score"):
+        anchors = [(s.row, s.overall) for s in game.anchors if s.overall]
+        yield from bar_chart(column, [(s.row, s.flags, figure) for s, figure in ranked], anchors)
+
+
+def tier_curves(game: GameResults) -> Iterator[Chart]:
+    """Only tiers that rank on the same column share a curve."""
+    for rank, tables in grouped(game.tiers, lambda table: table.rank).items():
+        if rank is None or len(tables) < 2:
+            continue
+        tiers = list(enumerate(table.name for table in tables))
+        series = [Series(_label(s), _tier_points(s, rank, tiers)) for s in game.standings]
+        yield from line_charts(
+            f"{rank.label} by tier", INTERVALS, series, Axis(ticks=tiers), axis_of(rank)
+        )
+
+
+def horizon_curves(game: GameResults) -> Iterator[Chart]:
+    note = "The fitted curve, and the rate in each doubling of length with its 95% interval."
+    for column in game.game_columns:
+        series = [
+            Series(f"{_label(standing)}: {figure.text}", _by_length(figure), _curve(figure))
+            for standing in game.standings
+            if isinstance(figure := standing.figures.get(column.name), HorizonFigure)
+        ]
+        x_axis = Axis(f"{_words(column.per or '')}, log scale", "log")
+        yield from line_charts(
+            column.label, note, series, x_axis, Axis(_words(column.metric), "percent")
+        )
+
+
+def calibration_curves(game: GameResults) -> Iterator[Chart]:
+    """Success against stated confidence. Answers with no confidence are left out."""
+    success = next((c for c in game.columns if c.role == "rank" and c.kind == "rate"), None)
+    note = f"Answers of all tiers, in bands of stated confidence. {INTERVALS}"
+    for column in game.columns:
+        if success and column.role == "confidence":
+            series = [Series(_label(s), _by_confidence(s, column, success)) for s in game.standings]
+            axes = Axis("Stated confidence", "percent"), axis_of(success)
+            yield from line_charts("Calibration", note, series, *axes, diagonal="calibrated")
+
+
+def _tier_points(standing: Standing, rank: Column, tiers: Sequence[tuple[int, str]]) -> list[Point]:
+    played = [(x, standing.entries[tier]) for x, tier in tiers if tier in standing.entries]
+    return [found for x, entry in played if (found := point(x, entry.figures[rank.name]))]
+
+
+def _by_length(figure: HorizonFigure) -> list[Point]:
+    per = figure.column.per or ""
+    rate = replace(figure.column, kind="rate", per=None)
+    length = replace(figure.column, kind="mean", metric=per, per=None)
+    measured = [(size, e) for e in figure.episodes if (size := number(e, per)) and size > 0]
+    bands = grouped(measured, lambda pair: math.floor(math.log2(pair[0])))
+    pooled = [[episode for _, episode in bands[band]] for band in sorted(bands)]
+    return [p for own in pooled if (p := point(Figure(length, own).value, Figure(rate, own)))]
+
+
+def _curve(figure: HorizonFigure) -> list[tuple[float, float]]:
+    if not (figure.fit and figure.fit.curve):
+        return []
+    low, high = figure.fit.played
+    lengths = [low * (high / low) ** (step / _CURVE_STEPS) for step in range(_CURVE_STEPS + 1)]
+    return [(length, figure.fit.curve.rate_at(length)) for length in lengths]
+
+
+def _by_confidence(standing: Standing, confidence: Column, success: Column) -> list[Point]:
+    stated = [(n, e) for e in standing.episodes if (n := number(e, confidence.metric)) is not None]
+    bands = grouped(stated, lambda pair: bisect_right(_CONFIDENCE_BANDS, pair[0]))
+    pooled = [[episode for _, episode in bands[band]] for band in sorted(bands)]
+    points = (point(Figure(confidence, own).value, Figure(success, own)) for own in pooled)
+    return [replace(found, x=found.x / 100) for found in points if found]
+
+
+def _label(standing: Standing) -> str:
+    return chart_label(standing.row.label, standing.flags)
+
+
+def _words(metric: str) -> str:
+    return metric.replace("_", " ").capitalize()

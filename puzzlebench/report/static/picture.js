@@ -1,0 +1,108 @@
+// Draws an api.Picture, and the line of a replay's values.
+"use strict";
+
+const CELL = 28;
+const LABEL_LINE = 17;
+const LABEL_LETTER = 8.5;
+
+const SHAPES = {
+  square: () => svg("rect", { x: 4, y: 4, width: 20, height: 20, rx: 3 }),
+  circle: () => svg("circle", { cx: 14, cy: 14, r: 9.5 }),
+  dot: () => svg("circle", { cx: 14, cy: 14, r: 3.5 }),
+  ring: () => svg("circle", { cx: 14, cy: 14, r: 7.5, class: "hollow" }),
+  cross: () => svg("path", { d: "M8 8L20 20M20 8L8 20", class: "hollow" }),
+};
+
+function drawTile(tile, x, y) {
+  return svg("g", { transform: `translate(${x} ${y})` },
+    svg("rect", { width: CELL, height: CELL, class: `cell paint-${tile.fill}` }),
+    svg("g", { class: `ink paint-${tile.ink}` },
+      SHAPES[tile.shape]?.(),
+      tile.text && svg("text", { x: 14, y: 14 }, tile.text)));
+}
+
+// A label's words, then a sign for whether it is met: never colour alone.
+function labelWords(label) {
+  const words = label.text.split(/\s+/).filter(Boolean);
+  return label.met === null ? words : [...words, label.met ? "✓" : "✗"];
+}
+
+function drawLabel(label, text, x, y, side) {
+  const state = label.met === null ? "" : label.met ? "met" : "unmet";
+  return svg("text", { x, y, class: `label ${side} ${state}` }, text);
+}
+
+function drawPicture(rows, look, caption) {
+  const cells = rows.map((row) => Array.from(row));
+  const left = Math.max(0, ...look.row_labels.map(
+    (label) => labelWords(label).join(" ").length * LABEL_LETTER + 10));
+  const top = Math.max(0, ...look.column_labels.map(
+    (label) => labelWords(label).length * LABEL_LINE + 4));
+  const width = left + CELL * Math.max(1, ...cells.map((row) => row.length));
+  const height = top + CELL * cells.length;
+  return svg("svg", {
+    class: "picture", role: "img", "aria-label": caption || "The board",
+    viewBox: `-1 -1 ${width + 2} ${height + 2}`, width: width * 1.25,
+  },
+  cells.flatMap((row, r) => row.map((character, c) => drawTile(
+    look.tiles[character] ?? { fill: "light", ink: "dark", text: character },
+    left + c * CELL, top + r * CELL))),
+  look.row_labels.map((label, r) => drawLabel(
+    label, labelWords(label).join(" "), left - 6, top + (r + 0.5) * CELL, "beside")),
+  look.column_labels.flatMap((label, c) => labelWords(label).reverse().map((word, line) => drawLabel(
+    label, word, left + (c + 0.5) * CELL, top - 2 - (line + 0.5) * LABEL_LINE, "above"))));
+}
+
+// The tiles that appear in these replays, each with its meaning.
+function drawLegend(episodes) {
+  const tiles = new Map();
+  let judged = false;
+  for (const { frames, looks } of episodes) {
+    for (const frame of frames.filter((each) => each.rows)) {
+      const look = looks[frame.look];
+      judged ||= [...look.row_labels, ...look.column_labels].some((label) => label.met !== null);
+      for (const character of new Set(frame.rows.join(""))) {
+        const tile = look.tiles[character];
+        if (tile?.meaning) tiles.set(JSON.stringify(tile), tile);
+      }
+    }
+  }
+  const swatch = (tile) => svg("svg", { class: "picture", viewBox: "0 0 28 28" }, drawTile(tile, 0, 0));
+  return [
+    ...[...tiles.values()].map((tile) => html("li", {}, swatch(tile), tile.meaning)),
+    ...(judged ? [html("li", {}, "✓ satisfied"), html("li", {}, "✗ not satisfied")] : []),
+  ];
+}
+
+// Replays side by side share `scale`, so that their lines can be compared.
+function drawLine(episode, scale, step, jump) {
+  const [left, right, top, bottom] = [34, 310, 14, 74];
+  const x = (index) => left + (right - left) * index / Math.max(1, scale.last);
+  const y = (value) => bottom - (bottom - top) * (value - scale.low) / (scale.high - scale.low || 1);
+  const { frames } = episode;
+  const known = (index) => Number.isFinite(frames[index]?.value);
+  const path = frames.map((frame, index) => (
+    known(index) ? `${known(index - 1) ? "L" : "M"}${x(index)} ${y(frame.value)}h0` : "")).join("");
+  const tick = (value) => svg("text", { x: left - 6, y: y(value), class: "beside" }, number(value));
+  return svg("svg", {
+    class: "line", viewBox: "0 0 320 94", role: "img", "aria-label": `${episode.value_label} by step`,
+    click(event) {
+      const box = this.getBoundingClientRect();
+      const across = (event.clientX - box.left) * 320 / box.width;
+      jump(Math.round((across - left) / (right - left) * scale.last));
+    },
+  },
+  svg("path", { class: "rule", d: `M${left} ${top}H${right}M${left} ${bottom}H${right}` }),
+  tick(scale.low), scale.high > scale.low && tick(scale.high),
+  svg("text", { x: left, y: 86 }, "0"),
+  svg("text", { x: right, y: 86, class: "beside" }, `step ${scale.last}`),
+  svg("path", { class: "cursor", d: `M${x(step)} ${top - 4}V${bottom + 4}` }),
+  svg("path", { class: "value", d: path }),
+  frames.map((frame, index) => frame.mark && svg("text",
+    { class: "mark above", x: x(index), y: known(index) ? y(frame.value) : top },
+    scale.signs.get(frame.mark), svg("title", {}, `${frame.mark}, step ${index}`))));
+}
+
+function number(value) {
+  return value.toLocaleString("en", { maximumFractionDigits: 2 });
+}

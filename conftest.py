@@ -1,3 +1,5 @@
 """Test set-up for this checkout. Benchmarks in `puzzles/` do not need it."""
 
-pytest_plugins = ["pytester"]
+import pytest
+
+pytest.register_assert_rewrite("tests.support")

@@ -4,6 +4,7 @@ import re
 import pytest
 from hypothesis import settings
 
+from tests.support.bench import bench  # noqa: F401
 from tests.support.needs import needed_path
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -31,6 +31,12 @@ class Mock(Provider):
     name = "mock"
     billing = "mock"
     options = MockOptions
+    starter = """
+# No real model: it plays the best reply with this chance, and otherwise a random one.
+[models.mock]
+provider = "mock"
+skill = 0.5
+"""
 
     def identity(self, model: Model) -> Mapping[str, Any]:
         options = super().identity(model)

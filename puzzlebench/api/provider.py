@@ -89,6 +89,7 @@ class Provider(ABC):
     billing: Billing = "paid"  # by default; a loopback `base_url` with no price makes it local
     options: type[Options] = Options  # further keys of `[models.NAME]`
     key_variables: Sequence[str] = ()  # their values are struck from all that is stored or shown
+    starter: str = ""  # TOML for the config that `puzzlebench init` writes
 
     def inspect(self, model: Model) -> ModelFacts:
         """Check, at no cost, that the model can be called. Else raise a failure with the remedy."""
@@ -101,6 +102,9 @@ class Provider(ABC):
         change to a preset.
         """
         return settings
+
+    def prepare(self, model: Model) -> None:  # noqa: B027
+        """Runs, untimed, before each case. An SDK imported here is not the model's latency."""
 
     @abstractmethod
     def call(self, request: Request) -> Reply:
@@ -121,7 +125,7 @@ class Endpoint:
 
     name: str
     url: str
-    gpus: Sequence[int] = ()
+    gpus: tuple[int, ...] = ()
     slots: int = 1
     memory: int | None = None  # bytes, over all its GPUs
 

@@ -1,12 +1,12 @@
 """What the controller tells a worker about a case, and what it hears back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from puzzlebench.api import Endpoint, ModelFacts, Settings
 
 # `played` is for a game with nothing to win. A `moved` case is run again, on another endpoint.
-Status = Literal["won", "lost", "played", "recorded", "skipped", "aborted", "moved"]
+Status = Literal["won", "lost", "played", "recorded", "skipped", "aborted", "failed", "moved"]
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,8 @@ class Result:
 @dataclass(frozen=True, kw_only=True)
 class Assignment:
     row_key: str = ""
-    settings: Settings = Settings()
-    facts: ModelFacts | None = None
+    settings: Settings = field(default_factory=Settings)
+    facts: ModelFacts = field(default_factory=ModelFacts)
     endpoint: Endpoint | None = None
     can_move: bool = False
     unload: tuple[tuple[str, Endpoint], ...] = ()  # models that hold this endpoint's GPUs

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from random import Random
 from typing import Any
 
-from puzzlebench.api import Call, Game, Turn, without_thinking
+from puzzlebench.api import Call, Episode, Game, Level, Options, Turn, without_thinking
 
 MAX_TURNS = 100_000
 
@@ -41,6 +41,22 @@ def final_outcome(game: Game[Any], start: Any, turns: Sequence[Turn[Any]]) -> st
     if turns and turns[-1].answer is None:
         return game.unreadable
     return game.outcome(turns[-1].after if turns else start)
+
+
+def finished_episode(
+    game: Game[Any],
+    tier: str,
+    options: Options,
+    level: Level,
+    start: Any,
+    turns: Sequence[Turn[Any]],
+) -> Episode[Any]:
+    outcome = final_outcome(game, start, turns)
+    if not isinstance(outcome, str):
+        raise TypeError(f"{game.name}: an outcome must be a str, not {outcome!r}")
+    return Episode(
+        tier=tier, level=level, options=options, start=start, turns=turns, outcome=outcome
+    )
 
 
 def as_stored(value: Any) -> Any:

@@ -9,6 +9,10 @@ from puzzlebench.config import ModelConfig
 from puzzlebench.config_keys import PriceKeys
 
 MILLION = 1_000_000
+NO_PRICE = (
+    "no price is known; give it price = { input = ..., output = ... } in USD a million tokens, "
+    "or local = true"
+)
 # A chat template's own tokens, at most.
 _TOKENS_A_MESSAGE = 100
 

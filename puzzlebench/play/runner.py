@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from puzzlebench import keys
@@ -11,7 +10,6 @@ from puzzlebench.api import (
     CallFailed,
     Level,
     LevelsUnavailable,
-    ModelFacts,
     Outage,
     Request,
     Turn,
@@ -21,16 +19,16 @@ from puzzlebench.api import (
 )
 from puzzlebench.cases import Case, Contestant
 from puzzlebench.config import Config
-from puzzlebench.play.anchors import finished_episode, play_anchor
+from puzzlebench.play.anchors import anchor_outcomes
 from puzzlebench.play.asking import Asker
 from puzzlebench.play.assignment import Assignment, Result
 from puzzlebench.play.caller import Caller
-from puzzlebench.play.loop import play_turns
+from puzzlebench.play.loop import finished_episode, play_turns
 from puzzlebench.play.pricing import has_price
 from puzzlebench.play.scoring import Scoring
 from puzzlebench.play.stopping import Stop, Stopped
 from puzzlebench.redaction import Redactor
-from puzzlebench.store.claims import CaseRecords, Held, claim, record_anchors, recorded
+from puzzlebench.store.claims import CaseRecords, Held, claim
 from puzzlebench.store.database import StoreFailed
 from puzzlebench.store.journal import ClaimLost, Journal
 from puzzlebench.store.spending import Budget, CapReached
@@ -48,8 +46,6 @@ class CaseRunner:
 
     def run(self, case: Case, assignment: Assignment) -> Result:
         """Anything raised is a bug in a plugin or the harness, or a level that cannot be played."""
-        if assignment.verdict is not None:
-            return assignment.verdict
         try:
             self.stop.check()
             return self._run(case, assignment)
@@ -57,9 +53,9 @@ class CaseRunner:
             return Result("skipped", self.redactor.message(problem))
         except CallFailed as failure:
             return self._after_failure(case, assignment, failure)
-        except (CapReached, Stopped) as problem:
+        except CapReached as problem:
             return Result("aborted", str(problem))
-        except StoreFailed as problem:
+        except (Stopped, StoreFailed) as problem:
             return Result("aborted", self.redactor.message(problem), stops="run")
         finally:
             self.worker.activity = {}
@@ -69,11 +65,13 @@ class CaseRunner:
         level = tier.level(case.position)
         records = CaseRecords(self.worker, _level_record(case, level), case.repeat)
         scoring = Scoring(tier.game, self.config.registry.scorers_for(tier.game.name))
+        # Whatever the case, and first, so that no recorded episode ever lacks its anchors.
+        anchors = anchor_outcomes(tier, level, records, scoring)
         if isinstance(case.player, Anchor):
-            return self._play_anchor_case(case, case.player, level, records, scoring)
+            if assignment.row_key not in anchors:
+                return Result("skipped", f"{case.player.name} has no answer for this level")
+            return _result(tier, anchors[assignment.row_key])
 
-        # Anchors first, so that no recorded episode ever lacks them.
-        self._play_anchors(tier, level, records, scoring, _anchor_rows(tier))
         journal = claim(records, assignment.row_key)
         if journal is None:
             return Result("recorded")
@@ -81,6 +79,7 @@ class CaseRunner:
         turns: list[Turn[Any]] = []
         try:
             self._make_room(assignment)
+            case.player.model.provider.prepare(asker.request.model)
             start = tier.game.start(level, tier.options)
             turns.extend(play_turns(tier.game, start, asker, journal.key))
             episode = finished_episode(tier.game, tier.name, tier.options, level, start, turns)
@@ -107,7 +106,7 @@ class CaseRunner:
             prompt=contestant.condition.prompt,
             request=Request(
                 model=entry.at(assignment.endpoint),
-                facts=assignment.facts or ModelFacts(),
+                facts=assignment.facts,
                 messages=(),
                 settings=assignment.settings,
                 timeout=entry.keys.timeout,
@@ -139,55 +138,12 @@ class CaseRunner:
     def _after_failure(self, case: Case, assignment: Assignment, failure: CallFailed) -> Result:
         where = f" on {assignment.endpoint.name}" if assignment.endpoint else ""
         message = self.redactor.message(f"{case.model_and_condition[0]}{where}: {failure}")
+        endpoint_down = assignment.endpoint is not None and isinstance(failure, Unreachable)
         if assignment.can_move and isinstance(failure, Outage | Unavailable):
-            return Result("moved", message, stops="endpoint")
+            return Result("moved", message, stops="endpoint" if endpoint_down else None)
         if isinstance(failure, Unavailable):
             return Result("aborted", message, stops="model")
-        if assignment.endpoint and isinstance(failure, Unreachable):
-            return Result("aborted", message, stops="endpoint")
-        return Result("aborted", message)
-
-    def _play_anchor_case(
-        self, case: Case, anchor: Anchor[Any], level: Level, records: CaseRecords, scoring: Scoring
-    ) -> Result:
-        rows = {key: one for key, one in _anchor_rows(case.tier).items() if one.name == anchor.name}
-        for outcome in self._play_anchors(case.tier, level, records, scoring, rows):
-            if outcome is None:
-                return Result("skipped", f"the {anchor.name} anchor has no answer for this level")
-            return _result(case.tier, outcome)
-        return Result("recorded")
-
-    def _play_anchors(
-        self,
-        tier: Tier,
-        level: Level,
-        records: CaseRecords,
-        scoring: Scoring,
-        rows: dict[str, Anchor[Any]],
-    ) -> list[str | None]:
-        """Play those not yet recorded on this level, and give their outcomes."""
-        done = recorded(records, rows)
-        episodes = {
-            row: play_anchor(tier.game, tier.name, tier.options, level, anchor, records.key(row))
-            for row, anchor in rows.items()
-            if row not in done
-        }
-        results = {
-            row: {
-                "outcome": episode.outcome,
-                "metrics": scoring.metrics(episode, cost=None, anchor=True),
-                "turns": scoring.turns(episode.turns),
-            }
-            for row, episode in episodes.items()
-            if episode is not None
-        }
-        record_anchors(records, results)
-        return [episode.outcome if episode else None for episode in episodes.values()]
-
-
-@lru_cache(maxsize=256)
-def _anchor_rows(tier: Tier) -> dict[str, Anchor[Any]]:
-    return {keys.anchor_row(tier, anchor)["key"]: anchor for anchor in tier.game.anchors()}
+        return Result("aborted", message, stops="endpoint" if endpoint_down else None)
 
 
 def _level_record(case: Case, level: Level) -> dict[str, Any]:

@@ -56,9 +56,10 @@ def _change(row: Fields, stored: Iterable[Fields]) -> str | None:
     ]
     if not differences:
         return None
+    fewest = min(differences, key=len)
     return (
         f"{row['model']}/{row['condition']} starts a new {row['game']} row, apart from its "
-        f"earlier results. What differs: {', '.join(min(differences, key=len))}"
+        f"earlier results. What differs: {', '.join(fewest)}"
     )
 
 

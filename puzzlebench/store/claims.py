@@ -12,7 +12,7 @@ from puzzlebench.store.journal import EPISODES, Journal
 from puzzlebench.store.schema import EpisodeRecord, LevelRecord
 from puzzlebench.store.workers import WORKERS, Worker, live_workers
 
-_RECORDED = sa.select(EPISODES.c.key).where(
+_RECORDED = sa.select(EPISODES.c.key, EPISODES.c.outcome).where(
     EPISODES.c.key.in_(sa.bindparam("keys", expanding=True))
 )
 
@@ -91,11 +91,12 @@ def _take_over(connection: sa.Connection, worker: Worker, key: str) -> Journal |
     return journal
 
 
-def recorded(records: CaseRecords, row_keys: Collection[str]) -> set[str]:
-    """Those of the anchors' rows that have this level."""
+def recorded(records: CaseRecords, row_keys: Collection[str]) -> dict[str, str]:
+    """The outcome for each of the anchors' rows that has this level."""
     rows = {records.key(row_key): row_key for row_key in row_keys}
     with records.worker.database.read() as connection:
-        return {rows[key] for key in connection.scalars(_RECORDED, {"keys": list(rows)})}
+        found = connection.execute(_RECORDED, {"keys": list(rows)})
+        return {rows[key]: outcome for key, outcome in found}
 
 
 def record_anchors(records: CaseRecords, results: Mapping[str, Mapping[str, Any]]) -> None:

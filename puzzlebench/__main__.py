@@ -1,0 +1,3 @@
+from puzzlebench.cli import main
+
+main()

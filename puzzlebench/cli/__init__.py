@@ -1,0 +1,24 @@
+"""The `puzzlebench` command."""
+
+import os
+import sys
+
+from puzzlebench.cli.run import run
+
+
+def main() -> None:
+    # Straight to pytest: every word is its own, and a run should not wait for typer to load.
+    if sys.argv[1:2] == ["run"]:
+        sys.exit(run(sys.argv[2:]))
+
+    from puzzlebench.api import UserError
+    from puzzlebench.cli.commands import app
+    from puzzlebench.cli.output import complain
+
+    try:
+        app(prog_name="puzzlebench")
+    except UserError as error:
+        complain(error)
+        sys.exit(1)
+    except BrokenPipeError:  # as with `export | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -3,9 +3,22 @@
 from collections.abc import Iterable
 
 from puzzlebench import api
+from puzzlebench_providers.anthropic import Anthropic
+from puzzlebench_providers.claude_code import ClaudeCode
+from puzzlebench_providers.codex import Codex
+from puzzlebench_providers.litellm import LiteLLM
 from puzzlebench_providers.ollama import Ollama
+from puzzlebench_providers.openai import OpenAIChat, OpenAIResponses
 
 
 @api.hookimpl
 def puzzlebench_providers() -> Iterable[api.Provider]:
-    return [Ollama()]
+    return [
+        Ollama(),
+        Anthropic(),
+        OpenAIResponses(),
+        OpenAIChat(),
+        LiteLLM(),
+        ClaudeCode(),
+        Codex(),
+    ]

@@ -1,6 +1,6 @@
-"""What every provider does on the way to a server and back."""
+"""What every provider does to a request on its way out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from ipaddress import ip_address
 from typing import Any
@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 from puzzlebench import api
 
 QUICK_SECONDS = 10.0  # for connecting, and for a look-up
-_MESSAGE_LIMIT = 500  # a proxy's error can be a whole web page
 
 
 def body(fields: Mapping[str, Any], raw: Mapping[str, Any]) -> dict[str, Any]:
@@ -41,26 +40,3 @@ def uses_proxy(url: str) -> bool:
     with suppress(ValueError):
         return not (ip_address(host).is_loopback or ip_address(host).is_unspecified)
     return host != "localhost"
-
-
-def brief(message: object) -> str:
-    """Cut at a space, since half a key would not be recognised and struck out."""
-    text = " ".join(str(message).split())
-    return text if len(text) <= _MESSAGE_LIMIT else text[:_MESSAGE_LIMIT].rpartition(" ")[0] + " …"
-
-
-def causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__ or error.__context__
-
-
-def connection_failure(error: Exception, url: str, remedy: str) -> api.CallFailed:
-    """Sort a failure below HTTP. The SDKs use two HTTP libraries whose classes share only names."""
-    names = {type(cause).__name__ for cause in causes(error)}
-    detail = brief(error.__cause__ or error) or type(error).__name__
-    if names & {"ConnectError", "ConnectTimeout"}:
-        return api.Unreachable(f"cannot reach {url}; {remedy} ({detail})", billable=False)
-    if names & {"UnsupportedProtocol", "InvalidURL"}:
-        return api.Unavailable(f"{url} is no HTTP address; mend it ({detail})", billable=False)
-    return api.Outage(f"the reply from {url} broke off ({detail})")

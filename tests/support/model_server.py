@@ -220,7 +220,7 @@ class _Handler(BaseHTTPRequestHandler):
         if call.path in ("/api/chat", "/api/generate") and call.body.get("keep_alive") == 0:
             owner.loaded = None
             return 200, {"message": {"role": "assistant"}, "done": True, "done_reason": "unload"}
-        if call.path == "/api/show" and (held := owner.held(call.body["model"])):
+        if call.path == "/api/show" and (held := owner.held(call.body.get("model", ""))):
             return 200, _shown(held)
         listed = {name: {"id": name, **held.listing} for name, held in owner.models.items()}
         tags = {name: _tag(name, held) for name, held in owner.models.items()}

@@ -87,8 +87,11 @@ class Responses(Chat):
             yield typed("response.failed", response={"status": "failed", "error": error})
         if finishes(say):
             status = "incomplete" if say.stop == "cap" else "completed"
+            field = "refusal" if say.stop == "refusal" else "text"
+            message = {"type": "message", "content": [{"type": answer, field: say.text}]}
             response = {
                 "status": status,
+                "output": [message] if say.text else [],
                 "incomplete_details": {"reason": "max_output_tokens"}
                 if say.stop == "cap"
                 else None,

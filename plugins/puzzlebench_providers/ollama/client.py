@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from puzzlebench import api
-from puzzlebench_providers import wire
+from puzzlebench_providers import failures, wire
 
 if TYPE_CHECKING:
     import httpx
@@ -71,12 +71,12 @@ class Client:
         try:
             yield _sdk(self.url, self._key)
         except ollama.ResponseError as error:
-            raise api.Outage(f"Ollama failed in mid-reply: {wire.brief(error.error)}") from None
+            raise failures.broke_off(error.error) from None
         except (httpx.HTTPError, httpx.InvalidURL, ConnectionError) as error:
             remedy = "start it with `ollama serve`, or mend its address"
-            raise wire.connection_failure(error, f"Ollama at {self.url}", remedy) from None
+            raise failures.disconnected(error, f"Ollama at {self.url}", remedy) from None
         except ValueError as error:
-            message = f"{self.url} did not answer as Ollama does ({wire.brief(error)})"
+            message = f"{self.url} did not answer as Ollama does ({failures.brief(error)})"
             raise api.Outage(message) from None
 
 
@@ -108,5 +108,5 @@ def _raise_for_status(response: "httpx.Response") -> None:
 
     if response.is_error:
         response.read()
-        message = wire.brief(ollama.ResponseError(response.text).error)
-        raise api.http_failure(response.status_code, message, response.headers)
+        error = ollama.ResponseError(response.text).error
+        raise failures.refused(response.status_code, error, response.headers)

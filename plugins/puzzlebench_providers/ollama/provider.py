@@ -2,41 +2,43 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from puzzlebench import api
-from puzzlebench_providers import wire
-from puzzlebench_providers.efforts import THREE_EFFORTS, Effort, nearest_effort
+from puzzlebench_providers import catalogue, wire
+from puzzlebench_providers.abilities import Abilities, ThinkingOptions, nearest
 from puzzlebench_providers.keys import named_key
 from puzzlebench_providers.ollama.client import Client, full_name
 from puzzlebench_providers.ollama.probe import measure
 from puzzlebench_providers.ollama.servers import models_folder, serve
 from puzzlebench_providers.transcript import Transcript
 
+if TYPE_CHECKING:
+    import ollama
+
 _PORT = 11434
 _PROMPT_ROOM = 8 * 1024
 _UNCAPPED_ROOM = 32 * 1024
 _MEMORY_OVER_WEIGHTS = 1.2  # the context and the runner's buffers
-_ALWAYS_THINKS = ("gptoss", "gpt-oss")  # architectures that ignore `think: false`
-
-
-class OllamaOptions(api.Options):
-    efforts: tuple[Effort, ...] | None = None  # the levels that the model takes as `think`
 
 
 class Ollama(api.Provider):
     name = "ollama"
     billing = "local"
-    options = OllamaOptions
+    options = ThinkingOptions
     key_variables = ("OLLAMA_API_KEY",)
 
     def __init__(self) -> None:
         self._folders: dict[str, Path] = {}  # of the servers that we started, by URL
+
+    def prepare(self, model: api.Model) -> None:
+        import_module("ollama")
 
     def default_url(self) -> str:
         host = os.environ.get("OLLAMA_HOST", "").strip() or "127.0.0.1"
@@ -60,7 +62,7 @@ class Ollama(api.Provider):
             versions={"ollama": version("ollama"), "ollama server": client.version()},
             details={
                 "thinks": "thinking" in (shown.capabilities or ()),
-                "always_thinks": architecture in _ALWAYS_THINKS,
+                "is_gpt_oss": architecture in ("gptoss", "gpt-oss"),
                 "trained_context": info.get(f"{architecture}.context_length"),
             },
         )
@@ -68,40 +70,23 @@ class Ollama(api.Provider):
     def adapt(
         self, model: api.Model, facts: api.ModelFacts, settings: api.Settings
     ) -> api.Settings:
-        thinking, effort = settings.thinking, settings.effort
-        if not facts.details["thinks"]:
-            thinking, effort = None if thinking is None else False, None
-        elif thinking is False and facts.details["always_thinks"]:
-            thinking, effort = True, "low"
         context = settings.context or (settings.max_tokens or _UNCAPPED_ROOM) + _PROMPT_ROOM
         context = min(context, facts.details["trained_context"] or context)
-        return replace(
-            settings,
-            thinking=thinking,
-            effort=None if thinking is False else nearest_effort(effort, _efforts(model, facts)),
-            thinking_budget=None,
-            context=context,
-            max_tokens=settings.max_tokens and min(settings.max_tokens, context),
-        )
+        able = Abilities(thinking="optional" if facts.details["thinks"] else "never")
+        if facts.details["thinks"] and facts.details["is_gpt_oss"]:
+            able = catalogue.GPT_OSS
+        within_context = replace(able, output_limit=context)
+        return replace(nearest(settings, within_context, model.options), context=context)
 
     def call(self, request: api.Request) -> api.Reply:
-        transcript = Transcript(_body(request))
-        body = {**transcript.sent, "messages": wire.chat_messages(request)}
-        with closing(self._client(request.model).chat(body, request.timeout)) as parts:
-            for part in parts:
-                transcript.add(part.message.content, part.message.thinking)
-                # Any other reason (`load`, `unload`, none) means that the model never finished.
-                if part.done and part.done_reason in ("stop", "length"):
-                    transcript.stop_reason = "cap" if part.done_reason == "length" else "done"
-                    transcript.usage = api.Usage(
-                        input_tokens=part.prompt_eval_count, output_tokens=part.eval_count
-                    )
-        return transcript.reply()
+        sent = chat_body(request)
+        body = {**sent, "messages": wire.chat_messages(request)}
+        return Transcript(sent).read(self._client(request.model).chat(body, request.timeout), _take)
 
     def probe(self, model: api.Model, facts: api.ModelFacts) -> api.Speed:
         settings = self.adapt(model, facts, api.Settings(max_tokens=128, temperature=1))
         request = api.Request(model=model, facts=facts, messages=(), settings=settings)
-        return measure(self._client(model), _body(request), request.timeout)
+        return measure(self._client(model), chat_body(request), request.timeout)
 
     @contextmanager
     def servers(self, gpus: Sequence[int]) -> Iterator[Sequence[api.Endpoint]]:
@@ -110,11 +95,10 @@ class Ollama(api.Provider):
             self._folders = {endpoint.url: folder for endpoint in endpoints}
             yield endpoints
 
-    def unload(self, url: str) -> None:
-        """Free a server's GPUs for another server that shares them."""
-        client = Client(url)
-        for model_id in client.loaded():
-            client.unload(model_id)
+    def unload(self, model: api.Model) -> None:
+        client = self._client(model)
+        if full_name(model.id) in client.loaded() and not client.unload(model.id):
+            raise api.Outage(f"{model.id} is still in use at {client.url}", billable=False)
 
     def _client(self, model: api.Model) -> Client:
         return Client(model.base_url or self.default_url(), named_key(model))
@@ -126,14 +110,17 @@ class Ollama(api.Provider):
         return f"not pulled at {url}; {remedy}"
 
 
-def _efforts(model: api.Model, facts: api.ModelFacts) -> Sequence[str]:
-    given: Sequence[str] | None = model.options.efforts
-    if given is not None:
-        return given
-    return THREE_EFFORTS if facts.details["always_thinks"] else ()
+def _take(transcript: Transcript, part: "ollama.ChatResponse") -> None:
+    transcript.add(part.message.content, part.message.thinking)
+    # Any other reason (`load`, `unload`, none) means that the model never finished.
+    if part.done and part.done_reason in ("stop", "length"):
+        transcript.stop_reason = "cap" if part.done_reason == "length" else "done"
+        transcript.usage = api.Usage(
+            input_tokens=part.prompt_eval_count, output_tokens=part.eval_count
+        )
 
 
-def _body(request: api.Request) -> dict[str, Any]:
+def chat_body(request: api.Request) -> dict[str, Any]:
     settings = request.settings
     thinks = request.facts.details["thinks"] and settings.thinking is not False
     fields = {

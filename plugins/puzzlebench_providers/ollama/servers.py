@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from puzzlebench import api
-from puzzlebench_providers import wire
+from puzzlebench_providers import failures, wire
 from puzzlebench_providers.children import child, find_program
 from puzzlebench_providers.ollama.client import Client
 
@@ -102,7 +102,7 @@ def _await_start(endpoint: api.Endpoint, process: "subprocess.Popen[bytes]", log
             return
         time.sleep(0.1)
     log.seek(0)
-    last_line = wire.brief(log.read().strip().rpartition("\n")[2]) or "it printed nothing"
+    last_line = failures.brief(log.read().strip().rpartition("\n")[2]) or "it printed nothing"
     raise api.UserError(
         f"--bench-gpus: `ollama serve` did not start for {endpoint.name}: {last_line}"
     )

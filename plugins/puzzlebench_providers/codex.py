@@ -1,0 +1,130 @@
+"""The `codex` provider: that program, on the user's subscription, with all the tools off that can
+be turned off."""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from puzzlebench import api
+from puzzlebench_providers import catalogue, failures, wire
+from puzzlebench_providers.abilities import THREE_EFFORTS, Abilities, nearest
+from puzzlebench_providers.program import ProgramProvider, void
+from puzzlebench_providers.transcript import Event, Transcript
+
+_ISOLATED = (
+    *("exec", "--json", "--ephemeral", "--skip-git-repo-check"),
+    *("--ignore-user-config", "--ignore-rules", "--sandbox", "read-only"),
+)
+_FEATURES = (
+    *("shell_tool", "unified_exec", "view_image", "apps", "plugins", "multi_agent"),
+    *("multi_agent_v2", "code_mode", "goals", "hooks", "memories", "image_generation"),
+    *("browser_use", "computer_use"),
+)
+# As config keys, since `--disable` refuses a feature that this version does not have.
+_NO_TOOLS = {
+    "project_doc_max_bytes": 0,
+    "web_search": "disabled",
+    "agents.enabled": False,
+    "skills.include_instructions": False,
+    "tools.update_plan.enabled": False,
+    "tools.experimental_request_user_input.enabled": False,
+    **{f"features.{feature}": False for feature in _FEATURES},
+}
+# With no instructions at all, Codex gives the model its own, which are for a coding agent.
+_PLAIN_INSTRUCTIONS = "Answer the user."
+_LOG_IN = "run `codex login` and sign in with your subscription"
+
+
+class Codex(ProgramProvider):
+    name = "codex"
+    program = "codex"
+    withheld = re.compile(r"OPENAI_|CODEX_API_KEY")
+
+    def inspect(self, model: api.Model) -> api.ModelFacts:
+        facts = super().inspect(model)
+        login = self.ask(model, "login", "status").stdout.lower()
+        if "not logged in" in login:
+            raise api.Unavailable(f"not logged in; {_LOG_IN}", billable=False)
+        # Money would be spent outside the spending cap.
+        if "api key" in login:
+            raise api.Unavailable(f"Codex would bill an API key; {_LOG_IN}", billable=False)
+        return facts
+
+    def adapt(
+        self, model: api.Model, facts: api.ModelFacts, settings: api.Settings
+    ) -> api.Settings:
+        known = catalogue.openai(model.id)
+        efforts = known.efforts if known else THREE_EFFORTS
+        able = Abilities(thinking="always", efforts=efforts, temperature="never")
+        return replace(nearest(settings, able, model.options), max_tokens=None)
+
+    def call(self, request: api.Request) -> api.Reply:
+        settings = request.settings
+        fields = {
+            "model_reasoning_effort": "none" if settings.thinking is False else settings.effort,
+            "model_reasoning_summary": "auto",
+        }
+        sent = wire.body(fields, request.model.raw)
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".md") as instructions:
+            instructions.write(wire.text_of(request, "system") or _PLAIN_INSTRUCTIONS)
+            instructions.flush()
+            config = {**_NO_TOOLS, "model_instructions_file": instructions.name, **sent}
+            arguments = [*_ISOLATED, "-m", request.model.id, *_overrides(config), "-"]
+            events = self.events(request, arguments, ["turn.completed", "turn.failed"])
+            return Transcript({"model": request.model.id, **sent}).read(events, _take)
+
+    def price_reference(self, model: api.Model) -> tuple[str, str] | None:
+        return "openai", model.id
+
+
+def _overrides(config: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for name, value in config.items():
+        if isinstance(value, Mapping):
+            yield from _overrides(value, f"{prefix}{name}.")
+        else:
+            yield from ("-c", f"{prefix}{name}={json.dumps(value, ensure_ascii=False)}")
+
+
+def _take(transcript: Transcript, event: Event) -> None:
+    # An `error` event or item may be a mere notice of reconnecting. Only the turn's end counts.
+    item = event.get("item") or {}
+    if item and item.get("type") not in ("agent_message", "reasoning", "error"):
+        raise void(f"Codex used a tool ({item.get('type')})")
+    match event.get("type"), item.get("type"):
+        case "item.completed", "agent_message":
+            transcript.add(text="\n\n" * bool(transcript.text) + item["text"])
+        case "item.completed", "reasoning":
+            transcript.add(thinking="\n\n" * bool(transcript.thinking) + item["text"])
+        case "turn.completed", _:
+            transcript.stop_reason, transcript.usage = "done", _usage(event.get("usage") or {})
+        case "turn.failed", _:
+            _fail(transcript, event["error"]["message"])
+
+
+def _usage(counts: Event) -> api.Usage:
+    return api.Usage(
+        input_tokens=counts.get("input_tokens"),
+        cached_tokens=counts.get("cached_input_tokens"),
+        cache_write_tokens=counts.get("cache_write_input_tokens"),
+        output_tokens=counts.get("output_tokens"),
+        reasoning_tokens=counts.get("reasoning_output_tokens"),
+    )
+
+
+def _fail(transcript: Transcript, message: str) -> None:
+    """A failed turn has only its message to be sorted by."""
+    said = failures.brief(message)
+    status = re.search(r'status"?:? ?(\d{3})\b', message)
+    if incomplete := re.search("reason: (max_output_tokens|content_filter)", message):
+        transcript.stop_reason = "cap" if incomplete[1] == "max_output_tokens" else "refusal"
+    elif re.search("usage.limit|quota exceeded|out of credits", message, re.IGNORECASE):
+        raise api.Unavailable(f"the subscription's limit is reached; run again later ({said})")
+    elif re.search(r"\b401\b|(log|sign) in again", message):
+        raise api.Unavailable(f"not logged in; {_LOG_IN} ({said})")
+    elif "model is not supported" in message:
+        raise api.Unavailable(f"no such model on this subscription; check its id ({said})")
+    else:
+        raise failures.refused(int(status[1]), said) if status else failures.broke_off(said)

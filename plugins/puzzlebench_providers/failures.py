@@ -1,0 +1,76 @@
+"""Sorting what went wrong, once for every provider."""
+
+import re
+from collections.abc import Iterator, Mapping
+from http import HTTPStatus
+from typing import Any
+
+from puzzlebench import api
+
+_MESSAGE_LIMIT = 500  # a proxy's error can be a whole web page
+# What an error says outranks its status: an empty account comes as a 429 or a 400 as often as a 402.
+_STATUS_BY_WORDS = {
+    "insufficient_quota|billing_error|spend_limit|credit balance|usage.limit": 402,
+    "authentication_(error|failed)|invalid_api_key|API_KEY_INVALID": 401,
+    "model_not_found|not a valid model": 404,
+}
+# Inside a stream there is no status at all.
+_STATUS_BY_KIND = {
+    "permission_error": 403,
+    "not_found_error": 404,
+    "invalid_request|invalid_prompt|context_length_exceeded|_policy|content_filter": 400,
+}
+
+
+def refused(status: int, error: Any, headers: Mapping[str, str] | None = None) -> api.CallFailed:
+    """An HTTP error in place of a reply. `error` is its body, as text or parsed."""
+    if status < HTTPStatus.INTERNAL_SERVER_ERROR:
+        status_meant = _find(_STATUS_BY_WORDS, error) or status
+    else:
+        status_meant = status
+    failure = api.http_failure(status_meant, _message(error), headers)
+    failure.args = (str(failure).replace(f"HTTP {status_meant}:", f"HTTP {status}:", 1),)
+    return failure
+
+
+def broke_off(error: Any) -> api.CallFailed:
+    """An error event after the reply began, when work may have been done and billed."""
+    status = _find(_STATUS_BY_WORDS, error) or _find(_STATUS_BY_KIND, error)
+    kind = type(api.http_failure(status, "")) if status else api.Outage
+    return kind(f"the server gave up on the reply: {_message(error)}")
+
+
+def disconnected(error: BaseException, server: str, remedy: str) -> api.CallFailed:
+    """A failure below HTTP. The SDKs use two HTTP libraries, whose classes share only names."""
+    names = {type(cause).__name__ for cause in causes(error)}
+    detail = brief(error.__cause__ or error) or type(error).__name__
+    if names & {"ConnectError", "ConnectTimeout"}:
+        return api.Unreachable(f"cannot reach {server}; {remedy} ({detail})", billable=False)
+    if names & {"UnsupportedProtocol", "InvalidURL"}:
+        return api.Unavailable(f"{server} is no HTTP address; mend it ({detail})", billable=False)
+    return api.Outage(f"the reply from {server} broke off ({detail})")
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()  # litellm raises errors from themselves
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def brief(message: object) -> str:
+    """One line, cut at a space, since half a key would not be recognised and struck out."""
+    text = " ".join(str(message).split())
+    return text if len(text) <= _MESSAGE_LIMIT else text[:_MESSAGE_LIMIT].rpartition(" ")[0] + " …"
+
+
+def _message(error: Any) -> str:
+    while isinstance(error, Mapping) and (inner := error.get("error") or error.get("message")):
+        error = inner
+    return brief(error)
+
+
+def _find(statuses: Mapping[str, int], error: Any) -> int | None:
+    found = (status for words, status in statuses.items() if re.search(words, str(error), re.I))
+    return next(found, None)

@@ -49,7 +49,7 @@ def print_comparison(
     for results, pair, comparisons in sections:
         console.print(Text(plain(results.name), style="bold"))
         for line in _lines(pair, comparisons):
-            console.print(Text(plain(line)))
+            console.print(Text(plain(line)), soft_wrap=True)
         console.print()
 
 

@@ -69,7 +69,9 @@ class Figure:
         if self.column.kind == "rate" and 0 <= self.value <= 1:
             return rate_interval(amounts, sizes)
         interval = mean_interval(amounts, sizes)
-        return interval.clipped(0, inf) if interval and min(amounts) >= 0 else interval
+        lowest = 0 if min(amounts) >= 0 else -inf
+        highest = 100 if self.column.role == "confidence" else inf
+        return interval.clipped(lowest, highest) if interval else None
 
     @property
     def text(self) -> str:

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from puzzlebench.results.flags import Flag
+from puzzlebench.results.formats import NOT_AVAILABLE
 from puzzlebench.results.load import Results, Selection, load_results
 from puzzlebench.results.records import StoredEpisode
 from puzzlebench.results.standings import GameResults
@@ -26,7 +27,8 @@ from puzzlebench.terminal import plain
 
 GAP = 2
 NARROWEST_NAME = 16
-LONGEST_HEADING = 12
+LONGEST_HEADING = 14  # a longer one is broken over lines
+BLANK = {"", NOT_AVAILABLE}
 
 
 def print_leaderboard(
@@ -43,14 +45,14 @@ def print_leaderboard(
         console.print("No finished episodes yet.")
     for tables in tables_by_game:
         notes: dict[str, int] = {}
-        for table in tables:
-            _print_table(console, table, notes)
+        for table, whole in tables:
+            _print_table(console, table, notes, whole)
         for note, mark in notes.items():
-            console.print(Text(f"[{mark}] {plain(note)}", style="dim"))
+            _say(console, f"[{mark}] {note}", "dim")
         if notes:
             console.print()
     for line in _closing_lines(results, unfinished):
-        console.print(Text(plain(line)))
+        _say(console, line)
 
 
 def _is_selected(episode: StoredEpisode, selected: Selection | None) -> bool:
@@ -59,19 +61,22 @@ def _is_selected(episode: StoredEpisode, selected: Selection | None) -> bool:
 
 def _tables(
     game: GameResults, unfinished: Sequence[StoredEpisode], selected: Selection | None
-) -> Iterator[TextTable]:
+) -> Iterator[tuple[TextTable, bool]]:
+    """Each table, and whether to print it whole: not a tier's, if a later one sums it up."""
     shown = game if selected is None else _narrowed(game, unfinished, selected)
-    for table in shown.tiers:
-        yield tier_text(game, table, brief=True)
     # A score and a horizon take in all of a row's tiers, but only show if one was selected.
     tiers = {table.name for table in shown.tiers}
     columns = [c for c in game.game_columns if tiers and (not c.tiers or tiers & {*c.tiers})]
     ranked = game if game.overall in columns else shown
-    if overall := overall_text(ranked):
-        yield overall
+    overall = overall_text(ranked, brief=True)
+    summed_up = overall is not None and all(standing.overall for standing in ranked.standings)
+    for table in shown.tiers:
+        yield tier_text(game, table, brief=True), not summed_up
+    if overall:
+        yield overall, True
     for column in columns:
         if column != ranked.overall:
-            yield game_figure_text(game, column)
+            yield game_figure_text(game, column), True
 
 
 def _narrowed(
@@ -87,31 +92,45 @@ def _narrowed(
     return replace(game, tiers=[table for table in tables if table])
 
 
-def _print_table(console: Console, table: TextTable, notes: dict[str, int]) -> None:
-    """Columns that are not essential are left out where they would break a row's name."""
+def _print_table(console: Console, table: TextTable, notes: dict[str, int], whole: bool) -> None:
+    """Columns that would break a row's name go on in a block below, if it is printed `whole`."""
+    _say(console, table.title, "bold")
+    if table.caption:
+        _say(console, table.caption, "dim")
     names = [_name(line, notes) for line in table.lines]
-    headings = [plain(heading) for heading in table.headings]
-    room = console.width - max(name.cell_len for name in names)
-    grid = Table(box=None, padding=(0, 0, 0, GAP), pad_edge=False, header_style="")
-    grid.add_column(overflow="fold", min_width=NARROWEST_NAME)
-    kept = []
-    for index, heading in enumerate(headings):
+    blocks = _blocks(table, console.width - max(name.cell_len for name in names))
+    for widths in blocks if whole else blocks[:1]:
+        grid = Table(box=None, padding=(0, 0, 0, GAP), pad_edge=False, header_style="")
+        grid.add_column(overflow="fold", min_width=NARROWEST_NAME)
+        for index, width in widths.items():
+            heading = Text(plain(table.headings[index]))
+            grid.add_column(heading, justify="right", width=width, overflow="fold")
+        for name, line in zip(names, table.lines, strict=True):
+            cells = [line.cells[index] for index in widths]
+            if not set(cells) <= BLANK:
+                grid.add_row(name, *map(Text, cells), style="dim" if line.row.is_anchor else None)
+        console.print(grid)
+        console.print()
+
+
+def _blocks(table: TextTable, room: int) -> list[dict[int, int]]:
+    """The columns in groups that fit side by side: each column's index and width."""
+    blocks: list[dict[int, int]] = [{}]
+    for index, heading in enumerate(table.headings):
         cells = [line.cells[index] for line in table.lines]
         essential = index < table.essential
-        unbroken = [heading] if essential and len(heading) <= LONGEST_HEADING else heading.split()
+        if not essential and set(cells) <= BLANK:
+            continue
+        unbroken = [heading] if len(heading) <= LONGEST_HEADING else heading.split()
         width = max(map(cell_len, [*unbroken, *cells]))
-        if essential or (width + GAP <= room and set(cells) != {"n/a"}):
-            grid.add_column(Text(heading), justify="right", width=width, overflow="fold")
-            kept.append(index)
-            room -= width + GAP
-    for name, line in zip(names, table.lines, strict=True):
-        style = "dim" if line.row.is_anchor else None
-        grid.add_row(name, *(Text(line.cells[index]) for index in kept), style=style)
-    console.print(Text(plain(table.title), style="bold"))
-    if table.caption:
-        console.print(Text(plain(table.caption), style="dim"))
-    console.print(grid)
-    console.print()
+        if not essential and sum(GAP + used for used in (*blocks[-1].values(), width)) > room:
+            blocks.append({})
+        blocks[-1][index] = width
+    return blocks
+
+
+def _say(console: Console, text: str, style: str = "") -> None:
+    console.print(Text(plain(text), style=style), soft_wrap=True)
 
 
 def _name(line: Line, notes: dict[str, int]) -> Text:

@@ -94,9 +94,11 @@ class Comparison:
         )
 
     def _signed(self, value: float) -> str:
+        """Only 0 itself has no sign, so that rounding never hides which side an end is on."""
+        sign = "" if abs(value) < 1e-12 else "-" if value < 0 else "+"
         if self.column.kind == "rate":
-            return f"{100 * value:+z.{self.column.digits}f}"
-        return ("-" if value < 0 else "+") + format_value(self.column, abs(value))
+            return f"{sign}{100 * abs(value):.{self.column.digits}f}"
+        return sign + format_value(self.column, abs(value))
 
 
 def compare_episodes(
@@ -114,5 +116,6 @@ def compare_figures(a: Figure, b: Figure) -> Comparison | None:
         [seen[key].amount / seen[key].size for key in shared]
         for seen in (a.observations, b.observations)
     )
-    column = replace(a.column, kind="mean") if a.column.kind == "total" else a.column
+    # Level by level, a total is a mean and a score is a rate.
+    column = replace(a.column, kind="rate" if a.column.kind in ("rate", "score") else "mean")
     return Comparison(column, a.episodes[0].row, b.episodes[0].row, values_a, values_b)

@@ -20,11 +20,17 @@ class Spent:
 
     @property
     def text(self) -> str:
+        return self.described("")
+
+    def described(self, suffix: str) -> str:
         if self.usd is None:
-            return NOT_AVAILABLE
-        if self.unpriced:
-            return f"at least {format_usd(self.usd)} ({counted(self.unpriced, 'call')} unpriced)"
-        return format_usd(self.usd)
+            return NOT_AVAILABLE + suffix
+        text = format_usd(self.usd) + suffix
+        return (
+            f"at least {text} ({counted(self.unpriced, 'call')} unpriced)"
+            if self.unpriced
+            else text
+        )
 
 
 @dataclass(frozen=True)
@@ -55,11 +61,11 @@ class Spending:
         parts = []
         if self.paid.calls:
             unknown = f"{counted(self.paid.calls, 'paid call')} of unknown cost"
-            parts.append(unknown if self.paid.usd is None else f"{self.paid.text} paid")
+            parts.append(unknown if self.paid.usd is None else self.paid.described(" paid"))
         if self.subscription.calls:
-            parts.append(f"{self.subscription.text} at list price on subscriptions")
+            parts.append(self.subscription.described(" at list price on subscriptions"))
         if self.mock.usd is not None:
-            parts.append(f"{self.mock.text} of mock money")
+            parts.append(f"{format_usd(self.mock.usd)} of mock money")
         return "; ".join(parts) or f"{NOT_AVAILABLE} (no paid calls)"
 
     def _of(self, kind: str) -> Spent:

@@ -11,7 +11,7 @@ from puzzlebench.results.figures import Figure
 from puzzlebench.results.flags import Flag
 from puzzlebench.results.game_figures import ScoreFigure, game_figure
 from puzzlebench.results.grouping import grouped
-from puzzlebench.results.pairs import compare_episodes
+from puzzlebench.results.pairs import compare_figures
 from puzzlebench.results.records import Row, StoredEpisode, StoredLevel
 from puzzlebench.results.tables import Entry, TierTable, voters
 
@@ -97,15 +97,12 @@ class GameResults:
         """The other ranked rows that a paired test on the ranked levels cannot tell from it."""
         if standing.overall is None:
             return []
-        column, own = standing.overall.column, standing.overall.episodes
-        if column.kind == "score":
-            column = replace(column, kind="rate", per=None)
         return [
             other
             for other in self.standings
             if other is not standing
             and other.overall
-            and (comparison := compare_episodes(column, own, other.overall.episodes))
+            and (comparison := compare_figures(standing.overall, other.overall))
             and not comparison.distinguishable
         ]
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from math import ceil, comb, fsum, sqrt
+from math import ceil, fsum, sqrt
 from statistics import NormalDist, fmean, pvariance
 
 from puzzlebench.stats.intervals import ALPHA, Interval, Z, around, mean_interval
@@ -75,11 +75,11 @@ def _ways_to_sum(sizes: Sequence[int]) -> Counter[int] | None:
     for size, count in Counter(sizes).items():
         if len(ways) * count > _EXACT_STEPS:
             return None
-        before, ways = ways, Counter()
+        before, ways, patterns = ways, Counter(), 1
         for positive in range(count + 1):
-            step, patterns = size * (2 * positive - count), comb(count, positive)
             for total, earlier in before.items():
-                ways[total + step] += earlier * patterns
+                ways[total + size * (2 * positive - count)] += earlier * patterns
+            patterns = patterns * (count - positive) // (positive + 1)  # the next binomial
     return ways
 
 

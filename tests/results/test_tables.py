@@ -49,6 +49,12 @@ def test_a_ratio_is_a_ratio_of_sums_over_the_levels_that_have_both_parts(store):
     assert (figure.text, figure.n, figure.left_out, figure.interval.low) == ("250", 2, 2, 0)
 
 
+def test_the_interval_of_a_confidence_stops_at_100(store):
+    store.game([column("confidence", role="confidence")])
+    store.play(store.row("a"), "easy", [{"confidence": stated} for stated in (100, 100, 80)])
+    assert table(store).entries[0].figures["confidence"].interval.high == 100
+
+
 def test_an_unknown_cost_is_never_0_and_a_partial_one_says_so(store):
     store.game()
     store.play(store.row("local"), "easy", [{"cost": None}] * 2)

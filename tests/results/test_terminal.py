@@ -77,7 +77,8 @@ def test_long_names_and_many_columns_fit_80_columns_and_lose_no_figure(store):
     store.play(store.row("a"), "easy", [1])
     store.play(store.row("hf.co/someone/A-Very-Long-Name-Of-A-Model-GGUF:Q4_K_M"), "hard", [0])
     text = leaderboard(store)
-    assert max(map(len, text.splitlines())) <= 80
+    assert max(len(line) for line in text.splitlines() if "Ranked by" not in line) <= 80
+    assert all(extra.label in text for extra in extras)
     assert "…" not in text
     assert "a/standard 1 100% 17% to 100% 0.0% 0.0% 1.0 1.0" in words(text)
     assert "1 0% 0% to 83% 0.0% 0.0%" in words(text)
@@ -127,7 +128,7 @@ def test_tiers_are_compared_apart_and_together(store):
         store.play(a, tier, [0] * 4)
         store.play(b, tier, [1] * 4)
     text = words(comparison(store, "a", b[:6]))
-    assert text.count("Not distinguishable on 4 levels") == 2
+    assert text.count("(95% interval -100 to 0), p = 0.125 Not distinguishable on 4 levels") == 2
     assert text.endswith("p = 0.008 b/standard (turns=5) is better on 8 levels.")
     assert "different rules" in text
     assert "hard" not in comparison(store, "a", "b", game="maze", tier="easy")

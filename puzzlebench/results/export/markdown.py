@@ -21,7 +21,7 @@ def write_markdown(results: Results, out: TextIO) -> None:
 
 
 def _tables(game: GameResults) -> Iterator[TextTable]:
-    if overall := overall_text(game):
+    if overall := overall_text(game, brief=False):
         yield overall
     yield from (game_figure_text(game, c) for c in game.game_columns if c != game.overall)
     yield from (tier_text(game, table, brief=False) for table in game.tiers)

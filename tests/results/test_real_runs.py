@@ -1,0 +1,40 @@
+"""The tables, from what real runs of the mock stored."""
+
+from io import StringIO
+
+import pandas as pd
+import pytest
+
+
+def test_a_nonogram_run_gives_the_same_figures_in_the_terminal_and_every_export(bench):
+    bench.config("""
+        [models.ace]
+        provider = "mock"
+        skill = 1
+        price = { input = 1, output = 5 }
+
+        [models.dud]
+        provider = "mock"
+        skill = 0
+        garbage = 0.5
+    """)
+    bench.env["COLUMNS"] = "80"
+    output = " ".join(bench.cli("run", "-k", "nonogram", "--bench-no-report").ok().stdout.split())
+    assert "ace/standard (mock) 36 100.0 89.9 to 100.0 0% 0%" in output
+    assert "dud/standard (mock) 36 0.0 0.0 to 10.1 0% 0%" in output
+    assert "line-logic/anchor 36 83.3" in output
+    assert "Brier" in output
+
+    episodes, calls, summary = (
+        pd.read_csv(StringIO(bench.cli("export", what, "--format", "csv").ok().stdout))
+        for what in ("episodes", "calls", "summary")
+    )
+    by_hand = episodes.groupby(["row", "tier"]).agg({"solved": "mean", "cost": "sum"})
+    shown = summary.set_index(["row", "tier"]).loc[by_hand.index]
+    assert list(shown.solved) == pytest.approx(list(by_hand.solved))
+    assert list(shown.cost.fillna(0)) == pytest.approx(list(by_hand.cost))
+    assert shown[shown.model == "dud"].cost.isna().all()
+    assert calls.cost.sum() == pytest.approx(episodes.cost.sum())
+    assert len(calls) == episodes.calls.sum() > 72
+
+    assert "ace/standard is better on 36 levels." in bench.cli("compare", "ace", "dud").ok().stdout

@@ -4,15 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rich.console import Console
-from rich.text import Text
 
 from puzzlebench.api import UserError
 from puzzlebench.results.load import load_results
 from puzzlebench.results.pairs import Comparison, compare_episodes
+from puzzlebench.results.printing import say
 from puzzlebench.results.records import Row
 from puzzlebench.results.standings import GameResults, Standing
 from puzzlebench.store.database import Database
-from puzzlebench.terminal import plain
 
 SHORTEST_PREFIX = 4
 
@@ -47,9 +46,9 @@ def print_comparison(
             f'"{a}" and "{b}" have no scored level in common. Run both on the same tier first.'
         )
     for results, pair, comparisons in sections:
-        console.print(Text(plain(results.name), style="bold"))
+        say(console, results.name, "bold")
         for line in _lines(pair, comparisons):
-            console.print(Text(plain(line)), soft_wrap=True)
+            say(console, line)
         console.print()
 
 

@@ -71,6 +71,17 @@ def test_the_score_takes_in_tiers_that_were_not_selected(store):
     assert "done/standard 2 > 9" in words(leaderboard(store, [(done, "ladder")]))
 
 
+def test_a_tier_is_shortened_only_if_the_overall_table_sums_it_up(store):
+    store.game()
+    for row in (store.row("a"), store.anchor()):
+        for tier in ("easy", "hard"):
+            store.play(row, tier, [1, 1])
+    assert leaderboard(store).count("\nanchors: solver 100%\n") == 2
+    store.play(store.row("late"), "mine", [1])
+    store.play(store.row("b"), "easy", [1, 1])
+    assert leaderboard(store).count("\nanchors: solver 100%\n") == 1
+
+
 def test_long_names_and_many_columns_fit_80_columns_and_lose_no_figure(store):
     extras = [column(f"extra{k}", metric="turns", brief=True) for k in range(9)]
     store.game([*COLUMNS, *extras])

@@ -6,21 +6,21 @@ to date, whichever database or interrupted build it came from, and there is no c
 
 import fcntl
 import hashlib
-import inspect
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+import puzzlebench
 from puzzlebench.api import UserError
 
 FILES = "report-files"
 SIGNATURE = '<meta name="generator" content="puzzlebench">'
-_GENERATED = re.compile(
-    r"((?:game|tier|level|episode|chart)-[0-9a-f]{16})(?:-\d+)?\.(?:html|js|svg)"
-)
+_PACKAGE = Path(puzzlebench.__file__)
+_GENERATED = re.compile(r"((?:game|tier|level|episode|chart|section)-[0-9a-f]{16})(?:-\d+)?\.\w+")
+_CHART_LINK = re.compile(r'href="(chart-[0-9a-f]{16}\.svg)"')
 
 
 def digest(*parts: object) -> str:
@@ -29,15 +29,17 @@ def digest(*parts: object) -> str:
 
 
 @cache
-def source_digest(kind: type) -> str:
-    """Changes with the code of a class's package, so that an edit to a drawing shows at once."""
-    try:
-        source = Path(inspect.getfile(kind))
-        in_package = source.with_name("__init__.py").exists()
-        files = sorted(source.parent.glob("*.py")) if in_package else [source]
-        return digest(*(file.read_bytes() for file in files))
-    except (OSError, TypeError):  # a class with no file
-        return ""
+def source_digest(source: Path) -> str:
+    """Changes with the code in a file's package, so that an edited drawing shows at once."""
+    alone = source.name == "conftest.py" or not source.with_name("__init__.py").exists()
+    files = [source] if alone else source.parent.rglob("*")
+    code = (file for file in files if file.suffix in (".py", ".html") and file.is_file())
+    return hashlib.sha256(b"".join(sorted(file.read_bytes() for file in code))).hexdigest()
+
+
+def stamp(*inputs: object) -> str:
+    """Names a file that this copy of puzzlebench makes from these inputs."""
+    return digest(source_digest(_PACKAGE), *inputs)
 
 
 class Folder:
@@ -52,8 +54,15 @@ class Folder:
         self._used.add(name.partition(".")[0])
         return name in self._found
 
-    def read(self, name: str) -> str:
-        return (self._files / name).read_text(encoding="utf-8")
+    def cached(self, name: str, make: Callable[[], str]) -> str:
+        """The file's text, made only if it is not there. The charts that it links to stay too."""
+        if self.reuse(name):
+            text = (self._files / name).read_text(encoding="utf-8")
+            if all(map(self.reuse, _CHART_LINK.findall(text))):
+                return text
+        text = make()
+        self.write(name, text)
+        return text
 
     def write(self, name: str, text: str) -> None:
         content = text.encode(errors="replace")

@@ -1,12 +1,11 @@
 """What a game's charts show: those that span its tiers."""
 
-import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from puzzlebench.api import Column
-from puzzlebench.report.charts.spec import Axis, Chart, Point, Series
+from puzzlebench.report.charts.spec import Axis, Chart, Lines, Point, Series
 from puzzlebench.report.plotting import (
     INTERVALS,
     axis_of,
@@ -20,6 +19,7 @@ from puzzlebench.results.figures import number
 from puzzlebench.results.grouping import grouped
 
 _CONFIDENCE_BANDS = (20, 40, 60, 80, 90)
+_LENGTH_BANDS = 5
 _CURVE_STEPS = 40
 
 
@@ -39,23 +39,21 @@ def tier_curves(game: GameResults) -> Iterator[Chart]:
             continue
         tiers = list(enumerate(table.name for table in tables))
         series = [Series(_label(s), _tier_points(s, rank, tiers)) for s in game.standings]
-        yield from line_charts(
-            f"{rank.label} by tier", INTERVALS, series, Axis(ticks=tiers), axis_of(rank)
-        )
+        lines = Lines(series, Axis(ticks=tiers), axis_of(rank))
+        yield from line_charts(f"{rank.label} by tier", INTERVALS, lines)
 
 
 def horizon_curves(game: GameResults) -> Iterator[Chart]:
-    note = "The fitted curve, and the rate in each doubling of length with its 95% interval."
+    note = f"Fitted curves, over the rates seen in bands of length. {INTERVALS}"
     for column in game.game_columns:
         series = [
-            Series(f"{_label(standing)}: {figure.text}", _by_length(figure), _curve(figure))
+            Series(_horizon_label(standing, figure), _by_length(figure), _curve(figure))
             for standing in game.standings
             if isinstance(figure := standing.figures.get(column.name), HorizonFigure)
         ]
-        x_axis = Axis(f"{_words(column.per or '')}, log scale", "log")
-        yield from line_charts(
-            column.label, note, series, x_axis, Axis(_words(column.metric), "percent")
-        )
+        x_axis = Axis(f"Length ({_words(column.per or '')}), log scale", "log")
+        lines = Lines(series, x_axis, Axis(_words(column.metric).capitalize(), "percent"))
+        yield from line_charts(column.label, note, lines)
 
 
 def calibration_curves(game: GameResults) -> Iterator[Chart]:
@@ -66,7 +64,7 @@ def calibration_curves(game: GameResults) -> Iterator[Chart]:
         if success and column.role == "confidence":
             series = [Series(_label(s), _by_confidence(s, column, success)) for s in game.standings]
             axes = Axis("Stated confidence", "percent"), axis_of(success)
-            yield from line_charts("Calibration", note, series, *axes, diagonal="calibrated")
+            yield from line_charts("Calibration", note, Lines(series, *axes, diagonal="calibrated"))
 
 
 def _tier_points(standing: Standing, rank: Column, tiers: Sequence[tuple[int, str]]) -> list[Point]:
@@ -79,7 +77,8 @@ def _by_length(figure: HorizonFigure) -> list[Point]:
     rate = replace(figure.column, kind="rate", per=None)
     length = replace(figure.column, kind="mean", metric=per, per=None)
     measured = [(size, e) for e in figure.episodes if (size := number(e, per)) and size > 0]
-    bands = grouped(measured, lambda pair: math.floor(math.log2(pair[0])))
+    edges = _lengths(figure, _LENGTH_BANDS)[1:-1]
+    bands = grouped(measured, lambda pair: bisect_right(edges, pair[0]))
     pooled = [[episode for _, episode in bands[band]] for band in sorted(bands)]
     return [p for own in pooled if (p := point(Figure(length, own).value, Figure(rate, own)))]
 
@@ -87,9 +86,17 @@ def _by_length(figure: HorizonFigure) -> list[Point]:
 def _curve(figure: HorizonFigure) -> list[tuple[float, float]]:
     if not (figure.fit and figure.fit.curve):
         return []
-    low, high = figure.fit.played
-    lengths = [low * (high / low) ** (step / _CURVE_STEPS) for step in range(_CURVE_STEPS + 1)]
-    return [(length, figure.fit.curve.rate_at(length)) for length in lengths]
+    return [(x, figure.fit.curve.rate_at(x)) for x in _lengths(figure, _CURVE_STEPS)]
+
+
+def _lengths(figure: HorizonFigure, steps: int) -> list[float]:
+    """From the shortest played to the longest, evenly on a log scale."""
+    low, high = figure.fit.played if figure.fit else (1, 1)
+    return [low * (high / low) ** (step / steps) for step in range(steps + 1)]
+
+
+def _horizon_label(standing: Standing, figure: HorizonFigure) -> str:
+    return f"{_label(standing)}: {figure.text} ({figure.interval_text})"
 
 
 def _by_confidence(standing: Standing, confidence: Column, success: Column) -> list[Point]:
@@ -105,4 +112,4 @@ def _label(standing: Standing) -> str:
 
 
 def _words(metric: str) -> str:
-    return metric.replace("_", " ").capitalize()
+    return metric.replace("_", " ")

@@ -1,32 +1,26 @@
-"""The pages, through Jinja. Whatever a template prints is escaped."""
+"""The pages: what each template is given."""
 
-import math
-import re
-from datetime import UTC, datetime
-from functools import cache, partial
-from importlib.metadata import version
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-import jinja2
+from markupsafe import Markup
 
 from puzzlebench.report import game_charts, links, overview, tier_charts
 from puzzlebench.report.charts import drawn
-from puzzlebench.report.folder import FILES, Folder
+from puzzlebench.report.folder import FILES, Folder, stamp
 from puzzlebench.report.grid import outcome_grid
 from puzzlebench.report.tables import Pairs, compared_pairs, leaderboard, tier_lines
-from puzzlebench.results import Figure, Flag, GameResults, Results, TierTable
-from puzzlebench.results.formats import format_percent, format_seconds
-from puzzlebench.terminal import counted
-
-_PLAIN_INTERVAL = re.compile(r"([$\d.,]+)(%?) to ([$\d.,]+)\2")
+from puzzlebench.report.templating import environment
+from puzzlebench.results import GameResults, Results, StoredEpisode, TierTable
 
 
 class Pages:
+    """A game's and a tier's sections are worked out again only when their episodes change."""
+
     def __init__(self, results: Results, folder: Folder) -> None:
         self._results = results
         self._folder = folder
-        self._leaderboards = {game.name: leaderboard(game) for game in results.games}
 
     def front_page(self) -> str:
         results = self._results
@@ -34,8 +28,7 @@ class Pages:
         return self._render(
             "index.html",
             base=f"{FILES}/",
-            home="index.html",
-            leaderboards=self._leaderboards,
+            leaderboard=self._leaderboard,
             matrix=overview.model_matrix(results),
             in_progress=list(overview.in_progress(results)),
             aborted=overview.aborted_cases(results),
@@ -46,41 +39,67 @@ class Pages:
     def write_inner_pages(self) -> None:
         self._folder.write(links.REPLAY_PAGE, self._render("replay.html"))
         for game in self._results.games:
-            self._folder.write(links.game_page(game.name), self._game_page(game))
-            for table in game.tiers:
-                name = links.tier_page(game.name, table.name)
-                self._folder.write(name, self._tier_page(game, table))
+            self._write_page(links.game_page(game.name), game, None, self._game_sections)
+            for tier in game.tiers:
+                sections = partial(self._tier_sections, tier=tier)
+                self._write_page(links.tier_page(game.name, tier.name), game, tier, sections)
 
-    def _game_page(self, game: GameResults) -> str:
+    def _write_page(
+        self, name: str, game: GameResults, tier: TierTable | None, make: Callable[..., str]
+    ) -> None:
+        body = self._cached(name, game, [tier] if tier else game.tiers, make)
+        self._folder.write(name, self._render("page.html", game=game, tier=tier, body=body))
+
+    def _leaderboard(self, game: GameResults) -> Markup:
+        def make(game: GameResults) -> str:
+            return self._render("leaderboard.html", game=game, table=leaderboard(game))
+
+        return self._cached("leaderboard", game, game.tiers, make)
+
+    def _game_sections(self, game: GameResults) -> str:
         return self._render(
             "game.html",
             game=game,
-            table=self._leaderboards[game.name],
+            leaderboard=self._leaderboard(game),
             bars=list(game_charts.overall_bars(game)),
             tier_curves=list(game_charts.tier_curves(game)),
             horizons=list(game_charts.horizon_curves(game)),
             calibration=list(game_charts.calibration_curves(game)),
         )
 
-    def _tier_page(self, game: GameResults, tier: TierTable) -> str:
+    def _tier_sections(self, game: GameResults, tier: TierTable) -> str:
         pairs = compared_pairs(tier)
-        unfinished = [e for e in self._results.unfinished if e.row.game == game.name]
         return self._render(
             "tier.html",
             game=game,
             tier=tier,
             table=tier_lines(tier, pairs),
             verdicts=_verdicts(pairs),
-            grid=outcome_grid(tier, game.win, unfinished),
+            grid=outcome_grid(tier, game.win, self._unfinished(game, tier)),
             bars=list(tier_charts.bar_charts(tier)),
             sweep=list(tier_charts.sweep_charts(tier)),
             trade_offs=list(tier_charts.trade_off_charts(tier)),
         )
 
+    def _cached(
+        self, what: str, game: GameResults, tiers: Sequence[TierTable], make: Callable[..., str]
+    ) -> Markup:
+        entries = [entry for tier in tiers for entry in (*tier.entries, *tier.anchors)]
+        inputs = (
+            (what, game.name, game.win, game.columns, game.anchor_descriptions),
+            [(entry.row.label, entry.row.kind) for entry in entries],
+            [(episode.key, episode.updated) for entry in entries for episode in entry.episodes],
+            [(e.key, e.status) for tier in tiers for e in self._unfinished(game, tier)],
+        )
+        return Markup(self._folder.cached(f"section-{stamp(inputs)}.html", partial(make, game)))
+
+    def _unfinished(self, game: GameResults, tier: TierTable) -> list[StoredEpisode]:
+        place = (game.name, tier.name)
+        return [e for e in self._results.unfinished if (e.row.game, e.level.tier) == place]
+
     def _render(self, template: str, **values: Any) -> str:
-        common = {"base": "", "home": "../index.html", "results": self._results}
-        draw = partial(drawn, self._folder)
-        return _environment().get_template(template).render({**common, **values}, drawn=draw)
+        common = {"base": "", "results": self._results, "drawn": partial(drawn, self._folder)}
+        return environment().get_template(template).render(common | values)
 
 
 def _verdicts(pairs: Pairs) -> dict[str, tuple[str, str]]:
@@ -94,42 +113,3 @@ def _verdicts(pairs: Pairs) -> dict[str, tuple[str, str]]:
             f"a difference of {pair.difference_text}{interval}; {pair.p_text}.",
         )
     return verdicts
-
-
-def _short_interval(figure: Figure) -> str:
-    """To save width in tables: "39% to 90%" loses its first percent sign and takes a dash."""
-    text = figure.interval_text
-    plain = _PLAIN_INTERVAL.fullmatch(text)
-    return f"{plain[1]}\N{EN DASH}{plain[3]}{plain[2]}" if plain else text
-
-
-def _sort_value(figure: Figure) -> float | None:
-    """A horizon that is only a bound has no value, but it has a place in the order."""
-    if figure.value is not None:
-        return round(figure.value, 9)
-    return -figure.sort_key if math.isfinite(figure.sort_key) else None
-
-
-def _date(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "counted": counted,
-        "date": _date,
-        "percent": format_percent,
-        "seconds": format_seconds,
-        "short_interval": _short_interval,
-        "sort_value": _sort_value,
-    }
-    environment.globals |= {"Flag": Flag, "links": links, "version": version("puzzlebench")}
-    return environment

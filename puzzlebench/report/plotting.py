@@ -1,7 +1,9 @@
 """From figures and columns to the parts of a chart."""
 
+import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import TypeVar
 
 from puzzlebench.api import Column
 from puzzlebench.report.charts.spec import (
@@ -13,9 +15,10 @@ from puzzlebench.report.charts.spec import (
     Lines,
     Point,
     Reference,
-    Series,
 )
 from puzzlebench.results import Figure, Flag, Row
+
+Item = TypeVar("Item")
 
 INTERVALS = "Thin lines are 95% intervals."
 _UNITS = {"": "", "usd": " (USD)", "seconds": " (s)"}
@@ -33,7 +36,8 @@ def point(x: float | None, figure: Figure) -> Point | None:
 
 def chart_label(name: str, flags: Sequence[Flag]) -> str:
     """A chart may be published without its table, so it carries the warnings itself."""
-    return f"{name} [{', '.join(flag.label for flag in flags)}]" if flags else name
+    marks = [flag.label for flag in flags if flag is not Flag.MOCK or "mock" not in name.lower()]
+    return f"{name} [{', '.join(marks)}]" if marks else name
 
 
 def kind_label(row: Row, flags: Sequence[Flag]) -> str:
@@ -65,12 +69,14 @@ def bar_chart(
         yield Chart(column.label, note, Bars(bars, axis_of(column), references(anchors)))
 
 
-def line_charts(
-    title: str, note: str, series: Sequence[Series], x: Axis, y: Axis, **options: Any
-) -> Iterator[Chart]:
-    """As many charts as it takes to keep the lines apart."""
-    series = [each for each in series if each.points]
-    starts = range(0, len(series), MAX_SERIES)
-    for number, start in enumerate(starts, 1):
-        part = f" ({number} of {len(starts)})" if len(starts) > 1 else ""
-        yield Chart(title + part, note, Lines(series[start : start + MAX_SERIES], x, y, **options))
+def batches(items: Sequence[Item]) -> Iterator[tuple[str, Sequence[Item]]]:
+    """As many even batches as it takes to keep lines apart, each with an ending for its title."""
+    count = math.ceil(len(items) / MAX_SERIES)
+    for index in range(count):
+        start, end = (math.ceil(len(items) * edge / count) for edge in (index, index + 1))
+        yield f" ({index + 1} of {count})" if count > 1 else "", items[start:end]
+
+
+def line_charts(title: str, note: str, lines: Lines) -> Iterator[Chart]:
+    for ending, batch in batches([series for series in lines.series if series.points]):
+        yield Chart(title + ending, note, replace(lines, series=batch))

@@ -1,16 +1,18 @@
 """The data that the replay page loads on demand: a file a level, and a file an episode."""
 
+import inspect
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
 from puzzlebench.api import Game
 from puzzlebench.report import links
-from puzzlebench.report.folder import Folder, digest, source_digest
+from puzzlebench.report.folder import Folder, digest, source_digest, stamp
 from puzzlebench.report.frames import steps
 from puzzlebench.results import Results, StoredEpisode, StoredLevel
 from puzzlebench.store.schema import CallRecord, EpisodeRecord, LevelRecord, RowRecord, table
@@ -37,6 +39,7 @@ class Replays:
     ) -> None:
         self._connection = connection
         self._games = games
+        self._drawings = {name: _drawing(game) for name, game in games.items()}
         self._folder = folder
         self._records: dict[tuple[type, str], Any] = {}
 
@@ -59,11 +62,11 @@ class Replays:
 
     def _episode_file(self, episode: StoredEpisode) -> str:
         game = self._games.get(episode.row.game)
-        drawing = game and (game.version, source_digest(type(game)))
-        stamp = digest(episode.key, episode.status, episode.updated, drawing, source_digest(Folder))
-        name = f"episode-{stamp}.js"
+        drawing = self._drawings.get(episode.row.game)
+        stem = f"episode-{stamp(episode.key, episode.status, episode.updated, drawing)}"
+        name = f"{stem}.js"
         if not self._folder.reuse(name):
-            self._folder.write_data(name, self._episode_data(episode, game, f"episode-{stamp}"))
+            self._folder.write_data(name, self._episode_data(episode, game, stem))
         return name
 
     def _episode_data(
@@ -113,6 +116,12 @@ class Replays:
             query = select(table(kind)).where(table(kind).c.key == key)
             self._records[kind, key] = kind(**self._connection.execute(query).mappings().one())
         return self._records[kind, key]
+
+
+def _drawing(game: Game[Any]) -> tuple[int, str]:
+    """What a game's pictures depend on. A class in a `conftest.py` has no module to ask."""
+    code = getattr(inspect.unwrap(game.play), "__code__", None)
+    return game.version, source_digest(Path(code.co_filename)) if code else ""
 
 
 def _replayable(results: Results) -> Iterator[tuple[StoredEpisode, Sequence[str]]]:

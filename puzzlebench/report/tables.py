@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, groupby
+from statistics import mode
 from string import ascii_lowercase
 
 from puzzlebench.api import Column
@@ -18,6 +19,7 @@ Pairs = Mapping[tuple[int, int], Comparison]
 class Heading:
     column: Column
     tier: str = ""  # in a leaderboard, the one tier that it is about
+    n: int = 0  # the levels behind most of its figures, if those are not the row's own
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,11 +106,15 @@ def leaderboard(game: GameResults) -> Table:
             remark="in progress" if standing.missing else "not ranked",
         )
 
-    headings = [
-        *(Heading(column) for column in (overall, *caveats, *own) if column),
-        *(Heading(rank, tier) for tier, rank in tiers),
-        *(Heading(column) for column in brief),
-    ]
+    everyone = [*standings, *game.anchors]
+    headings = [Heading(column) for column in (overall, *caveats) if column]
+    for column in own:
+        counts = [s.figures[column.name].n for s in everyone if column.name in s.figures]
+        headings.append(Heading(column, n=mode(counts)))
+    for tier, rank in tiers:
+        counts = [s.entries[tier].n for s in everyone if tier in s.entries]
+        headings.append(Heading(rank, tier, mode(counts)))
+    headings += map(Heading, brief)
     lines = [*map(line, standings, places), *(line(anchor, "") for anchor in game.anchors)]
     return Table(headings, lines, ranked=overall is not None)
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from puzzlebench.api import Column
 from puzzlebench.api.condition import KILO
-from puzzlebench.report.charts.spec import Axis, Chart, Dot, Point, Scatter, Series
+from puzzlebench.report.charts.spec import Axis, Chart, Dot, Lines, Point, Scatter, Series
 from puzzlebench.report.plotting import (
     INTERVALS,
     axis_of,
     bar_chart,
+    batches,
     chart_label,
     kind_label,
-    line_charts,
     point,
     references,
 )
@@ -69,13 +69,13 @@ def sweep_charts(table: TierTable) -> Iterator[Chart]:
     ticks = [(cap, f"{cap // KILO}k" if cap % KILO == 0 else f"{cap:,}") for cap in caps]
     headline = [column for column in table.columns if column.brief and column.kind == "rate"]
     columns = {c.name: c for c in [table.rank, *headline] if c and c.name not in _SWEPT}
-    for column in [*columns.values(), *_named(table, _SWEPT)]:
-        series = [
-            Series(_sweep_label(entries, sweeps), _sweep_points(entries, column))
-            for entries in sweeps
-        ]
-        x_axis = Axis("Output cap, tokens", "log", ticks)
-        yield from line_charts(column.label, "", series, x_axis, axis_of(column), narrow=True)
+    x_axis = Axis("Output cap, tokens", "log", ticks)
+    for ending, batch in batches(sorted(sweeps, key=lambda entries: entries[0].row.label)):
+        for column in [*columns.values(), *_named(table, _SWEPT)]:
+            series = [Series(_sweep_label(e, sweeps), _sweep_points(e, column)) for e in batch]
+            if any(each.points for each in series):
+                lines = Lines(series, x_axis, axis_of(column), narrow=True)
+                yield Chart(column.label + ending, "", lines)
 
 
 def _sweep_points(entries: Sequence[Entry], column: Column) -> list[Point]:

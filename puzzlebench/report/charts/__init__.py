@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from puzzlebench.report.charts.palette import themed
 from puzzlebench.report.charts.spec import Chart
-from puzzlebench.report.folder import Folder, digest, source_digest
+from puzzlebench.report.folder import Folder, stamp
 
 
 @dataclass(frozen=True)
@@ -17,9 +17,11 @@ class Drawn:
 
 def drawn(folder: Folder, chart: Chart) -> Drawn:
     """The chart's file, drawn only if no earlier build left it."""
-    name = f"chart-{digest(chart.spec, source_digest(Chart))}.svg"
-    if not folder.reuse(name):
+    name = f"chart-{stamp(chart.spec)}.svg"
+
+    def make() -> str:
         from puzzlebench.report.charts.draw import draw
 
-        folder.write(name, draw(chart.spec, salt=name))
-    return Drawn(name, Markup(themed(folder.read(name))))
+        return draw(chart.spec, salt=name)
+
+    return Drawn(name, Markup(themed(folder.cached(name, make))))

@@ -26,9 +26,10 @@ STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "text.parse_math": False,  # a model's name may hold dollar signs
     "font.size": FONT,
-    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "font.sans-serif": ["DejaVu Sans"],  # always there, and wider than the page's font
     "text.color": PALETTE["ink"],
     "figure.facecolor": PALETTE["surface"],
+    "axes.titley": 1,  # saves measuring where a title would go
     "axes.facecolor": "none",
     "axes.edgecolor": PALETTE["grey"],
     "axes.labelcolor": PALETTE["muted"],
@@ -54,21 +55,29 @@ Key = Sequence[tuple[Artist, str]]
 
 
 class Canvas:
-    """One plot, with its keys under it."""
+    """One plot, with its `top_key` over it and its `key` under it."""
 
     def __init__(
-        self, *keys: Key, height: float, width: float = WIDTH, left: float = 56, right: float = 18
+        self,
+        *,
+        height: float,
+        key: Key = (),
+        top_key: Key = (),
+        width: float = WIDTH,
+        left: float = 56,
+        right: float = 18,
     ) -> None:
         self.figure = Figure(dpi=POINTS_AN_INCH)
-        bottom = 0.0
-        for key in filter(None, reversed(keys)):
-            bottom += self._add_key(key, bottom, width)
-        bottom += 42
-        total = bottom + height + 12
+        bottom = self._add_key(key, 0, width) + 44
+        total = bottom + height + 8
+        total += self._add_key(top_key, total, width)
         self.figure.set_size_inches(width / POINTS_AN_INCH, total / POINTS_AN_INCH)
+        across = width - left - right
         self.axes = self.figure.add_axes(
-            (left / width, bottom / total, 1 - (left + right) / width, height / total)
+            (left / width, bottom / total, across / width, height / total)
         )
+        self.axes.xaxis.set_label_coords(0.5, -24 / height)
+        self.axes.yaxis.set_label_coords(-42 / across, 0.5)
 
     def svg(self) -> str:
         out = io.StringIO()
@@ -78,6 +87,8 @@ class Canvas:
 
     def _add_key(self, key: Key, bottom: float, width: float) -> float:
         """In as many columns as fit. Returns its height."""
+        if not key:
+            return 0
         labels = [wrapped(label, width - _KEY_HANDLE) for _, label in key]
         widest = max(len(label) for label in labels) * LETTER + _KEY_HANDLE
         columns = max(1, min(len(key), int(width // widest)))

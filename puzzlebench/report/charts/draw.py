@@ -42,6 +42,7 @@ _SERIES = (
 )
 _DASHES = ((0, (5, 3)), (0, (1, 2)), (0, (6, 2, 1, 2)), (0, (10, 3)))
 _BAR = 11
+_TINT = 0.7  # of a bar, so that its interval stands out in either theme
 _NARROW = 340
 
 
@@ -58,19 +59,20 @@ def draw(spec: Spec, salt: str) -> str:
 
 def _bars(spec: Bars) -> Canvas:
     """Each label stands over its bar, which leaves room for a long name on a narrow screen."""
-    labels = [wrapped(bar.label, WIDTH - 30) for bar in spec.bars]
+    labels = [wrapped(bar.label, WIDTH - 50) for bar in spec.bars]
     centres, height = [], 0.0
     for label in labels:
         height += LINE * (label.count("\n") + 1) + _BAR + 7
         centres.append(height - _BAR)
     kinds = dict.fromkeys(_KINDS[bar.kind] for bar in spec.bars)
-    key = [(Patch(fc=colour, hatch=hatch), name) for name, colour, hatch, _ in kinds]
-    canvas = Canvas([*key, *_reference_key(spec.references)], height=height, left=12, right=54)
+    key = [(Patch(fc=(colour, _TINT), hatch=hatch), name) for name, colour, hatch, _ in kinds]
+    top_key = [*key, *_reference_key(spec.references)]
+    canvas = Canvas(height=height, top_key=top_key, left=12, right=58)
     axes = canvas.axes
     halo = {"fc": PALETTE["surface"], "lw": 0, "pad": 0.5}
     for bar, label, y in zip(spec.bars, labels, centres, strict=True):
         _, colour, hatch, _ = _KINDS[bar.kind]
-        axes.barh(y, bar.value, _BAR, fc=colour, hatch=hatch)
+        axes.barh(y, bar.value, _BAR, fc=(colour, _TINT), hatch=hatch)
         if bar.interval:
             axes.plot(bar.interval, (y, y), "|-", c=PALETTE["ink"], lw=1.1, ms=6, clip_on=False)
         across = axes.get_yaxis_transform()
@@ -92,11 +94,11 @@ def _lines(spec: Lines) -> Canvas:
         for colour, marker in _SERIES
     ]
     pairs = list(zip(spec.series, looks, strict=False))
-    key = [(Line2D([], [], **look), series.label) for series, look in pairs]
+    key = [(Line2D([], [], **look), series.label) for series, look in pairs if series.points]
     if spec.diagonal:
         key.append((Line2D([], [], c=PALETTE["grey"], lw=1), spec.diagonal))
     width, height = (_NARROW, 140) if spec.narrow else (WIDTH, 190)
-    canvas = Canvas(key, _reference_key(spec.references), height=height, width=width)
+    canvas = Canvas(key=key, height=height, width=width)
     axes = canvas.axes
     _set_scales(axes, spec.x, spec.y)
     for index, (series, look) in enumerate(pairs):
@@ -111,7 +113,7 @@ def _lines(spec: Lines) -> Canvas:
             axes.plot(*zip(*series.curve, strict=True), c=look["color"], lw=look["lw"])
     if spec.diagonal:
         axes.plot((0, 1), (0, 1), c=PALETTE["grey"], lw=1, zorder=1)
-    _finish(axes, spec.x, spec.y, spec.references)
+    _finish(axes, spec.x, spec.y)
     return canvas
 
 
@@ -120,7 +122,7 @@ def _scatter(spec: Scatter) -> Canvas:
     kinds = dict.fromkeys(_KINDS[dot.kind] for dot in spec.dots)
     key = [*((_dot(kind), kind[0]) for kind in kinds), *_reference_key(spec.references)]
     names = [(_dot(_KINDS[dot.kind]), f"{dot.number}: {dot.label}") for dot in spec.dots]
-    canvas = Canvas(key, names, height=210)
+    canvas = Canvas(top_key=key, key=names, height=210)
     axes = canvas.axes
     _set_scales(axes, spec.x, spec.y)
     for kind in kinds:
@@ -161,7 +163,7 @@ def _intervals(axes: Axes, points: Sequence[Point], colour: str, transform: Tran
             xs += [point.x, point.x, math.nan]
             ys += [*point.interval, math.nan]
             axes.update_datalim([(point.x, end) for end in point.interval])
-    axes.plot(xs, ys, c=colour, lw=1, alpha=0.55, transform=transform)
+    axes.plot(xs, ys, c=colour, lw=1, alpha=0.45, transform=transform)
 
 
 def _set_scales(axes: Axes, x: Axis, y: Axis) -> None:
@@ -170,7 +172,7 @@ def _set_scales(axes: Axes, x: Axis, y: Axis) -> None:
     axes.margins(x=0.08)
 
 
-def _finish(axes: Axes, x: Axis, y: Axis, references: Sequence[Reference]) -> None:
+def _finish(axes: Axes, x: Axis, y: Axis, references: Sequence[Reference] = ()) -> None:
     for reference, look in _reference_looks(references):
         axes.axhline(reference.value, **look)
         axes.update_datalim([(1, reference.value)], updatex=False)

@@ -65,7 +65,6 @@ class Lines:
     series: Sequence[Series]
     x: Axis
     y: Axis
-    references: Sequence[Reference] = ()
     diagonal: str = ""  # the label of the line y = x, if it is to be drawn
     narrow: bool = False
 

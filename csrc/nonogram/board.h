@@ -16,7 +16,8 @@ typedef struct {
 /* Each cell is kept twice, in its row and in its column, so that any line is ready to settle. */
 typedef struct {
     int open_cells;
-    word stale[2]; /* the lines that changed since they were last settled */
+    int failed_axis, failed_line; /* after a contradiction: the line with no placement */
+    word stale[2];                /* the lines that changed since they were last settled */
     Line lines[2][MAX_SIDE];
 } Board;
 
@@ -27,7 +28,8 @@ static inline bool read_puzzle(Puzzle *puzzle, int height, int width, const uint
     puzzle->count[COLUMNS] = width;
     for (int axis = ROWS; axis <= COLUMNS; axis++)
         for (int i = 0; i < puzzle->count[axis]; i++)
-            if (!read_clue(&puzzle->clues[axis][i], puzzle->count[!axis], &clues, end)) return false;
+            if (!read_clue(&puzzle->clues[axis][i], puzzle->count[!axis], &clues, end))
+                return false;
     return clues == end;
 }
 
@@ -73,7 +75,11 @@ static inline bool settle_axis(Board *board, const Puzzle *puzzle, int axis) {
     for (word stale = board->stale[axis]; stale; stale &= stale - 1) {
         int index = lowest_bit(stale);
         Line line = board->lines[axis][index];
-        if (!settle_line(&line, &puzzle->clues[axis][index], puzzle->count[!axis])) return false;
+        if (!settle_line(&line, &puzzle->clues[axis][index], puzzle->count[!axis])) {
+            board->failed_axis = axis;
+            board->failed_line = index;
+            return false;
+        }
         narrow_line(board, axis, index, line);
     }
     board->stale[axis] = 0;

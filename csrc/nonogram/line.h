@@ -54,7 +54,9 @@ static inline word slide_down(word from, word empty, int length) {
     from |= empty & from >> 2, empty &= empty >> 2;
     from |= empty & from >> 4, empty &= empty >> 4;
     from |= empty & from >> 8, empty &= empty >> 8;
-    for (int stride = 16; stride <= length + 1; stride *= 2)
+    from |= empty & from >> 16, empty &= empty >> 16;
+    if (length <= 30) return from;
+    for (int stride = 32; stride <= MAX_SIDE + 1; stride *= 2)
         from |= empty & from >> stride, empty &= empty >> stride;
     return from;
 }

@@ -35,8 +35,9 @@ typedef struct {
 
 /* Find a solution, and prove or refute that it is the only one.
  *
- * `clues` holds the rows' clues and then the columns', in `size` bytes. `grids` has room for three
- * grids. It receives what line logic alone gives, then each solution found. */
+ * `clues` holds the rows' clues and then the columns', in `size` bytes. `grids` has room for two
+ * grids, and receives each solution found. If the budget runs out before the first, it receives
+ * the cells that are certain so far: with a budget of 0, those that line logic gives. */
 nonogram_status nonogram_solve(int height, int width, const uint8_t *clues, size_t size,
                                int64_t node_budget, nonogram_report *report, char *grids);
 

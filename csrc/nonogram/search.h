@@ -16,13 +16,14 @@ typedef struct {
     bool gave_up, no_memory;
     int found;
     Line solutions[2][MAX_SIDE];
-    Board trials[2];        /* scratch: a board for each value of the cell being probed */
-    Line harmless[MAX_SIDE]; /* scratch: the values that a probe has set with no contradiction */
+    double conflicts[2][MAX_SIDE]; /* for each line, one more than the contradictions met in it */
+    Board trials[2];               /* a board for each value of the cell being probed */
+    Line harmless[MAX_SIDE];       /* the values that this pass has set with no contradiction */
 } Search;
 
 typedef struct {
     int row, column, value;
-    int64_t gain;
+    double promise;
 } Branch;
 
 static inline void start_search(Search *search, const Puzzle *puzzle, int64_t node_budget) {
@@ -30,6 +31,8 @@ static inline void start_search(Search *search, const Puzzle *puzzle, int64_t no
     search->nodes_left = node_budget;
     search->gave_up = search->no_memory = false;
     search->found = 0;
+    for (int axis = ROWS; axis <= COLUMNS; axis++)
+        for (int i = 0; i < puzzle->count[axis]; i++) search->conflicts[axis][i] = 1;
 }
 
 static inline bool is_over(const Search *search) {
@@ -45,7 +48,10 @@ static inline void record(Search *search, const Line *rows) {
 /* Settle the board. False if nothing is left to find in it: it is contradictory, or it is complete
  * and now recorded. */
 static inline bool stays_open(Search *search, Board *board) {
-    if (settle_board(board, search->puzzle) == CONTRADICTION) return false;
+    if (settle_board(board, search->puzzle) == CONTRADICTION) {
+        search->conflicts[board->failed_axis][board->failed_line]++;
+        return false;
+    }
     if (board->open_cells == 0) record(search, board->lines[ROWS]);
     return board->open_cells > 0;
 }
@@ -64,41 +70,63 @@ static inline bool try_value(Search *search, const Board *board, int row, int co
     return assume(search, &search->trials[value], row, column, value);
 }
 
-/* Keep what follows from both values of a cell. */
-static inline void keep_common(Search *search, Board *board) {
+/* Both values of a cell stayed open. Keep what follows from both, and note what from either. */
+static inline void learn_from_trials(Search *search, Board *board) {
+    const Line *a = search->trials[EMPTY].lines[ROWS], *b = search->trials[FILLED].lines[ROWS];
     for (int row = 0; row < search->puzzle->count[ROWS]; row++) {
-        Line a = search->trials[EMPTY].lines[ROWS][row], b = search->trials[FILLED].lines[ROWS][row];
-        Line common = {{a.may[EMPTY] | b.may[EMPTY], a.may[FILLED] | b.may[FILLED]}};
+        Line common;
+        for (int value = EMPTY; value <= FILLED; value++) {
+            common.may[value] = a[row].may[value] | b[row].may[value];
+            search->harmless[row].may[!value] |= ~(a[row].may[value] & b[row].may[value]);
+        }
         if (open_in(common) == open_in(board->lines[ROWS][row])) continue;
         narrow_line(board, ROWS, row, common);
         board->stale[ROWS] |= bit(row);
     }
 }
 
-/* Try both values of an open cell. Returns as stays_open. */
+/* Try both values of an open cell. Returns as stays_open.
+ *
+ * The best cell to branch on settles much either way, and lies in lines that keep failing. The
+ * second part holds the search to a puzzle's hard core, which can save a factor of a thousand. */
 static bool probe(Search *search, Board *board, int row, int column, Branch *best) {
     for (int value = FILLED; value >= EMPTY; value--)
         if (!try_value(search, board, row, column, value))
             return assume(search, board, row, column, !value);
 
-    int64_t if_empty = board->open_cells - search->trials[EMPTY].open_cells;
-    int64_t if_filled = board->open_cells - search->trials[FILLED].open_cells;
-    if (if_empty * if_filled > best->gain)
-        *best = (Branch){row, column, if_filled > if_empty, if_empty * if_filled};
-    keep_common(search, board);
+    int if_empty = board->open_cells - search->trials[EMPTY].open_cells;
+    int if_filled = board->open_cells - search->trials[FILLED].open_cells;
+    double conflicts = search->conflicts[ROWS][row] * search->conflicts[COLUMNS][column];
+    double promise = conflicts * if_empty * if_filled;
+    if (promise > best->promise) *best = (Branch){row, column, if_filled > if_empty, promise};
+    learn_from_trials(search, board);
     return stays_open(search, board);
 }
 
-/* Probe until a whole pass teaches nothing, and choose the cell whose values both settle most. */
+/* A row's open cells, less those amid open cells, which seldom teach anything, and those whose two
+ * values have both followed from other probes, which cannot fail. The first open cell of a pass is
+ * always among them, so there is always a cell to branch on. */
+static inline word worth_probing(const Search *search, const Board *board, int row) {
+    const Line *rows = board->lines[ROWS];
+    word open = open_in(rows[row]), amid = 0;
+    if (row > 0 && row + 1 < search->puzzle->count[ROWS])
+        amid = open << 1 & open >> 1 & open_in(rows[row - 1]) & open_in(rows[row + 1]);
+    return open & ~amid & ~open_in(search->harmless[row]);
+}
+
+/* Probe until a whole pass teaches nothing, and choose a cell to branch on. */
 static bool probe_all(Search *search, Board *board, Branch *best) {
-    int open_before;
+    int height = search->puzzle->count[ROWS], open_before;
     do {
         open_before = board->open_cells;
         *best = (Branch){0};
-        for (int row = 0; row < search->puzzle->count[ROWS]; row++)
-            for (word left = open_in(board->lines[ROWS][row]); left;
-                 left &= (left - 1) & open_in(board->lines[ROWS][row]))
-                if (!probe(search, board, row, lowest_bit(left), best)) return false;
+        memset(search->harmless, 0, (size_t)height * sizeof(Line));
+        for (int row = 0; row < height; row++)
+            for (word passed = 0, cells; (cells = worth_probing(search, board, row) & ~passed);) {
+                int column = lowest_bit(cells);
+                passed = first_bits(column + 1);
+                if (!probe(search, board, row, column, best)) return false;
+            }
     } while (board->open_cells < open_before);
     return true;
 }

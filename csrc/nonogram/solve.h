@@ -12,14 +12,14 @@ static nonogram_status solve(int height, int width, const uint8_t *clues, size_t
     if (!read_puzzle(&puzzle, height, width, clues, size)) return NONOGRAM_BAD_INPUT;
     clear_board(&board, &puzzle);
     int rounds = settle_board(&board, &puzzle);
-    grids = write_grid(grids, board.lines[ROWS], &puzzle);
-    report->open_cells = board.open_cells;
     if (rounds == CONTRADICTION) return NONOGRAM_NO_SOLUTION;
     report->rounds = rounds;
+    report->open_cells = board.open_cells;
 
     start_search(&search, &puzzle, node_budget);
     nonogram_status status = decide(&search, &board);
     for (int i = 0; i < search.found; i++) grids = write_grid(grids, search.solutions[i], &puzzle);
+    if (search.gave_up && !search.found) write_grid(grids, board.lines[ROWS], &puzzle);
     report->solutions = search.found;
     report->nodes = node_budget - search.nodes_left;
     return status;

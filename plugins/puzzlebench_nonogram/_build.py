@@ -17,5 +17,5 @@ builder.set_source(
     sources=sorted(map(str, SOURCES.glob("*.c"))),
     depends=sorted(map(str, SOURCES.glob("*.h"))),
     include_dirs=[str(SOURCES)],
-    extra_compile_args=["-std=c11", "-O2"],
+    extra_compile_args=["-std=c11", "-O3"],
 )

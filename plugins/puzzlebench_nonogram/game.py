@@ -14,10 +14,10 @@ from puzzlebench_nonogram.generator import RECIPES
 from puzzlebench_nonogram.levels import NonogramOptions, tier_levels
 from puzzlebench_nonogram.non_format import non_text
 from puzzlebench_nonogram.pictures import frames_of, picture_of
-from puzzlebench_nonogram.puzzle import EMPTY, FILLED, Grid, clue_text
+from puzzlebench_nonogram.puzzle import EMPTY, FILLED, UNKNOWN, Grid, clue_text
 from puzzlebench_nonogram.reader import read_reply, write_reply
 from puzzlebench_nonogram.rules import State, start_of
-from puzzlebench_nonogram.solver import analyse
+from puzzlebench_nonogram.solver import line_logic
 
 
 class Nonogram(Game[State]):
@@ -91,8 +91,8 @@ class Nonogram(Game[State]):
 
 
 def _by_lines(state: State, rng: Random) -> str:
-    analysis = analyse(state.puzzle, node_budget=0)
-    return write_reply(analysis.by_line_logic, 0 if analysis.open_cells else 100)
+    grid = line_logic(state.puzzle)
+    return write_reply(grid, 0 if UNKNOWN in "".join(grid) else 100)
 
 
 def _random_grid(state: State, rng: Random) -> Grid:

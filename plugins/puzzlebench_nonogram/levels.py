@@ -1,12 +1,13 @@
 """A tier's levels: generated, or from a user's files."""
 
+from functools import partial
 from pathlib import Path
 
 from pydantic import Field
 
 from puzzlebench.api import Level, Levels, Options, UserError
 from puzzlebench_nonogram.files import read_puzzles
-from puzzlebench_nonogram.generator import DEFAULT_SET, RECIPES, TIER_SIZE, generate
+from puzzlebench_nonogram.generator import DEFAULT_SET, TIER_SIZE, generate
 from puzzlebench_nonogram.listing import Listing
 from puzzlebench_nonogram.rules import level_of
 
@@ -20,18 +21,15 @@ class NonogramOptions(Options):
 
 def tier_levels(tier: str, options: NonogramOptions) -> Levels:
     if options.file is None:
-        return Levels(
-            lambda index: level_of(generate(options.set, tier, index)), TIER_SIZE, DEFAULT_LEVELS
-        )
-    if tier in RECIPES:
-        raise UserError(
-            f"{options.file}: the generated tier {tier} counts toward the score; "
-            "give a tier with a `file` a name of its own"
-        )
+        return Levels(partial(_generated_level, options.set, tier), TIER_SIZE, DEFAULT_LEVELS)
     if options.set != DEFAULT_SET:
         raise UserError(f"{options.file}: tier {tier} has both `file` and `set`; remove one")
     listings = list(read_puzzles(options.file))
     return Levels(lambda index: _user_level(listings[index]), len(listings), len(listings))
+
+
+def _generated_level(set_name: str, tier: str, index: int) -> Level:
+    return level_of(generate(set_name, tier, index), f"{tier} puzzle {index} of set {set_name}")
 
 
 def _user_level(listing: Listing | UserError) -> Level:

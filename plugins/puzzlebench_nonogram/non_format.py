@@ -74,11 +74,13 @@ class NonEntry:
     def _clues(self, key: str, size_key: str, expected: int) -> list[Clue]:
         section = self._field(key)
         written = [(position, line) for position, line in section.body if line.strip(",; \t")]
+        # Blank lines are empty clues only if the other lines are too few.
         lines = written if len(written) == expected else section.body[:expected]
         if len(lines) < expected or (written and written[-1] > lines[-1]):
+            last = section.body[-1][0] if section.body else section.line
             raise BadPuzzle(
-                f"line {section.line}: `{key}` has {len(written)} clues, but the {size_key} is "
-                f"{expected}; write one clue a line, and 0 for an empty one"
+                f"lines {section.line} to {last}: `{key}` has {len(written)} clues, but the "
+                f"{size_key} is {expected}; write one clue a line, and 0 for an empty one"
             )
         return [_clue(position, line) for position, line in lines]
 

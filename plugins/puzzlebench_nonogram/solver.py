@@ -1,20 +1,19 @@
 """The C solver, from Python. csrc/nonogram/nonogram.h states its contract."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from puzzlebench_nonogram._native import ffi, lib
 from puzzlebench_nonogram.puzzle import Clue, Grid, Puzzle
 
 MAX_SIDE: int = lib.NONOGRAM_MAX_SIDE
-NODE_BUDGET = 20_000_000
+NODE_BUDGET = 2_000_000
 
 
 class Analysis(NamedTuple):
-    by_line_logic: Grid  # with `?` where it stalls
-    rounds: int
-    open_cells: int
     solutions: list[Grid]  # the search stops at two
     decided: bool  # False: the budget ran out, and there may be more solutions
+    rounds: int
+    open_cells: int
     nodes: int
 
     @property
@@ -24,20 +23,17 @@ class Analysis(NamedTuple):
 
 def analyse(puzzle: Puzzle, node_budget: int = NODE_BUDGET) -> Analysis:
     """Solve a puzzle whose clues fit their lines, and find out whether it has other solutions."""
-    height, width = puzzle.height, puzzle.width
-    clues = b"\0".join(map(bytes, [*puzzle.rows, *puzzle.columns, ()]))
-    report, grids = ffi.new("nonogram_report *"), ffi.new("char[]", 3 * height * (width + 1))
-    status = lib.nonogram_solve(height, width, clues, len(clues), node_budget, report, grids)
-    if status == lib.NONOGRAM_NO_MEMORY:
-        raise MemoryError("the nonogram solver ran out of memory")
-    if status == lib.NONOGRAM_BAD_INPUT:
-        raise ValueError(f"clues must fit their lines, in a grid of 1 to {MAX_SIDE} cells a side")
-    rows = ffi.string(grids).decode().splitlines()
-    solutions: list[Grid] = [rows[top : top + height] for top in range(height, len(rows), height)]
+    status, report, rows = _solve(puzzle, node_budget)
+    solutions: list[Grid] = [rows[: puzzle.height], rows[puzzle.height :]]
     decided = status != lib.NONOGRAM_UNDECIDED
     return Analysis(
-        rows[:height], report.rounds, report.open_cells, solutions, decided, report.nodes
+        solutions[: report.solutions], decided, report.rounds, report.open_cells, report.nodes
     )
+
+
+def line_logic(puzzle: Puzzle) -> Grid:
+    """What line logic alone makes of a puzzle that has a solution, with `?` where it stalls."""
+    return _solve(puzzle, node_budget=0)[2]
 
 
 def settle_line(clue: Clue, line: str) -> str | None:
@@ -46,3 +42,19 @@ def settle_line(clue: Clue, line: str) -> str | None:
     if not lib.nonogram_settle_line(len(line), blocks, len(blocks), cells):
         return None
     return str(ffi.string(cells).decode())
+
+
+def _solve(puzzle: Puzzle, node_budget: int) -> tuple[int, Any, list[str]]:
+    height, width = puzzle.height, puzzle.width
+    blocks: list[int] = []
+    for clue in (*puzzle.rows, *puzzle.columns):
+        blocks += clue
+        blocks.append(0)
+    clues = ffi.from_buffer("uint8_t[]", bytearray(blocks))  # twice as quick as a bytes a clue
+    report, grids = ffi.new("nonogram_report *"), ffi.new("char[]", 2 * height * (width + 1))
+    status = lib.nonogram_solve(height, width, clues, len(blocks), node_budget, report, grids)
+    if status == lib.NONOGRAM_NO_MEMORY:
+        raise MemoryError("the nonogram solver ran out of memory")
+    if status == lib.NONOGRAM_BAD_INPUT:
+        raise ValueError(f"clues must fit their lines, in a grid of 1 to {MAX_SIDE} cells a side")
+    return status, report, ffi.string(grids).decode().split("\n")[:-1]

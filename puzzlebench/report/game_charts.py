@@ -23,7 +23,12 @@ _LENGTH_BANDS = 5
 _CURVE_STEPS = 40
 
 
-def overall_bars(game: GameResults) -> Iterator[Chart]:
+def game_charts(game: GameResults) -> Iterator[Chart]:
+    for charts in (_overall_bars, _tier_curves, _horizon_curves, _calibration_curves):
+        yield from charts(game)
+
+
+def _overall_bars(game: GameResults) -> Iterator[Chart]:
     """The leaderboard, unless it would only repeat a tier's chart."""
     column = game.overall
     ranked = [(s, s.overall) for s in game.standings if s.overall]
@@ -32,7 +37,7 @@ def overall_bars(game: GameResults) -> Iterator[Chart]:
         yield from bar_chart(column, [(s.row, s.flags, figure) for s, figure in ranked], anchors)
 
 
-def tier_curves(game: GameResults) -> Iterator[Chart]:
+def _tier_curves(game: GameResults) -> Iterator[Chart]:
     """Only tiers that rank on the same column share a curve."""
     for rank, tables in grouped(game.tiers, lambda table: table.rank).items():
         if rank is None or len(tables) < 2:
@@ -43,7 +48,7 @@ def tier_curves(game: GameResults) -> Iterator[Chart]:
         yield from line_charts(f"{rank.label} by tier", INTERVALS, lines)
 
 
-def horizon_curves(game: GameResults) -> Iterator[Chart]:
+def _horizon_curves(game: GameResults) -> Iterator[Chart]:
     note = f"Fitted curves, over the rates seen in bands of length. {INTERVALS}"
     for column in game.game_columns:
         series = [
@@ -56,7 +61,7 @@ def horizon_curves(game: GameResults) -> Iterator[Chart]:
         yield from line_charts(column.label, note, lines)
 
 
-def calibration_curves(game: GameResults) -> Iterator[Chart]:
+def _calibration_curves(game: GameResults) -> Iterator[Chart]:
     """Success against stated confidence. Answers with no confidence are left out."""
     success = next((c for c in game.columns if c.role == "rank" and c.kind == "rate"), None)
     note = f"Answers of all tiers, in bands of stated confidence. {INTERVALS}"

@@ -39,7 +39,7 @@ def outcome_grid(table: TierTable, win: str | None, unfinished: Sequence[StoredE
         outcome = episode.outcome or ""
         if outcome == win:
             return Square(_WON, _words(outcome), "won", link)
-        sign = Figure(rank, [episode]).text if rank else signs[outcome]
+        sign = Figure(rank, [episode]).text.removesuffix(".0") if rank else signs[outcome]
         return Square(sign, _words(outcome), "", link)
 
     in_order = sorted([*finished, *unfinished], key=lambda episode: episode.repeat)

@@ -6,9 +6,10 @@ from typing import Any
 
 from markupsafe import Markup
 
-from puzzlebench.report import game_charts, links, overview, tier_charts
+from puzzlebench.report import links, overview, tier_charts
 from puzzlebench.report.charts import drawn
 from puzzlebench.report.folder import FILES, Folder, stamp
+from puzzlebench.report.game_charts import game_charts
 from puzzlebench.report.grid import outcome_grid
 from puzzlebench.report.tables import Pairs, compared_pairs, leaderboard, tier_lines
 from puzzlebench.report.templating import environment
@@ -57,14 +58,9 @@ class Pages:
         return self._cached("leaderboard", game, game.tiers, make)
 
     def _game_sections(self, game: GameResults) -> str:
+        charts = list(game_charts(game))
         return self._render(
-            "game.html",
-            game=game,
-            leaderboard=self._leaderboard(game),
-            bars=list(game_charts.overall_bars(game)),
-            tier_curves=list(game_charts.tier_curves(game)),
-            horizons=list(game_charts.horizon_curves(game)),
-            calibration=list(game_charts.calibration_curves(game)),
+            "game.html", game=game, leaderboard=self._leaderboard(game), charts=charts
         )
 
     def _tier_sections(self, game: GameResults, tier: TierTable) -> str:

@@ -40,11 +40,6 @@ def chart_label(name: str, flags: Sequence[Flag]) -> str:
     return f"{name} [{', '.join(marks)}]" if marks else name
 
 
-def kind_label(row: Row, flags: Sequence[Flag]) -> str:
-    """For a chart whose key already names the mocks."""
-    return chart_label(row.label, [flag for flag in flags if flag is not Flag.MOCK])
-
-
 def references(anchors: Sequence[tuple[Row, Figure]]) -> list[Reference]:
     return [
         Reference(" ".join([row.model, *row.details, figure.text]), figure.value)
@@ -60,7 +55,7 @@ def bar_chart(
 ) -> Iterator[Chart]:
     """One chart, or none if no row has a value."""
     bars = [
-        Bar(kind_label(row, flags), row.kind, figure.value, figure.interval, figure.text)
+        Bar(chart_label(row.label, flags), row.kind, figure.value, figure.interval, figure.text)
         for row, flags, figure in rows
         if figure.value is not None
     ]

@@ -41,6 +41,9 @@ def environment() -> jinja2.Environment:
 def _short_interval(figure: Figure) -> str:
     """To save width in tables: "39% to 90%" loses its first percent sign and takes a dash."""
     text = figure.interval_text
+    low, _, high = text.partition(" to ")
+    if low == high:  # too narrow to show at this precision
+        return ""
     plain = _PLAIN_INTERVAL.fullmatch(text)
     return f"{plain[1]}\N{EN DASH}{plain[3]}{plain[2]}" if plain else text
 

@@ -11,7 +11,6 @@ from puzzlebench.report.plotting import (
     bar_chart,
     batches,
     chart_label,
-    kind_label,
     point,
     references,
 )
@@ -40,7 +39,7 @@ def trade_off_charts(table: TierTable) -> Iterator[Chart]:
         return
     for price in _named(table, list(_PRICES)):
         dots = [
-            Dot(number, kind_label(entry.row, entry.flags), entry.row.kind, found)
+            Dot(number, chart_label(entry.row.label, entry.flags), entry.row.kind, found)
             for number, entry in enumerate(table.entries, 1)
             if (x := entry.figures[price.name].value)
             and x > 0
@@ -54,7 +53,7 @@ def trade_off_charts(table: TierTable) -> Iterator[Chart]:
 
 
 def sweep_charts(table: TierTable) -> Iterator[Chart]:
-    """For each model that thought under several caps and nothing else changed."""
+    """The rank column, the game's next measure of success, and what the calls were like."""
     capped = [
         entry
         for entry in table.entries
@@ -67,11 +66,11 @@ def sweep_charts(table: TierTable) -> Iterator[Chart]:
     ]
     caps = sorted({_cap(entry) for entries in sweeps for entry in entries})
     ticks = [(cap, f"{cap // KILO}k" if cap % KILO == 0 else f"{cap:,}") for cap in caps]
-    headline = [column for column in table.columns if column.brief and column.kind == "rate"]
-    columns = {c.name: c for c in [table.rank, *headline] if c and c.name not in _SWEPT}
+    successes = [c for c in table.columns if c.kind == "rate" and c.better == "higher"]
+    columns = list(dict.fromkeys(filter(None, [table.rank, *successes])))[:2]
     x_axis = Axis("Output cap, tokens", "log", ticks)
     for ending, batch in batches(sorted(sweeps, key=lambda entries: entries[0].row.label)):
-        for column in [*columns.values(), *_named(table, _SWEPT)]:
+        for column in [*columns, *_named(table, _SWEPT)]:
             series = [Series(_sweep_label(e, sweeps), _sweep_points(e, column)) for e in batch]
             if any(each.points for each in series):
                 lines = Lines(series, x_axis, axis_of(column), narrow=True)

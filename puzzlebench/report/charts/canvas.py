@@ -16,7 +16,7 @@ from puzzlebench.report.charts.palette import PALETTE
 from puzzlebench.report.charts.spec import Axis
 
 POINTS_AN_INCH = 72
-WIDTH = 420
+WIDTH = 390
 FONT = 11
 LINE = 14
 LETTER = 5.9  # a generous mean width, since the reader's browser chooses the font

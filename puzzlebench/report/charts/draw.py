@@ -30,7 +30,7 @@ _KINDS = {
     "local": ("local", PALETTE["blue"], "", "o"),
     "paid": _CLOUD,
     "subscription": _CLOUD,
-    "mock": ("mock", PALETTE["grey"], "....", "D"),
+    "mock": ("mock", PALETTE["purple"], "", "D"),  # its label says so too
 }
 _SERIES = (
     ("blue", "o"),

@@ -18,6 +18,14 @@ function svg(tag, attributes = {}, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
+function number(value) {
+  return value.toLocaleString("en", { maximumFractionDigits: 2 });
+}
+
+function counted(count, noun) {
+  return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
 // Data files are scripts that call `receive`, since a page opened from disk may not fetch.
 function receive(data) {
   document.currentScript.received = data;

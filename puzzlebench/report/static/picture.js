@@ -102,7 +102,3 @@ function drawLine(episode, scale, step, jump) {
     { class: "mark above", x: x(index), y: known(index) ? y(frame.value) : top },
     scale.signs.get(frame.mark), svg("title", {}, `${frame.mark}, step ${index}`))));
 }
-
-function number(value) {
-  return value.toLocaleString("en", { maximumFractionDigits: 2 });
-}

@@ -93,7 +93,7 @@ function makePanel(entry, episode) {
     html("div", { class: "marks" }, markButtons(episode)),
     html("div", {}, parts.transcript, episode.metrics.length > 0 && html("details", {},
       html("summary", {}, "Metrics of the episode"), drawFacts(episode.metrics))));
-  const opened = new Set(episode.looks.length ? ["Reply"] : ["Prompt", "Reply"]);
+  const opened = new Set(episode.looks.length ? ["Reply"] : ["Answer", "Prompt", "Reply"]);
   return { entry, episode, element, opened, ...parts, step: null, turn: null };
 }
 

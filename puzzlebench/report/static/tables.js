@@ -43,6 +43,15 @@ function setUpComparison(section) {
   show();
 }
 
+// A table that goes on to the right fades out there, since some systems hide scroll bars.
+function markOverflow(box) {
+  box.classList.toggle("wider", box.scrollLeft + box.clientWidth < box.scrollWidth - 2);
+}
+
+for (const box of document.querySelectorAll(".scroll")) {
+  box.addEventListener("scroll", () => markOverflow(box));
+  new ResizeObserver(() => markOverflow(box)).observe(box);
+}
 for (const button of document.querySelectorAll("th[data-first] button")) {
   button.addEventListener("click", () => sortBy(button.parentElement));
 }

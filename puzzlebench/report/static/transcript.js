@@ -1,6 +1,7 @@
 // One turn of a replay in words: what was played, and each call's prompt, thinking and reply.
 "use strict";
 
+const SHORT_ANSWER = 80;
 const STOPS = { cap: "cut off by the token cap", refusal: "refused", loop: "stopped in a loop" };
 
 // `opened` remembers which kinds of section the reader has open, from one turn to the next.
@@ -10,15 +11,15 @@ function section(title, text, opened) {
     open: opened.has(title),
     toggle: () => (details.open ? opened.add(title) : opened.delete(title)),
   },
-  html("summary", {}, title, html("small", {}, ` ${number(text.length)} characters`)),
-  html("pre", { tabindex: 0 }, text));
+  html("summary", {}, title, html("small", {}, ` ${counted(text.length, "character")}`)),
+  text && html("pre", { tabindex: 0 }, text));
   return details;
 }
 
 function drawCall(call, opened) {
   const facts = [
     call.attempt > 1 && `attempt ${call.attempt}, after an unreadable reply`,
-    call.output_tokens !== null && `${number(call.output_tokens)} tokens out`,
+    call.output_tokens !== null && counted(call.output_tokens, "output token"),
     `${number(call.seconds)} s`,
     STOPS[call.stop_reason],
   ];
@@ -42,10 +43,12 @@ async function drawTurn(episode, turnNumber, opened) {
   const part = episode.parts[turnNumber] ? await load(episode.parts[turnNumber]) : episode.calls;
   const calls = (part[turnNumber] ?? []).map((call) => drawCall(call, opened));
   if (!turn) return [html("h3", {}, "No turn was played"), ...calls];
+  const short = turn.answer.length <= SHORT_ANSWER;
   return [
     html("h3", {}, `Turn ${turnNumber} of ${episode.turns.length} `,
       turn.fallback && html("span", { class: "flag" }, "fallback: no reply could be read")),
-    drawFacts([["answer", turn.answer], ...turn.metrics]),
+    drawFacts(short ? [["answer", turn.answer], ...turn.metrics] : turn.metrics),
+    ...(short ? [] : [section("Answer", turn.answer, opened)]),
     ...calls,
   ];
 }

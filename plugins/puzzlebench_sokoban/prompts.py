@@ -1,0 +1,121 @@
+"""What a model is shown, and the named conditions. Other wording starts a new row of results."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from puzzlebench.api import LOCAL_TEMPERATURE, Condition, Prompt, Settings, thinking_conditions
+from puzzlebench_sokoban.board import Board
+from puzzlebench_sokoban.rules import State
+
+RECENT_MOVES = 30
+
+_RULES = """\
+You are playing Sokoban. Push every box onto a target, in as few moves as you can.
+
+Rules:
+- A move takes the player one square: U is up (row - 1), D is down (row + 1), L is left \
+(column - 1) and R is right (column + 1).
+- Moving into a box pushes it one square the same way. Boxes cannot be pulled.
+- It is illegal to move into a wall, or to push a box into a wall or another box.
+- Any box may go on any target. A push can make the level impossible, and there is no undo.
+- Each turn you give a plan of 1 to {{ max_plan }} moves. They run in order and stop at the first \
+illegal one. Then you see the new position and plan again.
+
+"""
+_METHOD = """\
+Work through these steps before you answer:
+1. List the coordinates of the player, the boxes and the targets.
+2. Pair each box with a target, and choose the side that the player must push it from.
+3. Check that no push leaves a box in a corner that is not a target.
+4. Write the letters, following the player's coordinates move by move.
+
+"""
+_FORMAT = """\
+Answer with one JSON object, where "moves" holds only the letters U, D, L and R:
+{"reasoning": "<a sentence or two>", "moves": "<your plan>"}"""
+
+_BOARD = """\
+Board:
+{{ board }}
+
+Legend: # wall, @ player, $ box, . target, * box on a target, + player on a target, space floor.
+
+"""
+_COORDINATES = "Coordinates are (row, column), counted from 0 at the top left.\n"
+_WALLS = """\
+The grid has {{ height }} rows and {{ width }} columns. Every square that is not a wall is floor.
+Walls: {{ walls }}
+"""
+_POSITION = """\
+Player: {{ player }}
+Boxes: {{ boxes }}
+Targets: {{ targets }}
+Legal single moves: {{ legal_moves }}
+Recent moves: {{ recent_moves or "none" }}
+{% if cut %}
+Your last plan was longer than {{ max_plan }} moves, so it was cut to the first {{ max_plan }}.
+{% endif %}
+{% if illegal_move %}
+Move {{ illegal_move }} of your last plan ({{ illegal_letter }}) was illegal, so the plan stopped \
+before it.
+{% endif %}"""
+_RETRY = "Your last reply could not be read. " + _FORMAT
+
+
+def _prompt(name: str, *, method: str = "", board: str = _BOARD, walls: str = "") -> Prompt:
+    user = board + _COORDINATES + walls + _POSITION
+    return Prompt(name=name, system=_RULES + method + _FORMAT, user=user, retry=_RETRY)
+
+
+STANDARD = _prompt("standard")
+COACHED = _prompt("coached", method=_METHOD)
+COORDS = _prompt("coords", board="", walls=_WALLS)
+
+
+def conditions() -> Sequence[Condition]:
+    presets = {
+        "standard": (STANDARD, 400),
+        "coords": (COORDS, 400),
+        "roomy": (STANDARD, 3000),
+        "coached": (COACHED, 3000),
+    }
+    direct = [
+        Condition(
+            game="sokoban",
+            name=name,
+            prompt=prompt,
+            settings=Settings(thinking=False, max_tokens=cap, temperature=LOCAL_TEMPERATURE),
+        )
+        for name, (prompt, cap) in presets.items()
+    ]
+    return [*direct, *thinking_conditions("sokoban", STANDARD)]
+
+
+def view(state: State) -> dict[str, Any]:
+    board, position, max_plan = state.rules.board, state.position, state.rules.options.max_plan
+    rows = board.draw(position)
+    return {
+        "board": "\n".join(rows),
+        "height": len(rows),
+        "width": board.width,
+        "walls": _walls(board),
+        "player": _coordinates(board, [position.player]),
+        "boxes": _coordinates(board, position.boxes),
+        "targets": _coordinates(board, board.targets),
+        "legal_moves": ", ".join(board.legal_moves(position)),
+        "recent_moves": state.history[-RECENT_MOVES:],
+        "max_plan": max_plan,
+        "cut": len(state.plan) > max_plan,
+        "illegal_move": len(state.steps) + 1 if state.illegal else None,
+        "illegal_letter": state.plan[len(state.steps)] if state.illegal else None,
+    }
+
+
+@lru_cache(maxsize=1)
+def _walls(board: Board) -> str:
+    return _coordinates(board, board.find("#"))
+
+
+def _coordinates(board: Board, cells: Iterable[int]) -> str:
+    return ", ".join([f"({cell // board.width}, {cell % board.width})" for cell in cells])

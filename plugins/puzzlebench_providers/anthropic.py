@@ -46,6 +46,13 @@ class Anthropic(api.Provider):
     name = "anthropic"
     options = AnthropicOptions
     key_variables = (_DIRECT.key_variable, _FOUNDRY_KEY)
+    starter = """
+# A paid model needs its key (ANTHROPIC_API_KEY) and --bench-max-cost.
+# [models.haiku]
+# provider = "anthropic"
+# id = "claude-haiku-5-5"
+# conditions = ["roomy", "think-8k"]
+"""
 
     def prepare(self, model: api.Model) -> None:
         import_module("anthropic")

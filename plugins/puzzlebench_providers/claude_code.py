@@ -27,6 +27,11 @@ class ClaudeCode(ProgramProvider):
     name = "claude-code"
     program = "claude"
     key_variables = ("CLAUDE_CODE_OAUTH_TOKEN",)
+    starter = """
+# [models.sonnet-subscription]
+# provider = "claude-code"
+# id = "claude-sonnet-5-5"
+"""
     withheld = re.compile(
         r"ANTHROPIC_|MAX_THINKING_TOKENS|CLAUDE(?!_CONFIG_DIR|_CODE_OAUTH_TOKEN$|_CODE_CLIENT_)"
     )

@@ -41,6 +41,11 @@ _LOG_IN = "run `codex login` and sign in with your subscription"
 class Codex(ProgramProvider):
     name = "codex"
     program = "codex"
+    starter = """
+# [models.gpt-subscription]
+# provider = "codex"
+# id = "gpt-6-sol"
+"""
     withheld = re.compile(r"OPENAI_|CODEX_API_KEY")
 
     def inspect(self, model: api.Model) -> api.ModelFacts:

@@ -8,7 +8,7 @@ from typing import Any
 from puzzlebench import api
 
 _MESSAGE_LIMIT = 500  # a proxy's error can be a whole web page
-# What an error says outranks its status: an empty account comes as a 429 or a 400 as often as a 402.
+# What an error says outranks its status: an empty account often comes as a 429 or a 400.
 _STATUS_BY_WORDS = {
     "insufficient_quota|billing_error|spend_limit|credit balance|usage.limit": 402,
     "authentication_(error|failed)|invalid_api_key|API_KEY_INVALID": 401,
@@ -24,12 +24,9 @@ _STATUS_BY_KIND = {
 
 def refused(status: int, error: Any, headers: Mapping[str, str] | None = None) -> api.CallFailed:
     """An HTTP error in place of a reply. `error` is its body, as text or parsed."""
-    if status < HTTPStatus.INTERNAL_SERVER_ERROR:
-        status_meant = _find(_STATUS_BY_WORDS, error) or status
-    else:
-        status_meant = status
-    failure = api.http_failure(status_meant, _message(error), headers)
-    failure.args = (str(failure).replace(f"HTTP {status_meant}:", f"HTTP {status}:", 1),)
+    meant = _find(_STATUS_BY_WORDS, error) if status < HTTPStatus.INTERNAL_SERVER_ERROR else None
+    failure = api.http_failure(meant or status, _message(error), headers)
+    failure.args = (str(failure).replace(f"HTTP {meant}:", f"HTTP {status}:", 1),)
     return failure
 
 

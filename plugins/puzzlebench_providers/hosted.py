@@ -35,14 +35,15 @@ class Server:
     def stream(self, path: str, body: Mapping[str, Any], timeout: float) -> Generator[Event]:
         sdk = import_module(self.sdk)
         with self._session() as client:
-            with client.post(
+            events = client.post(
                 path,
                 body={**body, "stream": True},
                 cast_to=object,
                 stream=True,
                 stream_cls=sdk.Stream[object],
                 options={"timeout": sdk.Timeout(timeout, connect=wire.QUICK_SECONDS)},
-            ) as events:
+            )
+            with events:
                 yield from events
 
     def look_up(self, path: str, *, needed: bool = False, official: bool = False) -> Event:

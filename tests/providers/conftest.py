@@ -1,4 +1,5 @@
 import socket
+import ssl
 from contextlib import ExitStack
 
 import pytest
@@ -22,6 +23,8 @@ def serve(monkeypatch):
         ours.add(("127.0.0.1", server.port))
         return server
 
+    # Nothing here speaks TLS, and each new client would spend 50 ms on reading certificates.
+    monkeypatch.setattr(ssl.SSLContext, "load_verify_locations", lambda *_, **__: None)
     monkeypatch.setattr(socket, "create_connection", guarded)
     with ExitStack() as stack:
         yield start

@@ -36,6 +36,7 @@ class Say:
     headers: dict = field(default_factory=dict)
     # After the text: "error" is an error event, "early" a clean close, "cut" a dropped connection.
     fault: str | None = None
+    stream: str | None = None  # sent as it is, in place of the events
 
 
 @dataclass
@@ -86,6 +87,7 @@ class ModelServer:
         self.key = key
         self.calls = []
         self.lookups = []  # every other request, as a Call
+        self.lookup_status = None  # an HTTP error that every look-up gets
         self.loads = []  # the model's name, for each load
         self.loaded = None  # (model, context size)
         self.stopped = threading.Event()
@@ -193,7 +195,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def send_stream(self, dialect, call, load_seconds):
         self.send_head(200, {"content-type": dialect.content_type, "transfer-encoding": "chunked"})
-        content = "".join(dialect.stream(call, call.said, load_seconds)).encode()
+        events = call.said.stream or dialect.stream(call, call.said, load_seconds)
+        content = "".join(events).encode()
         if content:
             self.wfile.write(b"%x\r\n%s\r\n" % (len(content), content))
         if call.said.fault == "cut":
@@ -217,6 +220,8 @@ class _Handler(BaseHTTPRequestHandler):
         owner = self.owner
         if not self.has_key(call):
             return 401, {"error": {"message": f"invalid key in {call.headers}"}}
+        if owner.lookup_status:
+            return owner.lookup_status, {"error": {"message": "not now"}}
         if call.path in ("/api/chat", "/api/generate") and call.body.get("keep_alive") == 0:
             owner.loaded = None
             return 200, {"message": {"role": "assistant"}, "done": True, "done_reason": "unload"}

@@ -1,6 +1,5 @@
 """The `litellm` provider. A model's id is litellm's: ROUTE/MODEL."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -24,17 +23,25 @@ _OLLAMA_ROUTE = "ollama_chat"
 class LiteLLM(api.Provider):
     name = "litellm"
     options = HostedOptions
+    starter = """
+# [models.gemini]
+# provider = "litellm"
+# id = "gemini/gemini-2.5-flash"
+"""
 
+    @sdk.quiet()
     def prepare(self, model: api.Model) -> None:
         if sdk.is_installed():
             sdk.load()
 
+    @sdk.quiet()
     def inspect(self, model: api.Model) -> api.ModelFacts:
         if problem := _problem(model):
             raise api.Unavailable(problem, billable=False)
         facts = Ollama().inspect(_native(model)) if _is_ollama(model) else api.ModelFacts()
         return replace(facts, versions={**facts.versions, "litellm": version("litellm")})
 
+    @sdk.quiet()
     def adapt(
         self, model: api.Model, facts: api.ModelFacts, settings: api.Settings
     ) -> api.Settings:
@@ -42,6 +49,7 @@ class LiteLLM(api.Provider):
             return Ollama().adapt(_native(model), facts, settings)
         return translation.honoured(model, settings)
 
+    @sdk.quiet()
     def call(self, request: api.Request) -> api.Reply:
         model = request.model
         fields = {
@@ -54,8 +62,7 @@ class LiteLLM(api.Provider):
         }
         sent: dict[str, Any] = {}
         chunks = sdk.stream(wire.body(fields, model.raw), sent)
-        with warnings.catch_warnings(action="ignore"):  # its own, which pytest would list
-            reply = Transcript(sent).read(chunks, partial(take_chunk, refusal=[]))
+        reply = Transcript(sent).read(chunks, partial(take_chunk, refusal=[]))
         # litellm writes 0 for a count that it was not given.
         counts = {name: count or None for name, count in vars(reply.usage).items()}
         return replace(reply, usage=api.Usage(**counts))

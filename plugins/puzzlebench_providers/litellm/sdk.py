@@ -3,8 +3,9 @@
 import json
 import logging
 import os
-from collections.abc import Generator, Mapping
-from contextlib import closing
+import warnings
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
 from functools import cache
 from http import HTTPStatus
 from importlib.util import find_spec
@@ -25,6 +26,13 @@ _PROMPT_FIELDS = ("messages", "system", "input", "instructions", "contents", "sy
 
 def is_installed() -> bool:
     return find_spec("litellm") is not None
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """It warns about its own code, and pytest would list that under every run."""
+    with warnings.catch_warnings(action="ignore"):
+        yield
 
 
 @cache

@@ -23,7 +23,7 @@ class Client:
 
     def version(self) -> str:
         with self._session() as sdk:
-            return str(sdk._request(dict, "GET", "/api/version").get("version"))  # type: ignore[type-var]
+            return str(sdk._request(dict, "GET", "/api/version").get("version"))
 
     def pulled(self) -> dict[str, "ollama.ListResponse.Model"]:
         with self._session() as sdk:

@@ -33,6 +33,15 @@ class Ollama(api.Provider):
     billing = "local"
     options = ThinkingOptions
     key_variables = ("OLLAMA_API_KEY",)
+    starter = """
+[models."qwen3:8b"]
+provider = "ollama"
+
+# A model that cannot stop thinking needs more room than `standard` may give it.
+# [models."gpt-oss:20b"]
+# provider = "ollama"
+# conditions = ["roomy", "think-8k"]
+"""
 
     def __init__(self) -> None:
         self._folders: dict[str, Path] = {}  # of the servers that we started, by URL

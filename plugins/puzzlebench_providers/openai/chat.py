@@ -35,6 +35,13 @@ class ChatOptions(HostedOptions):
 class OpenAIChat(common.OpenAIProvider):
     name = "openai-chat"
     options = ChatOptions
+    starter = """
+# vLLM, llama.cpp and the like. A hosted one also needs api_key_env.
+# [models.served]
+# provider = "openai-chat"
+# id = "Qwen/Qwen3-8B"
+# base_url = "http://127.0.0.1:8000/v1"
+"""
 
     def inspect(self, model: api.Model) -> api.ModelFacts:
         field = model.options.thinking_field

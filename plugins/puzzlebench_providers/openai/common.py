@@ -40,7 +40,7 @@ def look_up(model: api.Model, *, needed: bool = False) -> Event:
     server = server_of(model)
     if same_origin(server.address.url, _OPENAI.url):
         return server.look_up(f"/models/{model.id}", official=True)
-    entries = server.look_up("/models", needed=needed).get("data") or [{}]
+    entries: list[Event] = server.look_up("/models", needed=needed).get("data") or [{}]
     return next((entry for entry in entries if entry.get("id") == model.id), entries[0])
 
 
@@ -72,7 +72,7 @@ def usage_of(counts: Event | None, sent: str, received: str) -> api.Usage | None
 
 
 def _output_tokens(counts: Event, sent: str, received: str) -> int | None:
-    """Some servers (Gemini's, xAI's) count reasoning only in the total, and bill it all the same."""
+    """Some servers (Gemini's, xAI's) count reasoning only in the total, and still bill it."""
     output: int | None = counts.get(f"{received}_tokens")
     rest: int = (counts.get("total_tokens") or 0) - counts[f"{sent}_tokens"]
     return None if output is None else max(output, rest)

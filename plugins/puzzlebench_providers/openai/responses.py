@@ -19,6 +19,10 @@ _INCOMPLETE: Mapping[str, api.StopReason] = {
 class OpenAIResponses(common.OpenAIProvider):
     name = "openai"
     options = HostedOptions
+    starter = """
+# [models.gpt-6-luna]
+# provider = "openai"
+"""
 
     def inspect(self, model: api.Model) -> api.ModelFacts:
         common.look_up(model)

@@ -164,6 +164,9 @@ def _model(name: str, table: Mapping[str, Any], place: Place, config: Config) ->
     if not name.strip() or not name.isprintable():
         raise place.error("a model's name must be printable text")
     provider = providers[table["provider"]]
+    for key in table:
+        if key in ConditionKeys.model_fields and key not in provider.options.model_fields:
+            raise place.at(key).error("this belongs in a [conditions.NAME] table")
     keys, options = validate_shared(ModelKeys, provider.options, table, place)
     _check_references(keys, provider, place, config)
     kind = _kind(keys, provider)

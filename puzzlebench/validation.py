@@ -67,7 +67,9 @@ def validate(
         if first["type"] == "literal_error":
             choices = re.findall(r"'([^']*)'", first.get("ctx", {})["expected"])
             raise where.unknown("value", str(first["input"]), choices) from None
-        raise where.error(_PLAINER.get(first["type"], first["msg"])) from None
+        raise where.error(
+            _PLAINER.get(first["type"], first["msg"].removeprefix("Value error, "))
+        ) from None
 
 
 def validate_shared(

@@ -78,6 +78,7 @@ class Reply:
     thinking: str = ""
     stop_reason: StopReason = "done"
     usage: Usage = Usage()
+    load_seconds: float = 0  # spent loading the model, which is not counted as its latency
     sent: Mapping[str, Any] = field(default_factory=dict)  # the request as sent, less its messages
 
 

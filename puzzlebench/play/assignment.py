@@ -14,6 +14,8 @@ class Result:
     status: Status
     message: str = ""
     stops: Literal["endpoint", "model", "run"] | None = None  # what cannot go on after this
+    seconds: float = 0  # that its calls took, and their loads: the scheduler learns from both
+    load_seconds: float = 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -78,13 +78,14 @@ class Caller:
             record["seconds"] = time.monotonic() - clock
             self._commit_failure(record, error, reserved)
             raise
-        record["seconds"] = time.monotonic() - clock
+        record["seconds"] = max(0, time.monotonic() - clock - reply.load_seconds)
         reply = replace(
             reply, text=self.redactor.text(reply.text), thinking=self.redactor.text(reply.thinking)
         )
         record |= {
             "text": reply.text,
             "thinking": reply.thinking,
+            "load_seconds": reply.load_seconds,
             "stop_reason": reply.stop_reason,
             "sent": self.redactor.data(reply.sent),
         }

@@ -1,7 +1,7 @@
 """One case, from its level to its stored result."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from puzzlebench import keys
@@ -90,7 +90,12 @@ class CaseRunner:
             with suppress(Exception):
                 journal.abort(self.redactor.message(problem), _whatever_scores(scoring, turns))
             raise
-        return _result(tier, episode.outcome)
+        calls = [call for turn in turns for call in turn.calls]
+        return replace(
+            _result(tier, episode.outcome),
+            seconds=sum(call.seconds for call in calls),
+            load_seconds=sum(call.reply.load_seconds for call in calls),
+        )
 
     def _asker(
         self, case: Case, contestant: Contestant, assignment: Assignment, journal: Journal

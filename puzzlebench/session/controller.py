@@ -82,9 +82,9 @@ class Controller:
         self._config.pluginmanager.register(local, "puzzlebench-worker")
         run.begin([item.nodeid for item in session.items], workers=1)
         while not (session.shouldfail or session.shouldstop) and (job := run.take(workers=1)):
-            local.assignment, started = job.assignment, time.monotonic()
+            local.assignment = job.assignment
             self._config.hook.pytest_runtest_protocol(item=session.items[job.index], nextitem=None)
-            run.finish(job, local.result, time.monotonic() - started)
+            run.finish(job, local.result)
         return True
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

@@ -19,19 +19,6 @@ _MOST_MOVES = 3
 
 
 @dataclass(eq=False)
-class Mean:
-    total: float = 0
-    count: int = 0
-
-    def add(self, value: float) -> None:
-        self.total, self.count = self.total + value, self.count + 1
-
-    @property
-    def value(self) -> float:
-        return self.total / self.count
-
-
-@dataclass(eq=False)
 class Lane:
     """The cases of one model at one context size: they need no load between them."""
 
@@ -39,8 +26,9 @@ class Lane:
     endpoints: Collection[Endpoint] = ()
     concurrency: int | None = None
     queue: deque["Job"] = field(default_factory=deque)
-    warm: Mean = field(default_factory=Mean)  # seconds a case
-    cold: Mean = field(default_factory=Mean)  # the same, with a load
+    finished: int = 0
+    seconds: float = 0  # of those cases, loads aside
+    load_seconds: float = 0  # the longest seen
 
 
 @dataclass(eq=False, slots=True)
@@ -50,7 +38,6 @@ class Job:
     lane: Lane | None = None  # None: it needs no model
     moves: int = 0
     crashes: int = 0
-    loads: bool = False
 
 
 class Dispatcher:
@@ -81,7 +68,7 @@ class Dispatcher:
             self.running.append(job)
         return job
 
-    def finish(self, job: Job, result: Result | None, seconds: float) -> None:
+    def finish(self, job: Job, result: Result | None) -> None:
         lane, endpoint = job.lane, job.assignment.endpoint
         if lane and endpoint and result and result.status == "moved":
             scope = None if result.stops == "endpoint" else lane.model
@@ -94,7 +81,9 @@ class Dispatcher:
         if not (lane and result):
             return
         if result.status in ("won", "lost", "played"):
-            (lane.cold if job.loads else lane.warm).add(seconds)
+            lane.finished += 1
+            lane.seconds += result.seconds
+            lane.load_seconds = max(lane.load_seconds, result.load_seconds)
         elif result.stops == "endpoint" and endpoint:
             self._dead.add(endpoint)
             stranded = (one for one in self._lanes if one.endpoints and not self._usable(one))
@@ -149,7 +138,6 @@ class Dispatcher:
             return None
         _, lane, endpoint = max(choices, key=lambda choice: choice[0])
         job = lane.queue.popleft()
-        job.loads = self._loaded.get(endpoint) is not lane
         evicted = [other for other in self._loaded if _share_a_gpu(endpoint, other)]
         job.assignment = replace(
             job.assignment,
@@ -168,7 +156,7 @@ class Dispatcher:
         serving = self._serving(lane)
         if busy[endpoint] or not serving:
             return not busy[endpoint]
-        return self._work_left(lane) / serving > self._load_seconds()
+        return self._work_left(lane) / serving > self._load_seconds(lane)
 
     def _preference(
         self, lane: Lane, endpoint: Endpoint, busy: Counter[Endpoint]
@@ -184,13 +172,17 @@ class Dispatcher:
         return len({job.assignment.endpoint for job in self.running if job.lane is lane})
 
     def _work_left(self, lane: Lane) -> float:
-        timed = [lane] if lane.warm.count else [one for one in self._lanes if one.warm.count]
-        return len(lane.queue) * fmean([one.warm.value for one in timed] or [1])
+        each = [one.seconds / one.finished for one in self._timed_like(lane)]
+        return len(lane.queue) * fmean(each or [1])
 
-    def _load_seconds(self) -> float:
-        """Until one is measured, a load counts as one case."""
-        timed = [lane for lane in self._lanes if lane.warm.count and lane.cold.count]
-        return fmean([lane.cold.value - lane.warm.value for lane in timed] or [1])
+    def _load_seconds(self, lane: Lane) -> float:
+        """Until any case has finished, a load counts as one case."""
+        return fmean([one.load_seconds for one in self._timed_like(lane)] or [1])
+
+    def _timed_like(self, lane: Lane) -> list[Lane]:
+        if lane.finished:
+            return [lane]
+        return [one for one in self._lanes if one.finished and one.endpoints]
 
     def _take_cloud(self, workers: int) -> Job | None:
         lanes = self._open_lanes(local=False)

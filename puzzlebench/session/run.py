@@ -68,9 +68,9 @@ class Run:
         assert self._dispatcher is not None
         return None if self.stopped else self._dispatcher.take(workers)
 
-    def finish(self, job: Job, result: Result | None, seconds: float) -> None:
+    def finish(self, job: Job, result: Result | None) -> None:
         assert self._dispatcher is not None
-        self._dispatcher.finish(job, result, seconds)
+        self._dispatcher.finish(job, result)
         if result is None or job.assignment.verdict:
             return
         if result.stops == "run":
@@ -88,7 +88,7 @@ class Run:
         if again:
             self._dispatcher.requeue(job)
         else:
-            self._dispatcher.finish(job, None, 0)
+            self._dispatcher.finish(job, None)
 
     def stop(self, reason: str) -> None:
         if self.stopped is None:

@@ -80,7 +80,7 @@ class Scheduler:
             self._holding_a_copy.remove(node)
             return
         self._holding_a_copy.add(node)
-        self._run.finish(self._jobs.pop(node), pickle.loads(channel_to(node).receive()), duration)
+        self._run.finish(self._jobs.pop(node), pickle.loads(channel_to(node).receive()))
         self.schedule()
 
     def remove_node(self, node: Node) -> str | None:

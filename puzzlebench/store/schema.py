@@ -144,7 +144,8 @@ class CallRecord(Record, table=True):
     turn: int  # from 1
     attempt: int  # from 1; rises after an unreadable reply, not after a failure
     started: float = Field(sa_type=Double)
-    seconds: float = Field(sa_type=Double)
+    seconds: float = Field(sa_type=Double)  # less `load_seconds`
+    load_seconds: float | None = Field(default=None, sa_type=Double)
     endpoint: str | None = None
     failure: str | None = None
     stop_reason: str | None = None

@@ -117,6 +117,7 @@ def upgrade() -> None:
         sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("started", sa.Double(), nullable=False),
         sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("load_seconds", sa.Double(), nullable=True),
         sa.Column("endpoint", sa.String(), nullable=True),
         sa.Column("failure", sa.String(), nullable=True),
         sa.Column("stop_reason", sa.String(), nullable=True),

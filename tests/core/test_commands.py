@@ -1,0 +1,67 @@
+import sqlite3
+
+from tests.core.helpers import episodes, ollama
+
+SCORER = """
+
+from puzzlebench.api import Column, Scorer
+
+class Left(Scorer):
+    name = "left"
+    game = "countdown"
+    columns = [Column(name="left", label="Left over", description="What was left.")]
+    def metrics(self, episode):
+        return {"left": episode.end.left}
+
+@hookimpl
+def puzzlebench_scorers():
+    return [Left()]
+"""
+
+
+def test_init_writes_a_config_that_list_reads_and_never_overwrites_it(bench):
+    bench.cli("init").ok()
+    listed = bench.cli("list").ok().stdout
+    assert "mock: mock/mock, mock; standard" in listed
+    assert "tiers: 5x5, 10x10" in listed
+    again = bench.cli("init")
+    assert (again.code, "exists already" in again.stderr) == (1, True)
+
+
+def test_doctor_says_how_to_mend_and_probe_stores_a_speed(project, serve):
+    server = serve()
+    project.config(ollama(server, models=["tiny", "absent"]))
+    doctor = project.cli("doctor")
+    assert doctor.code == 1
+    assert "ok    model tiny: local, on e0" in doctor.stdout
+    assert "ollama pull absent" in doctor.stdout
+    assert not server.calls
+
+    assert "in GPU memory 75%" in project.cli("probe", "tiny").ok().stdout
+    assert project.query("SELECT model, endpoint, gpu_share FROM probes") == [("tiny", "e0", 0.75)]
+
+
+def test_rescore_applies_a_new_scorer_and_results_outlive_their_game(project, serve):
+    server = serve()
+    project.config(ollama(server))
+    project.pytest("suites", "-k", "tiny", "--bench-levels=4").ok()
+    server.stop()
+    before = episodes(project)
+    game = project.folder / "conftest.py"
+    game.write_text(game.read_text() + SCORER)
+
+    output = project.cli("rescore").ok().stdout
+    assert "12 episodes replayed, 12 changed" in output
+    assert "countdown: metric left added in 12 episodes" in output
+    assert episodes(project)["easy-003"][2] == before["easy-003"][2] | {"left": 1}
+
+    with sqlite3.connect(project.db) as connection:
+        connection.execute("UPDATE levels SET data = '50' WHERE name = 'easy-000'")
+    connection.close()
+    tampered = project.cli("rescore")
+    assert tampered.code == 1
+    assert "FAILED easy-000[tiny/standard]: stored as solved, but" in tampered.stdout
+
+    game.unlink()
+    assert "12 episodes left as stored: countdown is not installed" in project.cli("rescore").stdout
+    assert "Left over" in project.cli("export", "summary", "--format", "markdown").ok().stdout

@@ -1,0 +1,114 @@
+import heapq
+from collections import Counter
+from itertools import combinations
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from puzzlebench.api import Endpoint
+from puzzlebench.play.assignment import Assignment, Result
+from puzzlebench.session.dispatch import RETIRED_SECONDS, Dispatcher, Job, Lane
+from tests.core.helpers import cloud, ollama
+from tests.support.model_server import Say
+
+GPU0, GPU1 = (Endpoint(name=f"gpu{n}", url=f"{n}", gpus=(n,)) for n in range(2))
+BOTH = Endpoint(name="both", url="2", gpus=(0, 1))
+
+
+def jobs_of(sizes):
+    lanes = [lane for lane, size in sizes.items() for _ in range(size)]
+    return [Job(index, Assignment(), lane) for index, lane in enumerate(lanes)]
+
+
+def simulate(sizes, workers, load=10):
+    """Each case takes one second. Gives each job with its start and end, and the models loaded."""
+    dispatcher, now, ends, log = Dispatcher(jobs_of(sizes)), 0, [], []
+    loaded, loads = {}, Counter()
+    while dispatcher.waiting or ends:
+        while len(ends) < workers and (job := dispatcher.take(workers)):
+            cold = bool(job.lane.endpoints) and loaded.get(job.assignment.endpoint) is not job.lane
+            loaded[job.assignment.endpoint] = job.lane
+            loads[job.lane.model] += cold
+            heapq.heappush(ends, (now + 1 + load * cold, job.index, now, job))
+        now, _, started, job = heapq.heappop(ends)
+        dispatcher.finish(job, Result("won", seconds=1, load_seconds=now - started - 1))
+        log.append((job, started, now))
+    return log, loads
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sets(st.sampled_from([GPU0, GPU1, BOTH])),
+            st.sampled_from([None, 1, 2]),
+            st.integers(1, 8),
+        ),
+        min_size=1,
+        max_size=5,
+    ),
+    st.integers(1, 5),
+)
+def test_every_job_runs_once_within_every_limit(models, workers):
+    sizes = {Lane(f"m{n}", on, limit): size for n, (on, limit, size) in enumerate(models)}
+    log, _ = simulate(sizes, workers)
+    assert sorted(job.index for job, *_ in log) == list(range(sum(sizes.values())))
+    for job, moment, _ in log:
+        assert job.assignment.endpoint in (job.lane.endpoints or [None])
+        running = [other for other, start, end in log if start <= moment < end]
+        gpus = [g for one in running if one.lane.endpoints for g in one.assignment.endpoint.gpus]
+        assert len(gpus) == len(set(gpus))
+        assert sum(one.lane is job.lane for one in running) <= (job.lane.concurrency or workers)
+
+
+def test_an_idle_endpoint_joins_a_busy_model_only_if_the_work_outweighs_a_load():
+    def loads(long):
+        sizes = {Lane("long", [GPU0, GPU1]): long, Lane("short", [GPU0, GPU1]): 12}
+        return simulate(sizes, 2)[1]
+
+    assert loads(18) == {"long": 1, "short": 1}
+    assert loads(24) == {"long": 2, "short": 1}
+
+
+def test_cloud_cases_never_take_the_workers_that_the_gpus_need():
+    sizes = {Lane("wide", [BOTH]): 2, Lane("small", [GPU0, GPU1]): 9, Lane("cloud", (), 8): 9}
+    dispatcher = Dispatcher(jobs_of(sizes))
+    taken = [dispatcher.take(3) for _ in range(3)]
+    assert [job and job.lane.model for job in taken] == ["wide", "cloud", None]
+
+
+def test_a_retired_endpoint_is_tried_again_later_and_a_dead_last_one_ends_its_cases():
+    now = 0
+    dispatcher = Dispatcher(jobs_of({Lane("m", [GPU0, GPU1]): 9}), clock=lambda: now)
+    dispatcher.finish(dispatcher.take(2), Result("moved", stops="endpoint"))
+    moved = dispatcher.take(2)
+    assert (moved.index, moved.assignment.endpoint, moved.assignment.can_move) == (0, GPU1, False)
+    assert dispatcher.take(2) is None
+
+    now = RETIRED_SECONDS
+    again = dispatcher.take(2)
+    assert again.assignment.endpoint == GPU0
+    down = Result("aborted", "down", stops="endpoint")
+    dispatcher.finish(moved, down)
+    dispatcher.finish(again, down)
+    assert [dispatcher.take(2).assignment.verdict for _ in range(7)] == [down] * 7
+
+
+def test_models_stay_loaded_and_endpoints_that_share_a_gpu_never_work_at_once(project, serve):
+    reply = Say('{"step": 1}', delay=0.02)
+    cards = [serve(reply, ["ant", "bee"], load_seconds=1.5) for _ in range(2)]
+    wide, paid = serve(reply, ["big"]), serve(reply)
+    project.config(
+        ollama(*cards, wide, models=["ant", "bee", "big"], gpus=[[0], [1], [0, 1]])
+        + cloud(paid, more="concurrency = 1")
+    )
+    arguments = ("suites", "-k", "not anchor", "--bench-levels=4", "--bench-max-cost=9")
+    run = project.pytest(*arguments, "-n", "auto").ok()
+    assert "3 workers [16 items]" in run.stdout
+
+    assert sorted(cards[0].loads + cards[1].loads + wide.loads) == ["ant", "bee", "big"]
+    assert wide.loaded is None  # it made room for the single cards
+    for calls in (cards[0].calls + wide.calls, cards[1].calls + wide.calls, paid.calls):
+        for one, other in combinations(calls, 2):
+            assert one.ended <= other.started or other.ended <= one.started
+    assert cards[0].calls[0].started < cards[1].calls[-1].ended
+    assert cards[1].calls[0].started < cards[0].calls[-1].ended

@@ -1,0 +1,161 @@
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import sqlalchemy as sa
+from alembic import command
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from puzzlebench.api import UserError
+from puzzlebench.keys import anchor_row
+from puzzlebench.store import workers
+from puzzlebench.store.catalog import record_rows, record_run
+from puzzlebench.store.claims import CaseRecords, Held, claim
+from puzzlebench.store.database import Database, StoreFailed
+from puzzlebench.store.journal import ClaimLost
+from puzzlebench.store.schema import FORMAT_VERSION, metadata
+from puzzlebench.store.upgrade import VERSION_TABLE, alembic_config
+from puzzlebench.store.workers import WORKERS, Worker
+from puzzlebench.suites import Tier
+from tests.support.countdown import Countdown, Rules
+
+LEVEL = {"key": "l", "game": "g", "tier": "t", "position": 0, "name": "t-0", "title": "", "data": 1}
+ROW = anchor_row(Tier(Countdown(), "easy", Rules()), Countdown().anchors()[0])
+
+
+@pytest.fixture
+def database(location):
+    database = Database(location, create=True)
+    record_run(database, "run", {}, 1, None)
+    record_rows(database, [ROW])
+    yield database
+    database.close()
+
+
+@pytest.fixture
+def hire(database):
+    hired = []
+
+    def new_worker():
+        hired.append(Worker(database, "run", f"w{len(hired)}"))
+        return hired[-1]
+
+    yield new_worker
+    for worker in hired:
+        worker.close()
+
+
+def claim_by(worker):
+    return claim(CaseRecords(worker, LEVEL, 1), ROW["key"])
+
+
+def a_call(key, turn):
+    fields = {"attempt": 1, "started": 0, "seconds": 1, "messages": [], "stop_reason": "done"}
+    return {"key": key, "turn": turn, "text": key, **fields}
+
+
+def test_the_migrations_give_the_tables_of_the_schema(location):
+    url = str(location).replace("postgresql:", "postgresql+psycopg:")
+    engine = sa.create_engine(url if "://" in url else f"sqlite:///{url}")
+    with engine.begin() as connection:
+        config = alembic_config(connection)
+        command.upgrade(config, "head")
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, metadata) == []
+        assert ScriptDirectory.from_config(config).get_current_head() == FORMAT_VERSION
+    engine.dispose()
+    Database(location).close()
+
+
+def test_many_may_create_one_database_at_once(location):
+    with ThreadPoolExecutor(8) as pool:
+        opened = list(pool.map(lambda _: Database(location, create=True), range(8)))
+    with opened[0].read() as connection:
+        assert connection.exec_driver_sql(f"SELECT * FROM {VERSION_TABLE}").all() == [("0001",)]
+    for database in opened:
+        database.close()
+
+
+def test_only_one_of_many_gets_a_claim(hire):
+    def attempt(worker):
+        try:
+            return claim_by(worker) is not None
+        except Held:
+            return False
+
+    with ThreadPoolExecutor(8) as pool:
+        assert sum(pool.map(attempt, [hire() for _ in range(8)])) == 1
+
+
+def test_a_lease_runs_out_and_its_old_holder_can_write_no_result(database, hire):
+    stalled, other = hire(), hire()
+    old = claim_by(stalled)
+    old.commit(a_call("first", 1), None)
+
+    def set_heartbeat(age):
+        with database.write() as connection:
+            far_away = {"host": "elsewhere", "heartbeat": time.time() - age}
+            connection.execute(WORKERS.update().where(WORKERS.c.key == stalled.key), far_away)
+
+    set_heartbeat(workers.LEASE_SECONDS - 30)
+    with pytest.raises(Held):
+        claim_by(other)
+    set_heartbeat(workers.LEASE_SECONDS + 30)
+    new = claim_by(other)
+    assert new.answered[1, 1].call.reply.text == "first"
+
+    with pytest.raises(ClaimLost):
+        old.commit(a_call("late", 2), None)
+    with pytest.raises(ClaimLost):
+        old.finish("solved", {}, [])
+    with database.read() as connection:
+        kept = connection.exec_driver_sql("SELECT text FROM calls WHERE failure IS NOT NULL")
+        assert kept.all() == [("late",)]
+    new.finish("lost", {}, [])
+    assert claim_by(stalled) is None
+
+
+def test_the_heartbeat_goes_on_through_a_long_call(database, hire, monkeypatch):
+    monkeypatch.setattr(workers, "_ACTIVITY_SECONDS", 0.01)
+    monkeypatch.setattr(workers, "_HEARTBEAT_SECONDS", 0.01)
+    hire()
+    beats = set()
+    deadline = time.monotonic() + 30
+    while len(beats) < 3 and time.monotonic() < deadline:
+        with database.read() as connection:
+            beats.add(connection.scalar(sa.select(WORKERS.c.heartbeat)))
+    assert len(beats) == 3
+
+
+def test_a_reader_cannot_write(database):
+    with pytest.raises(StoreFailed, match=r"read.?only"), database.read() as connection:
+        connection.exec_driver_sql("DELETE FROM runs")
+
+
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        ("CREATE TABLE theirs (x)", "holds another program's tables"),
+        (f"CREATE TABLE {VERSION_TABLE} AS SELECT '9999' AS version_num", "a newer puzzlebench"),
+    ],
+)
+def test_a_database_that_is_not_ours_is_left_untouched(tmp_path, sql, message):
+    path = tmp_path / "other.db"
+    with sqlite3.connect(path) as connection:
+        connection.execute(sql)
+    connection.close()
+    before = path.read_bytes()
+    with pytest.raises(UserError, match=message):
+        Database(path, create=True)
+    assert path.read_bytes() == before
+
+
+def test_a_missing_or_garbled_file_is_named(tmp_path):
+    with pytest.raises(UserError, match="no database at"):
+        Database(tmp_path / "typo.db")
+    (tmp_path / "notes.db").write_text("some notes " * 50)
+    with pytest.raises(UserError, match=r"notes\.db: file is not a database"):
+        Database(tmp_path / "notes.db", create=True)

@@ -1,9 +1,20 @@
 """The tables, from what real runs of the mock stored."""
 
+from contextlib import closing
 from io import StringIO
 
 import pandas as pd
 import pytest
+
+from puzzlebench.results.export import export
+from puzzlebench.store.database import Database
+
+
+def frame(bench, what):
+    out = StringIO()
+    with closing(Database(bench.db)) as database:
+        export(database, what, "csv", out)
+    return pd.read_csv(StringIO(out.getvalue()))
 
 
 def test_a_nonogram_run_gives_the_same_figures_in_the_terminal_and_every_export(bench):
@@ -25,10 +36,7 @@ def test_a_nonogram_run_gives_the_same_figures_in_the_terminal_and_every_export(
     assert "line-logic/anchor 36 83.3" in output
     assert "Brier" in output
 
-    episodes, calls, summary = (
-        pd.read_csv(StringIO(bench.cli("export", what, "--format", "csv").ok().stdout))
-        for what in ("episodes", "calls", "summary")
-    )
+    episodes, calls, summary = (frame(bench, what) for what in ("episodes", "calls", "summary"))
     by_hand = episodes.groupby(["row", "tier"]).agg({"solved": "mean", "cost": "sum"})
     shown = summary.set_index(["row", "tier"]).loc[by_hand.index]
     assert list(shown.solved) == pytest.approx(list(by_hand.solved))
@@ -38,3 +46,13 @@ def test_a_nonogram_run_gives_the_same_figures_in_the_terminal_and_every_export(
     assert len(calls) == episodes.calls.sum() > 72
 
     assert "ace/standard is better on 36 levels." in bench.cli("compare", "ace", "dud").ok().stdout
+
+
+def test_a_ladder_run_gives_a_horizon_and_turns_that_add_up(bench):
+    arguments = ["--bench-model", "mock/perfect", "--bench-levels", 4, "--bench-no-report"]
+    output = " ".join(bench.cli("run", "-k", "ladder", *arguments).ok().stdout.split())
+    turns = frame(bench, "turns").query("kind == 'mock'").groupby("level")
+    optimal = turns.distance_before.first()
+    assert list(turns.played.sum().str.len()) == list(optimal)
+    assert set(turns.distance_after.last()) == {0}
+    assert f"/standard (mock) 4 > {optimal.max():g} " in output

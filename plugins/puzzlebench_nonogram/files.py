@@ -5,13 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from puzzlebench.api import UserError, read_text
-from puzzlebench_nonogram.listing import BadPuzzle, Listing
-from puzzlebench_nonogram.non_format import NonEntry, non_entries
-from puzzlebench_nonogram.xml_format import XmlEntry, xml_entries
+from puzzlebench_nonogram.listing import BadPuzzle, Entry, Listing
+from puzzlebench_nonogram.non_format import non_entries
 
 SUFFIXES = (".non", ".xml", ".pbn", ".xpbn")
-
-Entry = NonEntry | XmlEntry
 
 
 def read_puzzles(path: Path) -> Iterator[Listing | UserError]:
@@ -53,19 +50,25 @@ def _solved(listing: Listing) -> Mapping[str, Any]:
 
 
 def _read_file(path: Path) -> Iterator[Listing | UserError]:
-    if path.suffix.lower() not in SUFFIXES:
-        raise UserError(f"{path}: expected a folder, or a name that ends in {', '.join(SUFFIXES)}")
-    text = read_text(path)
-    try:
-        is_non = path.suffix.lower() == ".non"
-        entries: Iterable[Entry] = non_entries(text) if is_non else xml_entries(text)
-    except BadPuzzle as cause:
-        raise UserError(f"{path}: {cause}") from None
     position = 0
-    for position, entry in enumerate(entries, 1):
+    for position, entry in enumerate(_entries(path), 1):
         yield _listing(f"{path}, puzzle {position}", entry)
     if not position:
         raise UserError(f"{path}: holds no puzzle")
+
+
+def _entries(path: Path) -> Iterable[Entry]:
+    if path.suffix.lower() not in SUFFIXES:
+        raise UserError(f"{path}: neither a folder nor a name that ends in {', '.join(SUFFIXES)}")
+    text = read_text(path, limit_mb=5)
+    if path.suffix.lower() == ".non":
+        return non_entries(text)
+    from puzzlebench_nonogram.xml_format import xml_entries  # slow to import, and seldom needed
+
+    try:
+        return xml_entries(text)
+    except BadPuzzle as cause:
+        raise UserError(f"{path}: {cause}") from None
 
 
 def _listing(where: str, entry: Entry) -> Listing | UserError:

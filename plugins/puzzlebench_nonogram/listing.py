@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from puzzlebench.api import UserError
 from puzzlebench_nonogram.puzzle import EMPTY, FILLED, Clue, Grid, Puzzle, clue_text
@@ -12,6 +13,17 @@ COLOUR = "a colour puzzle; only black-and-white ones are supported"
 
 class BadPuzzle(Exception):
     """The cause alone. Whoever reads the file adds where."""
+
+
+class Entry(Protocol):
+    """A puzzle in a format's own terms. Its title comes first, to name it when the rest is bad."""
+
+    @property
+    def title(self) -> str: ...
+
+    def puzzle(self) -> Puzzle: ...
+
+    def goal(self) -> str | None: ...
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from puzzlebench.api import Frame, Label, Picture, Tile
 from puzzlebench_nonogram.puzzle import EMPTY, FILLED, UNKNOWN, Clue, clue_text
 from puzzlebench_nonogram.rules import State
 
-_BLANK = " "
 _WRONG = {FILLED: "X", EMPTY: "x"}
 _TILES = {
     FILLED: Tile("filled", "dark"),
@@ -21,8 +20,8 @@ def picture_of(state: State) -> Picture:
     puzzle, grid = state.puzzle, state.grid
     if grid is None:
         return Picture(
-            [_BLANK * puzzle.width] * puzzle.height,
-            {_BLANK: Tile("not answered", "light")},
+            [EMPTY * puzzle.width] * puzzle.height,
+            _TILES,
             _labels(puzzle.rows, [None] * puzzle.height),
             _labels(puzzle.columns, [None] * puzzle.width),
         )

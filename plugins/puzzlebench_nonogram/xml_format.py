@@ -20,7 +20,8 @@ class XmlEntry:
     def __init__(self, element: Element) -> None:
         self._element = element
         default = element.get("defaultcolor", "black")
-        self._inks = {count.get("color", default) for count in element.iter("count")} or {default}
+        counts = element.findall("clues/line/count")
+        self._inks = {count.get("color", default) for count in counts} or {default}
 
     @property
     def title(self) -> str:
@@ -67,7 +68,7 @@ def xml_entries(text: str) -> list[XmlEntry]:
         raise BadPuzzle(f"not well-formed XML: {error}") from None
     except DefusedXmlException:
         raise BadPuzzle("defines XML entities, which are not read; write them out") from None
-    return [XmlEntry(element) for element in root.iter("puzzle")]
+    return list(map(XmlEntry, [root] if root.tag == "puzzle" else root.findall("puzzle")))
 
 
 def _clue(kind: str, position: int, line: Element) -> Clue:

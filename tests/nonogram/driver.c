@@ -64,6 +64,10 @@ static void generate(void) {
 }
 
 int main(void) {
-    for (char job; scanf(" %c", &job) == 1;) (job == 's' ? solve : job == 'l' ? settle : generate)();
+    for (char job; scanf(" %c", &job) == 1;) {
+        if (job == 's') solve();
+        if (job == 'l') settle();
+        if (job == 'g') generate();
+    }
     return 0;
 }

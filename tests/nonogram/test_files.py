@@ -64,6 +64,7 @@ FORMS = {
     "leading zeros": NON.replace("\n3\n", "\n0,0,03\n"),
     "xml": XML,
     "xml with an empty element": "\n" + XML.replace("<line></line>", "<line/>"),
+    "xml with no puzzleset": XML.replace("<puzzleset>", "").replace("</puzzleset>", ""),
     "xml in one ink": XML.replace("black", "navy").replace("X", "*"),
     "xml with colours left out": "".join(x for x in XML.splitlines() if "<color" not in x),
 }
@@ -124,6 +125,7 @@ def test_a_bad_puzzle_gets_its_file_its_place_and_the_cause(save, cause):
     [
         ("empty.non", "\n", "holds no puzzle"),
         ("other.xml", "<html/>", "holds no puzzle"),
+        pytest.param("deep.xml", "<a>" * 2000 + "</a>" * 2000, "holds no puzzle", id="deep"),
         ("cut.xml", XML[:300], "not well-formed XML"),
         (
             "entity.xml",

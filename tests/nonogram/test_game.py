@@ -44,9 +44,8 @@ def test_judging_a_grid(grid, outcome, lines_right, wrong_cells, unknown_cells):
     assert episode.outcome == outcome
     assert (metrics["lines_right"], metrics["lines"]) == (lines_right, 7)
     assert (metrics["wrong_cells"], metrics["unknown_cells"]) == (wrong_cells, unknown_cells)
-    assert {name for name in ("wrong", "unknown", "no_grid") if metrics[name]} == {outcome} - {
-        "solved"
-    }
+    for name in "wrong", "unknown", "no_grid":
+        assert metrics[name] is (name == outcome)
 
 
 @pytest.mark.parametrize(

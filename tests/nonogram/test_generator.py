@@ -61,7 +61,7 @@ def test_another_set_shares_no_puzzle(v1):
 
 
 def test_even_5x5_grids_belong_to_one_index_and_never_to_v1_and_another_set(v1):
-    """Among so many draws, the same grid does come up again: unchecked, at another index too."""
+    """Among so many draws a grid does come up again, so one at the wrong index would too."""
     homes = {tuple(grid): ("v1", index) for index, grid in enumerate(v1["5x5"])}
     repeats = 0
     for name in range(200):

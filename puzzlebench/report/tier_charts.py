@@ -20,7 +20,7 @@ from puzzlebench.results.grouping import grouped
 _SWEPT = ("tokens_per_call", "cap_rate", "fallback_rate", "seconds_per_level")
 _BUDGETS = ("max_tokens", "thinking_budget", "context")
 _PRICES = {
-    "cost_per_level": ("cost", "Rows with no known cost, such as local models, are left out."),
+    "cost_per_level": ("cost", "Local and unpriced rows are left out."),
     "tokens_per_level": ("tokens", "Each model counts tokens in its own way."),
 }
 
@@ -65,20 +65,22 @@ def sweep_charts(table: TierTable) -> Iterator[Chart]:
         if _cap(entries[0]) < _cap(entries[-1])
     ]
     caps = sorted({_cap(entry) for entries in sweeps for entry in entries})
-    ticks = [(cap, f"{cap // KILO}k" if cap % KILO == 0 else f"{cap:,}") for cap in caps]
+    # Evenly spaced, since on a true scale the names of near caps would collide.
+    ticks = list(enumerate(f"{cap // KILO}k" if cap % KILO == 0 else f"{cap:,}" for cap in caps))
     successes = [c for c in table.columns if c.kind == "rate" and c.better == "higher"]
     columns = list(dict.fromkeys(filter(None, [table.rank, *successes])))[:2]
-    x_axis = Axis("Output cap, tokens", "log", ticks)
+    x_axis = Axis("Output cap, tokens", ticks=ticks)
     for ending, batch in batches(sorted(sweeps, key=lambda entries: entries[0].row.label)):
         for column in [*columns, *_named(table, _SWEPT)]:
-            series = [Series(_sweep_label(e, sweeps), _sweep_points(e, column)) for e in batch]
+            series = [Series(_sweep_label(e, sweeps), _sweep_points(e, column, caps)) for e in batch]
             if any(each.points for each in series):
                 lines = Lines(series, x_axis, axis_of(column), narrow=True)
                 yield Chart(column.label + ending, "", lines)
 
 
-def _sweep_points(entries: Sequence[Entry], column: Column) -> list[Point]:
-    return [found for e in entries if (found := point(_cap(e), e.figures[column.name]))]
+def _sweep_points(entries: Sequence[Entry], column: Column, caps: list[int]) -> list[Point]:
+    points = (point(caps.index(_cap(entry)), entry.figures[column.name]) for entry in entries)
+    return [found for found in points if found]
 
 
 def _sweep_label(entries: Sequence[Entry], sweeps: Sequence[Sequence[Entry]]) -> str:

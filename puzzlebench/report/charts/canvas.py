@@ -20,7 +20,7 @@ WIDTH = 390
 FONT = 11
 LINE = 14
 LETTER = 5.9  # a generous mean width, since the reader's browser chooses the font
-_KEY_HANDLE = 42
+_KEY_HANDLE = 46
 
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -46,6 +46,8 @@ STYLE: dict[Any, Any] = {
     "legend.borderaxespad": 0,
     "legend.labelspacing": 0.35,
     "legend.columnspacing": 1,
+    "lines.scale_dashes": False,
+    "legend.handlelength": 2.4,
     "legend.handletextpad": 0.5,
     "hatch.color": PALETTE["surface"],
 }

@@ -40,7 +40,7 @@ _SERIES = (
     ("red", "v"),
     ("sky", "X"),
 )
-_DASHES = ((0, (5, 3)), (0, (1, 2)), (0, (6, 2, 1, 2)), (0, (10, 3)))
+_DASHES = ((0, (5, 3)), (0, (1, 2)), (0, (6, 2, 1, 2)), (0, (10, 3)), (0, (2.5, 1.5)))
 _BAR = 11
 _TINT = 0.7  # of a bar, so that its interval stands out in either theme
 _NARROW = 340
@@ -94,6 +94,8 @@ def _lines(spec: Lines) -> Canvas:
         for colour, marker in _SERIES
     ]
     pairs = list(zip(spec.series, looks, strict=False))
+    for (series, look), dashes in zip(pairs, ("-", *_DASHES), strict=False):
+        look["ls"] = "-" if series.curve is None else dashes  # a curve has no marker to name it
     key = [(Line2D([], [], **look), series.label) for series, look in pairs if series.points]
     if spec.diagonal:
         key.append((Line2D([], [], c=PALETTE["grey"], lw=1), spec.diagonal))
@@ -107,10 +109,10 @@ def _lines(spec: Lines) -> Canvas:
         xs, ys = [point.x for point in series.points], [point.y for point in series.points]
         axes.update_datalim(list(zip(xs, ys, strict=True)))
         _intervals(axes, series.points, look["color"], shifted)
-        joined = "-" if series.curve is None else ""
-        axes.plot(xs, ys, ls=joined, transform=shifted, clip_on=False, **look)
+        shown = look if series.curve is None else look | {"ls": ""}
+        axes.plot(xs, ys, transform=shifted, clip_on=False, **shown)
         if series.curve:
-            axes.plot(*zip(*series.curve, strict=True), c=look["color"], lw=look["lw"])
+            axes.plot(*zip(*series.curve, strict=True), **look | {"marker": ""})
     if spec.diagonal:
         axes.plot((0, 1), (0, 1), c=PALETTE["grey"], lw=1, zorder=1)
     _finish(axes, spec.x, spec.y)

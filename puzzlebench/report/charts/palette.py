@@ -16,10 +16,11 @@ PALETTE = {
     "sky": "#56b4e9",
 }
 _VARIABLES = {colour: f"var(--{name})" for name, colour in PALETTE.items()}
+_HATCH_FILL = re.compile(r'(<rect [^>]*) fill="(#[0-9a-f]{6})"')
 _PAINT = re.compile(r"((?:fill|stroke): )(#[0-9a-f]{6})")
 
 
 def themed(svg: str) -> str:
     """A chart's file as an element of a page, whose colours follow the reader's theme."""
-    element = svg[svg.index("<svg") :]
+    element = _HATCH_FILL.sub(r'\1 style="fill: \2"', svg[svg.index("<svg") :])
     return _PAINT.sub(lambda paint: paint[1] + _VARIABLES.get(paint[2], paint[2]), element)

@@ -5,15 +5,19 @@ const SHORT_ANSWER = 80;
 const STOPS = { cap: "cut off by the token cap", refusal: "refused", loop: "stopped in a loop" };
 
 // `opened` remembers which kinds of section the reader has open, from one turn to the next.
-function section(title, text, opened) {
+function section(title, opened, size, content) {
   const details = html("details", {
-    class: title.toLowerCase(),
+    "data-section": title,
     open: opened.has(title),
     toggle: () => (details.open ? opened.add(title) : opened.delete(title)),
   },
-  html("summary", {}, title, html("small", {}, ` ${counted(text.length, "character")}`)),
-  text && html("pre", { tabindex: 0 }, text));
+  html("summary", {}, title, html("small", {}, ` ${size}`)), content);
   return details;
+}
+
+function textSection(title, text, opened) {
+  return section(title, opened, counted(text.length, "character"),
+    text && html("pre", { tabindex: 0 }, text));
 }
 
 function drawCall(call, opened) {
@@ -26,9 +30,9 @@ function drawCall(call, opened) {
   if (call.failure) return html("p", { class: "note" }, `A failed call, not scored: ${call.failure}`);
   return html("div", { class: "call" },
     html("p", { class: "note" }, facts.filter(Boolean).join(" · ")),
-    section("Prompt", call.messages.map(({ role, text }) => `[${role}]\n${text}`).join("\n\n"), opened),
-    call.thinking && section("Thinking", call.thinking, opened),
-    section("Reply", call.text, opened));
+    textSection("Prompt", call.messages.map(({ role, text }) => `[${role}]\n${text}`).join("\n\n"), opened),
+    call.thinking && textSection("Thinking", call.thinking, opened),
+    textSection("Reply", call.text, opened));
 }
 
 function drawFacts(pairs) {
@@ -43,12 +47,13 @@ async function drawTurn(episode, turnNumber, opened) {
   const part = episode.parts[turnNumber] ? await load(episode.parts[turnNumber]) : episode.calls;
   const calls = (part[turnNumber] ?? []).map((call) => drawCall(call, opened));
   if (!turn) return [html("h3", {}, "No turn was played"), ...calls];
-  const short = turn.answer.length <= SHORT_ANSWER;
   return [
     html("h3", {}, `Turn ${turnNumber} of ${episode.turns.length} `,
       turn.fallback && html("span", { class: "flag" }, "fallback: no reply could be read")),
-    drawFacts(short ? [["answer", turn.answer], ...turn.metrics] : turn.metrics),
-    ...(short ? [] : [section("Answer", turn.answer, opened)]),
+    turn.answer.length <= SHORT_ANSWER
+      ? drawFacts([["answer", turn.answer]])
+      : textSection("Answer", turn.answer, opened),
     ...calls,
-  ];
+    turn.metrics.length > 0 && section("Metrics of the turn", opened, "", drawFacts(turn.metrics)),
+  ].filter(Boolean);
 }

@@ -1,0 +1,141 @@
+"""What the charts show, and that odd data can still be drawn."""
+
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from puzzlebench import report
+from puzzlebench.report.charts.draw import draw
+from puzzlebench.report.charts.palette import PALETTE, themed
+from puzzlebench.report.charts.spec import Axis, Bar, Bars, Dot, Lines, Point, Scatter, Series
+from puzzlebench.report.game_charts import game_charts
+from puzzlebench.report.plotting import batches
+from puzzlebench.report.tables import leaderboard
+from puzzlebench.report.tier_charts import bar_charts, sweep_charts, trade_off_charts
+from puzzlebench.usage import usage_columns
+from tests.results.store import HORIZON, SOLVED, column
+
+
+def game_of(store):
+    return store.load().games[0]
+
+
+def by_title(charts):
+    return {chart.title: chart.spec for chart in charts}
+
+
+def places(series):
+    return [(point.x, point.y) for point in series.points]
+
+
+def words(spec):
+    drawing = ElementTree.fromstring(draw(spec, salt="test"))
+    return ["".join(text.itertext()) for text in drawing.iterfind(".//{*}text")]
+
+
+def test_bars_have_intervals_anchors_and_a_pattern_for_cloud(store):
+    store.game()
+    store.play(store.row("here"), "easy", [1, 1, 1, 0])
+    store.play(store.row("there", kind="paid"), "easy", [1, 0, 0, 0])
+    store.play(store.row("stand-in", kind="mock"), "easy", [0, 0])
+    store.play(store.anchor(), "easy", [1] * 4)
+    (chart,) = bar_charts(game_of(store).tiers[0])
+    assert [(bar.label, bar.value) for bar in chart.spec.bars] == [
+        ("here/standard", 0.75),
+        ("there/standard", 0.25),
+        ("stand-in/standard [mock, other levels]", 0),
+    ]
+    assert chart.spec.bars[0].interval == pytest.approx((0.289, 0.966), abs=0.001)
+    assert {"local", "cloud", "mock", "solver 100%", "75%"} < {*words(chart.spec)}
+    assert "<pattern" in draw(chart.spec, salt="test")
+
+
+def test_a_sweep_joins_only_rows_that_differ_in_nothing_but_their_cap(store):
+    at_once = column("at_once", kind="rate", better="higher")
+    store.game([SOLVED, at_once, *usage_columns()])
+    for name, settings, solved in (
+        ("think-8k", {"thinking": True, "max_tokens": 8192, "context": 16384}, 1),
+        ("think-2k", {"thinking": True, "max_tokens": 2048, "context": 10240}, 0),
+        ("think-high", {"thinking": True, "max_tokens": 32768, "effort": "high"}, 1),
+        ("standard", {"thinking": False, "max_tokens": 400}, 1),
+    ):
+        metrics = {"solved": solved, "at_once": 0, "output_tokens": 10, "seconds": 2}
+        store.play(store.row("thinker", name, settings=settings), "easy", [metrics])
+    charts = by_title(sweep_charts(game_of(store).tiers[0]))
+    titles = ["Solved", "At_once", "Tokens a call", "Cap hit", "Fallback", "Time a level"]
+    assert list(charts) == titles
+    assert [places(series) for series in charts["Solved"].series] == [[(0, 0), (1, 1)]]
+    assert charts["Solved"].x.ticks == [(0, "2k"), (1, "8k")]
+    assert {"2k", "8k", "thinker"} < {*words(charts["Solved"])}
+
+
+def test_a_row_with_no_cost_is_not_plotted_as_free(store):
+    store.game([SOLVED, *usage_columns()])
+    for model, cost, solved in (("local", None, 1), ("cheap", 0.01, 0), ("dear", 2, 0)):
+        metrics = {"solved": solved, "cost": cost, "output_tokens": 100}
+        store.play(store.row(model), "easy", [metrics])
+    charts = by_title(trade_off_charts(game_of(store).tiers[0]))
+    against_cost = charts["Solved against cost"]
+    assert [(dot.number, dot.point.x) for dot in against_cost.dots] == [(2, 0.01), (3, 2)]
+    assert "3: dear/standard" in words(against_cost)
+    assert "2, 3" in words(charts["Solved against tokens"])
+
+
+def test_curves_across_tiers_horizon_and_calibration(store):
+    store.game([SOLVED, HORIZON, column("confidence", role="confidence")])
+    row = store.row("model")
+    stated = [(1, 95), (0, 100), (0, 10), (1, None)]
+    store.play(row, "easy", [{"solved": s, "confidence": c} for s, c in stated])
+    store.play(row, "ladder", [{"solved": n < 20, "optimal": n} for n in (4, 8, 16, 32, 64, 128)])
+    charts = by_title(game_charts(game_of(store)))
+    assert places(charts["Solved by tier"].series[0]) == [(0, 0.5), (1, 0.5)]
+    assert places(charts["Calibration"].series[0]) == [(0.1, 0), (0.975, 0.5)]
+    curve = charts["Horizon"].series[0].curve
+    assert (curve[0][0], curve[-1][0]) == (4, 128)
+    assert 20 < next(length for length, rate in curve if rate < 0.5) < 26
+    assert "calibrated" in words(charts["Calibration"])
+    assert any(word.startswith("model/standard: 22.6") for word in words(charts["Horizon"]))
+
+
+def test_equal_ranks_get_letters_by_which_other_rows_name_them(store):
+    store.game()
+    for model, solved in zip("abcde", (10, 9, 9, 8, 0), strict=True):
+        store.play(store.row(model), "easy", [1] * solved + [0] * (10 - solved))
+    lines = leaderboard(game_of(store)).lines
+    assert [line.place for line in lines] == ["1", "2a", "2b", "4", "5"]
+    assert [lines[k].tied for k in (0, 1, 4)] == ["2a\N{EN DASH}4", "1, 2b, 4", ""]
+
+
+@pytest.mark.parametrize("count", [0, 1, 6, 7, 13, 30])
+def test_every_line_lands_in_one_chart_of_at_most_six(count):
+    found = [batch for _, batch in batches(range(count))]
+    assert [item for batch in found for item in batch] == list(range(count))
+    assert all(min(count, 3) <= len(batch) <= 6 for batch in found)
+
+
+ODD = "_$x^2$\0\x1b 模型"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "spec",
+    [
+        Bars([Bar(ODD, "local", 0, None, "0")], Axis(ODD)),
+        Bars([Bar(ODD + "x" * 500, "subscription", -3, (-5, 1), "-3")], Axis()),
+        Lines([Series(ODD, [Point(7, 0)], [])], Axis(scale="log"), Axis()),
+        Scatter([Dot(1, ODD, "paid", Point(1e-9, 1e9))] * 2, Axis(scale="log"), Axis()),
+    ],
+)
+def test_odd_names_and_figures_are_drawn_as_they_are(spec):
+    assert any("_$x^2$" in word and "模型" in word for word in words(spec))
+    assert not re.search(r"#[0-9a-f]{6}\b", themed(draw(spec, salt="test")))
+
+
+def test_the_palette_is_the_style_sheets():
+    sheet = (Path(report.__file__).with_name("static") / "report.css").read_text()
+    light, _, dark = sheet.partition("prefers-color-scheme")
+    for name, colour in PALETTE.items():
+        assert f"--{name}: {colour};" in light
+        assert f"--{name}: #" in dark

@@ -1,0 +1,157 @@
+"""Rebuilding: what is kept, what is redone and what is removed."""
+
+import re
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from sqlalchemy import delete, update
+
+from puzzlebench.api import UserError
+from puzzlebench.registry import Registry
+from puzzlebench.report import build_report, links
+from puzzlebench.report.folder import FILES, open_folder
+from puzzlebench.store.database import Database
+from puzzlebench.store.schema import EpisodeRecord, table
+from tests.results.store import Store
+
+EPISODES = table(EpisodeRecord)
+
+
+@pytest.fixture
+def row(store):
+    store.game()
+    key = store.row("first")
+    store.play(key, "easy", [1, 0, 1])
+    return key
+
+
+def files(report):
+    """A file that is written again gets another inode or time."""
+    stats = {path.name: path.stat() for path in (report / FILES).glob("[!.]*")}
+    return {name: (stat.st_ino, stat.st_mtime_ns) for name, stat in stats.items()}
+
+
+def texts(report):
+    return {path.name: path.read_text() for path in report.rglob("[!.]*.*")}
+
+
+def test_a_rerun_with_nothing_new_writes_nothing_and_needs_no_matplotlib(row, build, monkeypatch):
+    before = files(build())
+    monkeypatch.setitem(sys.modules, "puzzlebench.report.charts.draw", None)
+    assert files(build()) == before
+
+
+def test_a_new_episode_leaves_other_episodes_and_tiers_alone(store, row, build):
+    store.play(row, "hard", [1])
+    before = files(build())
+    store.episode(row, "hard", 1, 0)
+    after = files(build())
+    changed = [name for name in after if after[name] != before.get(name)]
+    assert len([name for name in changed if name.startswith("episode")]) == 1
+    assert [name for name in changed if name.startswith("tier")] == [
+        links.tier_page("maze", "hard")
+    ]
+
+
+CHANGES = {
+    "rescored": lambda store, row: rescore(store),
+    "a namesake": lambda store, row: store.row("first", weights="other"),
+    "a running case": lambda store, row: store.episode(row, "easy", 0, status="running", repeat=2),
+    "an episode gone": lambda store, row: execute(
+        store, delete(EPISODES).where(EPISODES.c.outcome == "lost")
+    ),
+}
+
+
+def execute(store, statement):
+    with store.database.write() as connection:
+        connection.execute(statement)
+
+
+def rescore(store):
+    execute(store, update(EPISODES).values(metrics={"solved": False}, updated=1))
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_rebuilt_report_equals_a_fresh_one(store, row, build, change):
+    before = texts(build())
+    CHANGES[change](store, row)
+    report = build()
+    rebuilt = texts(report)
+    shutil.rmtree(report)
+    assert rebuilt == texts(build()) != before
+
+
+def test_a_deleted_file_comes_back(row, build):
+    report = build()
+    before = texts(report)
+    for path in [*report.glob(f"{FILES}/chart-*"), *report.glob(f"{FILES}/episode-*")]:
+        path.unlink()
+    assert texts(build()) == before
+
+
+def test_another_database_leaves_no_trace_and_the_users_files_stay(store, row, build, tmp_path):
+    store.call(store.episode(row, "easy", 3), text="private " * 50_000)
+    report = build()
+    own = [report / "README.md", report / FILES / "notes.js", report / FILES / "chart-mine.svg"]
+    for path in own:
+        path.write_text("mine")
+    other = Store(Database(tmp_path / "other.db", create=True))
+    other.game()
+    other.play(other.row("second"), "hard", [1])
+    build_report(other.database, Registry(), report)
+    other.database.close()
+    everything = "".join(texts(report).values())
+    assert "second/standard" in everything
+    assert not re.search("private|first/standard|easy-000", everything)
+    assert [path.read_text() for path in own] == ["mine"] * 3
+
+
+def test_somebody_elses_front_page_is_not_replaced(build, tmp_path):
+    (tmp_path / "report").mkdir()
+    (tmp_path / "report" / "index.html").write_text("my site")
+    with pytest.raises(UserError, match=r"index\.html is not a puzzlebench report"):
+        build()
+    assert texts(tmp_path / "report") == {"index.html": "my site"}
+
+
+def test_a_file_in_place_of_the_folder_is_named(build, tmp_path):
+    (tmp_path / "report").write_text("")
+    with pytest.raises(UserError, match="cannot write the report to"):
+        build()
+
+
+def test_a_second_build_waits_and_then_sees_the_latest_results(store, row, build, tmp_path):
+    with ThreadPoolExecutor(1) as pool:
+        with open_folder(tmp_path / "report"):
+            waiting = pool.submit(build)
+            with pytest.raises(TimeoutError):
+                waiting.result(timeout=1)
+            store.play(store.row("newcomer"), "easy", [1])
+        assert "newcomer" in (waiting.result() / "index.html").read_text()
+
+
+def test_every_link_leads_to_a_file_in_the_folder(played):
+    pages = [played.report / "index.html", *played.report.glob(f"{FILES}/[gtr]*.html")]
+    assert len(pages) == 11
+    for page in pages:
+        text = page.read_text()
+        for target in re.findall(
+            r'<(?:a|link|script)\b[^>]* (?:href|src)="(?!data:)([^"#]+)', text
+        ):
+            assert (page.parent / target).resolve().is_relative_to(played.report.resolve())
+            assert (page.parent / target).is_file(), target
+        for level in re.findall(r"#level=(\w+)", text):
+            assert (played.report / FILES / f"level-{level}.js").is_file()
+
+
+def test_an_edit_to_a_games_drawing_shows_in_the_next_report(played, bench):
+    shutil.copytree(played.folder, bench.folder, dirs_exist_ok=True)
+    plugin = bench.folder / "conftest.py"
+    plugin.write_text(plugin.read_text().replace('"free"', '"vacant"'))
+    bench.cli("report").ok()
+    episodes = "".join(path.read_text() for path in bench.folder.glob(f"reports/{FILES}/episode*"))
+    assert '"vacant"' in episodes
+    assert '"free"' not in episodes

@@ -54,7 +54,7 @@ def nearest(settings: api.Settings, able: Abilities, options: ThinkingOptions) -
 def _corrected(able: Abilities, options: ThinkingOptions) -> Abilities:
     if options.efforts is not None:
         able = replace(able, efforts=options.efforts)
-    if options.always_thinks is not None:
+    if options.always_thinks is not None and able.thinking != "never":
         able = replace(able, thinking="always" if options.always_thinks else "optional")
     return able
 

@@ -32,8 +32,10 @@ _CLAUDE = {
     "sonnet-5-5": _SONNET_5,
     "opus-5-5|(fable|mythos)-5(-[12])?": _OPUS_5,
 }
-_NEWEST_OF_LINE = {"haiku": _HAIKU_5, "sonnet": _SONNET_5, "opus|fable|mythos|claude": _OPUS_5}
 NEWEST_CLAUDE = _OPUS_5
+_NEWEST_OF_LINE = {"haiku": _HAIKU_5, "sonnet": _SONNET_5, "": NEWEST_CLAUDE}
+# Only at the start of a name: open models distilled from Claude have it further in.
+_CLAUDE_ID = "(?:^|/|anthropic.)claude-(?:{})"
 
 GPT_OSS = Abilities(thinking="always", efforts=THREE_EFFORTS)
 _GPT = Abilities(efforts=_FIVE_EFFORTS, temperature="without thinking", output_limit=128_000)
@@ -58,13 +60,12 @@ _Entry = TypeVar("_Entry")
 
 def listed_claude(model_id: str) -> Claude | None:
     # A date may follow the version, but not another part of a version.
-    return _first(_CLAUDE, r"\b(?:{})(?!-?\d{{1,2}}\b)", model_id.replace(".", "-"))
+    return _first(_CLAUDE, _CLAUDE_ID + r"(?!-?\d{{1,2}}\b)", model_id.replace(".", "-"))
 
 
 def claude(model_id: str) -> Claude | None:
-    """An unlisted model, or an alias such as `sonnet`, is taken for the newest of its line."""
-    by_line = _first(_NEWEST_OF_LINE, r"(?:^|/|claude-)(?:{})\b", model_id)
-    return listed_claude(model_id) or by_line
+    """An unlisted model is taken for the newest of its line."""
+    return listed_claude(model_id) or _first(_NEWEST_OF_LINE, _CLAUDE_ID, model_id)
 
 
 def openai(model_id: str) -> Abilities | None:

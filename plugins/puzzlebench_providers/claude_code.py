@@ -62,7 +62,8 @@ class ClaudeCode(ProgramProvider):
 
 
 def _abilities(model: api.Model) -> Claude:
-    return catalogue.claude(model.id) or catalogue.NEWEST_CLAUDE
+    full_id = "claude-" + model.id.removeprefix("claude-")  # it may be an alias, such as `sonnet`
+    return catalogue.claude(full_id) or catalogue.NEWEST_CLAUDE
 
 
 def _flags(request: api.Request) -> Mapping[str, Any]:
@@ -90,7 +91,8 @@ class _Session:
             case "system" if event.get("subtype") == "init":
                 self._start(event)
             case "rate_limit_event":
-                self.limit_reached = event.get("rate_limit_info", {}).get("status") == "rejected"
+                status = (event.get("rate_limit_info") or {}).get("status")
+                self.limit_reached = status == "rejected"
             case "assistant" if event.get("error"):
                 self.error_kind = event["error"]  # its text is the program's, not the model's
             case "assistant":

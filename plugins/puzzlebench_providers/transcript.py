@@ -19,6 +19,7 @@ class Transcript:
     sent: Mapping[str, Any]
     stop_reason: api.StopReason | None = None  # None until the server says why it stopped
     usage: api.Usage | None = None  # only once it is final
+    load_seconds: float = 0
     text: list[str] = field(default_factory=list)
     thinking: list[str] = field(default_factory=list)
 
@@ -48,6 +49,7 @@ class Transcript:
             stop_reason=self.stop_reason or "loop",
             usage=self.usage or api.Usage(),
             sent=self.sent,
+            load_seconds=self.load_seconds,
         )
 
     def _ends_in_loop(self) -> bool:

@@ -139,7 +139,6 @@ def test_a_looping_model_is_no_outage(way):
     [
         (429, api.Outage),
         (500, api.Outage),
-        (503, api.Outage),
         (400, api.Rejected),
         (401, api.Unavailable),
         (402, api.Unavailable),

@@ -48,6 +48,10 @@ def test_think_is_always_sent(server, model_id, settings, think, ran):
     assert (way.adapt(settings).thinking, way.adapt(settings).effort) == ran
 
 
+def test_no_option_makes_a_model_think_that_cannot(server):
+    assert ollama(server, "gemma", always_thinks=True).adapt(THINK_8K).thinking is False
+
+
 def test_a_newer_model_can_be_given_efforts(server):
     assert ollama(server, efforts=["low", "medium"]).call(THINK_8K).sent["think"] == "medium"
 
@@ -67,6 +71,11 @@ def test_the_context_holds_the_cap_within_the_trained_length(
 ):
     ran = ollama(server, model_id).adapt(settings)
     assert (ran.max_tokens, ran.context) == (cap, context)
+
+
+def test_a_load_is_told_apart_from_the_models_time(serve):
+    way = ollama(serve(MODELS, load_seconds=0.05))
+    assert [way.call().load_seconds for _ in range(2)] == [0.05, 0]
 
 
 def test_raw_options_join_ours(server):

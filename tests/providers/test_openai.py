@@ -125,6 +125,11 @@ def test_a_model_that_cannot_stop_thinking_is_known_on_any_server(serve, model_i
     assert (ran.thinking, ran.effort) == (True, "low")
 
 
+def test_a_model_distilled_from_claude_is_not_taken_for_it(serve):
+    model_id = "someone/Qwen-27B-Claude-Opus-5.5-Distilled"
+    assert chat(serve([model_id]), model_id).adapt(OFF) == OFF
+
+
 @pytest.mark.parametrize(
     ("stream", "reply"),
     [

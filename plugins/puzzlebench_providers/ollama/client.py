@@ -85,6 +85,10 @@ def full_name(model_id: str) -> str:
     return model_id.lower() if ":" in model_id.rpartition("/")[2] else f"{model_id.lower()}:latest"
 
 
+def seconds(nanoseconds: int | None) -> float | None:
+    return nanoseconds / 1e9 if nanoseconds else None
+
+
 @cache
 def _sdk(url: str, key: str | None) -> "ollama.Client":
     import ollama

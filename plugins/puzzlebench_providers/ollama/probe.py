@@ -6,12 +6,11 @@ from uuid import uuid4
 
 from puzzlebench import api
 from puzzlebench_providers import wire
-from puzzlebench_providers.ollama.client import Client, full_name
+from puzzlebench_providers.ollama.client import Client, full_name, seconds
 
 if TYPE_CHECKING:
     import ollama
 
-_NANOSECONDS = 1e9
 _PLACES = ("harbour", "orchard", "library", "foundry", "glacier", "market", "chapel", "tunnel")
 _THINGS = ("a lantern", "a brass key", "an old map")
 # About the length of a puzzle's prompt, and asks for more than the cap allows.
@@ -31,7 +30,7 @@ def measure(client: Client, body: Mapping[str, Any], timeout: float) -> api.Spee
     return api.Speed(
         output_tokens_per_second=_rate(warm.eval_count, warm.eval_duration),
         prompt_tokens_per_second=_rate(warm.prompt_eval_count, warm.prompt_eval_duration),
-        load_seconds=cold.load_duration / _NANOSECONDS if unloaded and cold.load_duration else None,
+        load_seconds=seconds(cold.load_duration) if unloaded else None,
         gpu_share=(loaded.size_vram or 0) / loaded.size if loaded and loaded.size else None,
     )
 
@@ -48,4 +47,5 @@ def _ask(
 
 
 def _rate(tokens: int | None, nanoseconds: int | None) -> float | None:
-    return tokens * _NANOSECONDS / nanoseconds if tokens and nanoseconds else None
+    duration = seconds(nanoseconds)
+    return tokens / duration if tokens and duration else None

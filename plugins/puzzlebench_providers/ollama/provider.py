@@ -14,7 +14,7 @@ from puzzlebench import api
 from puzzlebench_providers import catalogue, wire
 from puzzlebench_providers.abilities import Abilities, ThinkingOptions, nearest
 from puzzlebench_providers.keys import named_key
-from puzzlebench_providers.ollama.client import Client, full_name
+from puzzlebench_providers.ollama.client import Client, full_name, seconds
 from puzzlebench_providers.ollama.probe import measure
 from puzzlebench_providers.ollama.servers import models_folder, serve
 from puzzlebench_providers.transcript import Transcript
@@ -124,6 +124,7 @@ def _take(transcript: Transcript, part: "ollama.ChatResponse") -> None:
     # Any other reason (`load`, `unload`, none) means that the model never finished.
     if part.done and part.done_reason in ("stop", "length"):
         transcript.stop_reason = "cap" if part.done_reason == "length" else "done"
+        transcript.load_seconds = seconds(part.load_duration) or 0
         transcript.usage = api.Usage(
             input_tokens=part.prompt_eval_count, output_tokens=part.eval_count
         )

@@ -8,8 +8,12 @@
 
 #include "table.h"
 
-enum { BOXES = 4, SHORTEST = 4, LONGEST = 128, FEWEST_SQUARES = 24, MOST_SQUARES = 36 };
-enum { STARTS_PER_ROOM = 12 };
+enum { BOXES = 4, SHORTEST = 4, LONGEST = 128, FEWEST_SQUARES = 24, MOST_SQUARES = 38 };
+enum { STARTS_PER_ROOM = 12, PATIENCE = 40 };
+
+typedef struct {
+    squares floor, targets;
+} room;
 
 /* SplitMix64. */
 static uint64_t scramble(uint64_t x) {
@@ -32,7 +36,7 @@ static squares one_of(uint64_t *rng, squares set) {
 /* A digger wanders, and now and then clears a niche or a 2x2 patch beside its path. How often it
  * turns and widens differs by room, which gives anything from corridors to halls with pillars. */
 static squares carve(uint64_t *rng) {
-    int size = FEWEST_SQUARES + below(rng, MOST_SQUARES - FEWEST_SQUARES + 1);
+    int size = FEWEST_SQUARES + below(rng, MOST_SQUARES - FEWEST_SQUARES - 1); /* it may dig 2 over */
     int turning = 20 + below(rng, 40);
     int widening = 20 + below(rng, 60);
     int heading = below(rng, 4);
@@ -51,13 +55,39 @@ static squares carve(uint64_t *rng) {
     return floor;
 }
 
-/* Only where a box can be pushed in. Returns 0 if there are too few such squares. */
-static squares drop_targets(uint64_t *rng, squares floor) {
-    squares reachable = 0, targets = 0;
-    for (int d = 0; d < 4; d++) reachable |= shifted(shifted(floor, d) & floor, d) & floor;
-    if (size_of(reachable) < BOXES) return 0;
-    for (int i = 0; i < BOXES; i++) targets |= one_of(rng, reachable & ~targets);
-    return targets;
+/* The squares that a box can be pushed into. */
+static squares target_sites(squares floor) {
+    squares sites = 0;
+    for (int d = 0; d < 4; d++) sites |= shifted(shifted(floor, d) & floor, d) & floor;
+    return sites;
+}
+
+static room new_room(uint64_t *rng) {
+    room r = {0};
+    while (size_of(target_sites(r.floor)) < BOXES) r.floor = carve(rng);
+    for (int i = 0; i < BOXES; i++) r.targets |= one_of(rng, target_sites(r.floor) & ~r.targets);
+    return r;
+}
+
+static bool is_sound(room r) {
+    squares joined = lowest(r.floor);
+    for (squares more = joined; more; joined |= more) more = around(more) & r.floor & ~joined;
+    return joined == r.floor && !(r.targets & ~target_sites(r.floor)) &&
+           FEWEST_SQUARES <= size_of(r.floor) && size_of(r.floor) <= MOST_SQUARES;
+}
+
+/* Dig a square, fill one in, or move a target. */
+static room altered(uint64_t *rng, room original) {
+    for (int i = 0; i < PATIENCE; i++) {
+        room r = original;
+        int change = below(rng, 3);
+        squares bare = one_of(rng, r.floor & ~r.targets);
+        if (change == 0) r.floor |= one_of(rng, around(r.floor) & ~r.floor);
+        else if (change == 1) r.floor ^= bare;
+        else r.targets ^= bare | one_of(rng, r.targets);
+        if (is_sound(r)) return r;
+    }
+    return original;
 }
 
 typedef struct {
@@ -68,9 +98,9 @@ typedef struct {
 /* Of the starts `length` away, the one with the next lottery ticket after `previous`. Its ticket
  * is UINT64_MAX if none is left. A box starts on a target only if the level is too short to move
  * them all. */
-static start next_start(const sok_table *t, int length, uint64_t lottery, uint64_t previous) {
+static start next_start(const sok_table *t, squares targets, int length, uint64_t lottery,
+                        uint64_t previous) {
     int displaced = (length + 1) / 3 < BOXES ? (length + 1) / 3 : BOXES;
-    squares targets = t->layouts[1].boxes;
     start best = {.ticket = UINT64_MAX};
     for (uint32_t i = t->first_wave[length]; i < t->first_wave[length + 1]; i++) {
         squares boxes = t->layouts[t->waves[i].layout].boxes;
@@ -125,20 +155,30 @@ static void write_level(squares floor, squares targets, start at, char *cells) {
     }
 }
 
-/* Returns 0 with the level written, or SOK_UNKNOWN if this room has none. */
-static int try_room(sok_table *t, uint64_t *rng, int length, char *cells) {
-    squares floor = carve(rng), targets = drop_targets(rng, floor);
-    uint64_t lottery = draw(rng);
-    if (!targets) return SOK_UNKNOWN;
-    int status = sok_table_fill(t, floor, targets, length);
-    if (status) return status;
+static bool pick_start(const sok_table *t, uint64_t lottery, room r, int length, char *cells) {
     start at = {.ticket = 0};
-    for (int i = 0; t->depth == length && i < STARTS_PER_ROOM; i++) {
-        at = next_start(t, length, lottery, at.ticket);
+    for (int i = 0; i < STARTS_PER_ROOM; i++) {
+        at = next_start(t, r.targets, length, lottery, at.ticket);
         if (at.ticket == UINT64_MAX) break;
         if (!is_typical(t, at, length)) continue;
-        write_level(floor, targets, at, cells);
-        return 0;
+        write_level(r.floor, r.targets, at, cells);
+        return true;
+    }
+    return false;
+}
+
+/* Hardly any new room is 100 moves deep, so one that gets half way is altered a square at a time,
+ * keeping each change that leaves it no shallower. Returns 0 with the level written, or
+ * SOK_UNKNOWN if the room has stopped getting deeper. */
+static int try_room(sok_table *t, uint64_t *rng, int length, char *cells) {
+    room best = new_room(rng), r = best;
+    for (int deepest = 0, stalled = 0; stalled < PATIENCE; stalled++, r = altered(rng, best)) {
+        int status = sok_table_fill(t, r.floor, r.targets, length);
+        if (status) return status;
+        if (t->depth == length && pick_start(t, draw(rng), r, length, cells)) return 0;
+        if (t->depth > deepest) deepest = t->depth, stalled = 0;
+        if (t->depth == deepest) best = r;
+        if (2 * deepest < length) break;
     }
     return SOK_UNKNOWN;
 }

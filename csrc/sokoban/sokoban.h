@@ -33,7 +33,7 @@ int sok_deadlock(const sok_board *board, const uint16_t *boxes);
 int sok_search(const sok_board *board, const uint16_t *boxes, int player, uint32_t max_nodes,
                uint64_t max_bytes, char *moves);
 
-/* The distance of every solvable position, in at most 50 MB. Returns 0 and sets `table`, which
+/* The distance of every solvable position, in at most 70 MB. Returns 0 and sets `table`, which
  * must not outlive the board; SOK_UNKNOWN if the floor is over 8x8 or has too many positions. */
 int sok_table_new(const sok_board *board, sok_table **table);
 void sok_table_free(sok_table *table);

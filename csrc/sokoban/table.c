@@ -5,9 +5,7 @@
 
 /* The wave that holds a position, or 0 if it is unsolvable. */
 static uint32_t find_wave(const sok_table *t, squares boxes, squares player) {
-    uint32_t at = home_slot(boxes, t->slot_bits), mask = (1u << t->slot_bits) - 1;
-    while (t->slots[at] && t->layouts[t->slots[at]].boxes != boxes) at = (at + 1) & mask;
-    uint32_t index = t->slots[at] ? t->layouts[t->slots[at]].newest_wave : 0;
+    uint32_t index = boxes & ~t->live ? 0 : t->layouts[rank(t, boxes, t->boxes)].newest_wave;
     while (index && !(t->waves[index].players & player)) index = t->waves[index].older_wave;
     return index;
 }
@@ -88,7 +86,6 @@ void sok_table_free(sok_table *t) {
     if (!t) return;
     free(t->layouts);
     free(t->waves);
-    free(t->slots);
     free(t);
 }
 

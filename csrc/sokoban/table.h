@@ -23,38 +23,54 @@ static inline squares around(squares set) {
 
 static inline squares lowest(squares set) { return set & (0 - set); }
 
-/* One way to place the boxes. Layouts and waves count from 1, so that 0 means none. */
+/* The squares that a box can be pulled to in one move, in a room with no other box. */
+static inline squares pulled_to(squares from, squares floor) {
+    squares to = 0;
+    for (int d = 0; d < 4; d++) to |= shifted(from, d) & floor & shifted(floor, d ^ 1);
+    return to;
+}
+
+/* One way to place the boxes. It is all zero if no position with them is solvable. */
 typedef struct {
     squares boxes;
-    squares unseen; /* where the player could stand, and has no distance yet */
-    squares grips;  /* where some box can be pulled from */
+    squares taken; /* walls, boxes, and the player's squares that have a distance */
+    squares grips; /* where the player can pull some box from */
     uint32_t newest_wave;
 } layout;
 
-/* Squares of the player that are equally far from the goal, with the boxes in one layout. */
+/* The player's squares at one distance from the goal, with the boxes in one layout.
+ * Waves count from 1, so that 0 means none. */
 typedef struct {
     squares players;
     uint32_t layout, older_wave;
 } wave;
 
+typedef struct {
+    squares boxes, players;
+} positions;
+
 struct sok_table {
     const sok_board *board; /* NULL inside the generator */
     int origin;             /* the board's cell for square 0 */
-    squares floor;
-    layout *layouts;
+    squares floor, live;
+    int boxes, depth;
+    layout *layouts; /* one for each set of live squares, by rank */
     wave *waves;     /* in order of distance, so they are the search's queue as well */
-    uint32_t *slots; /* a hash set of layouts */
-    uint32_t layout_count, layout_capacity, wave_count, wave_capacity;
-    int slot_bits, depth;
+    uint32_t wave_count, wave_capacity;
     uint32_t first_wave[MAX_DEPTH + 2]; /* of each distance up to depth + 1 */
+    uint32_t weight[64][64];            /* [k][square]: C(live squares below it, k + 1) */
 };
 
-static inline uint32_t home_slot(squares boxes, int slot_bits) {
-    return (uint32_t)(boxes * 0x9e3779b97f4a7c15u >> (64 - slot_bits));
+/* The combinatorial number system: sets of one size are numbered from 0 with no gaps. */
+static inline uint32_t rank(const sok_table *t, squares boxes, int count) {
+    uint32_t sum = 0;
+#pragma GCC unroll 4
+    for (int k = 0; k < count; k++, boxes &= boxes - 1) sum += t->weight[k][__builtin_ctzll(boxes)];
+    return sum;
 }
 
-/* Finds the positions up to `max_depth` moves from the goal, reusing the memory of a table that
- * is zeroed or was filled before. Returns 0, SOK_UNKNOWN if they are too many, or SOK_NO_MEMORY. */
+/* Finds the positions up to `max_depth` moves from the goal. The table is zeroed or was filled
+ * before. Returns 0, SOK_UNKNOWN if they are too many, or SOK_NO_MEMORY. */
 int sok_table_fill(sok_table *table, squares floor, squares targets, int max_depth);
 
 /* Makes the first of U, D, L and R that leads closer, from a position `distance` > 0 away. */

@@ -5,164 +5,164 @@
  * is wanted.
  */
 #include <stdlib.h>
-#include <string.h>
 
 #include "table.h"
 
 enum {
-    FIRST_LAYOUTS = 1 << 11,
-    MAX_LAYOUTS = 1 << 18,
-    SLOTS_PER_LAYOUT_BITS = 2,
-    FIRST_WAVES = 1 << 15,
-    MAX_WAVES = 1 << 21,
-    BATCH = 64, /* waves whose pulls are gathered before any is made */
+    MAX_LAYOUTS = 700000, /* four boxes always fit */
+    MAX_WAVES = 2000000,
+    BATCH = 64,     /* waves whose pulls are listed before any is entered */
+    MAX_PULLS = 64, /* of one wave: a pull takes three squares, so two each way in 16 lines */
+    ACROSS = 1,     /* the shift between neighbours on each axis */
+    ALONG = 8,
 };
 
-/* The squares from which the player can step in `direction` and draw a box along. */
-static inline squares grips(squares boxes, squares floor, int direction) {
-    return shifted(boxes, direction) & shifted(floor & ~boxes, direction ^ 1);
-}
-
-static int grow_layouts(sok_table *t) {
-    uint32_t capacity = t->layout_capacity ? 2 * t->layout_capacity : FIRST_LAYOUTS;
-    layout *layouts = realloc(t->layouts, capacity * sizeof *layouts);
-    if (!layouts) return SOK_NO_MEMORY;
-    t->layouts = layouts;
-    t->layout_capacity = capacity;
-    t->slot_bits = __builtin_ctz(capacity) + SLOTS_PER_LAYOUT_BITS;
-    uint32_t mask = (1u << t->slot_bits) - 1;
-    free(t->slots);
-    t->slots = calloc((size_t)mask + 1, sizeof *t->slots);
-    if (!t->slots) return SOK_NO_MEMORY;
-    for (uint32_t index = 1; index < t->layout_count; index++) {
-        uint32_t at = home_slot(layouts[index].boxes, t->slot_bits);
-        while (t->slots[at]) at = (at + 1) & mask;
-        t->slots[at] = index;
-    }
-    return 0;
-}
-
-static int grow_waves(sok_table *t) {
-    uint32_t capacity = t->wave_capacity ? 2 * t->wave_capacity : FIRST_WAVES;
-    wave *waves = realloc(t->waves, capacity * sizeof *waves);
-    if (!waves) return SOK_NO_MEMORY;
-    t->waves = waves;
-    t->wave_capacity = capacity;
-    return 0;
-}
-
-/* Make room for `more` layouts and as many waves. */
-static int reserve(sok_table *t, uint32_t more) {
-    if (t->layout_count + more > MAX_LAYOUTS || t->wave_count + more > MAX_WAVES)
-        return SOK_UNKNOWN;
-    int status = 0;
-    while (!status && t->layout_count + more > t->layout_capacity) status = grow_layouts(t);
-    while (!status && t->wave_count + more > t->wave_capacity) status = grow_waves(t);
-    return status;
-}
-
-/* Queue those of `players` that have no distance yet. Returns the new count of waves. */
-static inline uint32_t add_wave(wave *waves, uint32_t count, layout *at, uint32_t index,
-                                squares players) {
-    players &= at->unseen;
-    at->unseen ^= players;
-    waves[count] = (wave){players, index, at->newest_wave};
-    at->newest_wave = players ? count : at->newest_wave;
-    return count + (players != 0);
-}
-
+/* On each axis, the squares with floor on both sides. The player can pull on no other. */
 typedef struct {
-    squares boxes, players;
-} positions;
+    squares across, along;
+} passages;
 
-/* Walk a batch of waves, and list the positions among them from which a box can be pulled. */
-static int walk(sok_table *t, uint32_t from, uint32_t to, positions *gripping) {
-    wave *waves = t->waves;
-    layout *layouts = t->layouts;
-    uint32_t count = t->wave_count;
-    int found = 0;
-    for (uint32_t i = from; i < to; i++) {
-        wave current = waves[i];
-        layout *at = layouts + current.layout;
-        squares holding = current.players & at->grips;
-        gripping[found] = (positions){at->boxes, holding};
-        found += holding != 0;
-        count = add_wave(waves, count, at, current.layout, around(current.players));
-    }
-    t->wave_count = count;
-    return found;
+/* A pull needs a box on one side and none on the other. */
+static inline squares grips(squares boxes, squares passage, int axis) {
+    return ((boxes << axis) ^ (boxes >> axis)) & passage;
 }
 
-/* List the position after each pull in one direction. */
-static inline int pull(const positions *gripping, int count, squares floor, int direction,
-                       positions *pulled) {
-    int found = 0;
-    for (int i = 0; i < count; i++) {
-        squares boxes = gripping[i].boxes;
-        squares players = gripping[i].players & grips(boxes, floor, direction);
+/* Step every wave of the newest distance, and list the positions that have a box to pull. */
+static uint32_t walk(sok_table *t, positions *gripping) {
+    layout *layouts = t->layouts;
+    wave *waves = t->waves;
+    const wave *end = waves + t->wave_count;
+    size_t count = t->wave_count;
+    positions *next = gripping;
+    for (const wave *current = waves + t->first_wave[t->depth]; current < end; current++) {
+        squares players = current->players;
+        uint32_t index = current->layout, newest = (uint32_t)(current - waves);
+        layout *at = layouts + index;
+        squares holding = players & at->grips, reached = around(players) & ~at->taken;
+        next->boxes = at->boxes;
+        next->players = holding;
+        next += holding != 0;
+        at->taken |= reached;
+        at->newest_wave = reached ? (uint32_t)count : newest;
+        waves[count] = (wave){reached, index, newest};
+        count += reached != 0;
+    }
+    t->wave_count = (uint32_t)count;
+    return (uint32_t)(next - gripping);
+}
+
+/* List the position after each pull on one axis. Returns the end of the list. */
+static inline positions *pull(const positions *from, const positions *end, squares passage,
+                              int axis, positions *pulled) {
+    for (; from < end; from++) {
+        squares boxes = from->boxes, players = from->players & grips(boxes, passage, axis);
         do {
-            squares player = lowest(players);
-            pulled[found] = (positions){boxes ^ player ^ shifted(player, direction ^ 1),
-                                        shifted(player, direction)};
-            found += player != 0;
+            squares player = lowest(players), sides = player << axis | player >> axis;
+            pulled->boxes = (boxes & ~sides) | player;
+            pulled->players = sides & ~boxes;
+            pulled += player != 0;
             players ^= player;
         } while (players);
     }
-    return found;
+    return pulled;
 }
 
-static int enter(sok_table *t, const positions *reached, int count) {
-    int status = reserve(t, (uint32_t)count);
-    if (status) return status;
-    wave *waves = t->waves;
-    layout *layouts = t->layouts;
-    squares floor = t->floor;
-    int slot_bits = t->slot_bits;
-    uint32_t *slots = t->slots, mask = (1u << slot_bits) - 1;
-    uint32_t wave_count = t->wave_count, layout_count = t->layout_count;
-    for (int i = 0; i < count; i++) {
-        squares boxes = reached[i].boxes;
-        uint32_t at = home_slot(boxes, slot_bits);
-        layouts[0].boxes = boxes; /* so that an empty slot ends the probe as a match does */
-        while (layouts[slots[at]].boxes != boxes) at = (at + 1) & mask;
-        layouts[layout_count] = (layout){.boxes = boxes, .unseen = floor & ~boxes};
-        uint32_t is_new = slots[at] == 0, index = slots[at] | (layout_count & (0 - is_new));
-        slots[at] = index;
-        layout_count += is_new;
-        wave_count = add_wave(waves, wave_count, layouts + index, index, reached[i].players);
+/* Most pulls lead somewhere known. Keep the rest, with their ranks, and return how many. */
+static inline size_t sift(const sok_table *t, positions *pulled, const positions *end, int boxes,
+                          uint32_t *ranks) {
+    const layout *layouts = t->layouts;
+    for (size_t i = 0; pulled + i < end; i++) {
+        ranks[i] = rank(t, pulled[i].boxes, boxes);
+        __builtin_prefetch(layouts + ranks[i]);
     }
-    for (layout *at = layouts + t->layout_count; at < layouts + layout_count; at++)
-        at->grips = grips(at->boxes, floor, UP) | grips(at->boxes, floor, DOWN) |
-                    grips(at->boxes, floor, LEFT) | grips(at->boxes, floor, RIGHT);
-    t->wave_count = wave_count;
-    t->layout_count = layout_count;
-    return 0;
+    size_t kept = 0;
+    for (size_t i = 0; pulled + i < end; i++) {
+        uint32_t index = ranks[i];
+        positions p = pulled[i];
+        ranks[kept] = index;
+        pulled[kept] = p;
+        kept += (p.players & ~layouts[index].taken) != 0;
+    }
+    return kept;
 }
 
-static int expand(sok_table *t, uint32_t from, uint32_t to) {
-    /* A pull needs three squares of a line to itself: at most two each way in each of 8 lines. */
-    positions gripping[BATCH], pulled[BATCH * 4 * 16 + 1];
-    int status = reserve(t, BATCH);
-    if (status) return status;
-    int count = walk(t, from, to, gripping), found = 0;
-    found += pull(gripping, count, t->floor, UP, pulled + found);
-    found += pull(gripping, count, t->floor, DOWN, pulled + found);
-    found += pull(gripping, count, t->floor, LEFT, pulled + found);
-    found += pull(gripping, count, t->floor, RIGHT, pulled + found);
-    return enter(t, pulled, found);
+/* Give the next distance, whose waves begin at `first`, to the positions that have none. */
+static void enter(sok_table *t, positions *pulled, const positions *end, passages open,
+                  uint32_t first) {
+    uint32_t ranks[BATCH * MAX_PULLS], count = t->wave_count;
+    /* With the usual number of boxes as a constant, the compiler unrolls `rank`. */
+    size_t kept = t->boxes == 4 ? sift(t, pulled, end, 4, ranks)
+                                : sift(t, pulled, end, t->boxes, ranks);
+    wave *waves = t->waves;
+    squares walls = ~t->floor;
+    for (size_t i = 0; i < kept; i++) {
+        layout *at = t->layouts + ranks[i];
+        squares boxes = pulled[i].boxes, players = pulled[i].players;
+        uint32_t newest = at->newest_wave, opens = newest < first;
+        at->boxes = boxes;
+        at->taken |= walls | boxes | players;
+        at->grips = grips(boxes, open.across, ACROSS) | grips(boxes, open.along, ALONG);
+        waves[count] = (wave){0, ranks[i], newest};
+        at->newest_wave = newest = opens ? count : newest;
+        waves[newest].players |= players;
+        count += opens;
+    }
+    t->wave_count = count;
+}
+
+/* Returns how many layouts there are, or some number above MAX_LAYOUTS. */
+static uint64_t number_layouts(sok_table *t, squares targets) {
+    t->boxes = __builtin_popcountll(targets);
+    t->live = targets;
+    for (squares more = targets; more; t->live |= more) more = pulled_to(more, t->floor) & ~t->live;
+    uint64_t choose[65] = {1}; /* a row of Pascal's triangle */
+    for (squares left = t->live; left; left &= left - 1)
+        for (int k = t->boxes; k > 0; k--) {
+            t->weight[k - 1][__builtin_ctzll(left)] = (uint32_t)choose[k];
+            choose[k] += choose[k - 1];
+        }
+    return choose[t->boxes];
+}
+
+static int spread(sok_table *t, squares targets, int max_depth, positions *gripping) {
+    squares floor = t->floor;
+    passages open = {shifted(floor, LEFT) & shifted(floor, RIGHT),
+                     shifted(floor, UP) & shifted(floor, DOWN)};
+    positions pulled[BATCH * MAX_PULLS + 1];
+    pulled[0] = (positions){targets, floor & ~targets};
+    t->wave_count = t->first_wave[0] = 1;
+    enter(t, pulled, pulled + 1, open, 1);
+    for (t->depth = 0;; t->depth++) {
+        uint32_t first = t->first_wave[t->depth + 1] = t->wave_count;
+        if (t->depth == max_depth) return 0;
+        if (2 * first - t->first_wave[t->depth] >= t->wave_capacity) return SOK_UNKNOWN;
+        uint32_t count = walk(t, gripping);
+        for (uint32_t done = 0; done < count; done += BATCH) {
+            const positions *from = gripping + done;
+            const positions *to = gripping + (count - done < BATCH ? count : done + BATCH);
+            positions *end = pull(from, to, open.across, ACROSS, pulled);
+            end = pull(from, to, open.along, ALONG, end);
+            if (t->wave_count + (end - pulled) >= t->wave_capacity) return SOK_UNKNOWN;
+            enter(t, pulled, end, open, first);
+        }
+        if (t->wave_count == first) return 0;
+    }
 }
 
 int sok_table_fill(sok_table *t, squares floor, squares targets, int max_depth) {
-    if (t->slots) memset(t->slots, 0, sizeof *t->slots << t->slot_bits);
     t->floor = floor;
-    t->layout_count = t->wave_count = t->first_wave[0] = 1;
-    int status = enter(t, &(positions){targets, floor}, 1);
-    for (t->depth = 0; !status; t->depth++) {
-        uint32_t end = t->first_wave[t->depth + 1] = t->wave_count;
-        if (t->depth == max_depth) break;
-        for (uint32_t from = t->first_wave[t->depth]; from < end && !status; from += BATCH)
-            status = expand(t, from, from + BATCH < end ? from + BATCH : end);
-        if (t->wave_count == end) break;
-    }
+    uint64_t layouts = number_layouts(t, targets);
+    if (layouts > MAX_LAYOUTS) return SOK_UNKNOWN;
+    /* Room for a wave on every square, so that nothing has to grow. Unused pages cost nothing. */
+    uint64_t most = layouts * (uint64_t)__builtin_popcountll(floor) + BATCH * MAX_PULLS;
+    t->wave_capacity = most < MAX_WAVES ? (uint32_t)most : MAX_WAVES;
+    free(t->layouts);
+    free(t->waves);
+    t->layouts = calloc(layouts, sizeof *t->layouts);
+    t->waves = malloc(t->wave_capacity * sizeof *t->waves);
+    positions *gripping = malloc(layouts * sizeof *gripping);
+    bool allocated = t->layouts && t->waves && gripping;
+    int status = allocated ? spread(t, targets, max_depth, gripping) : SOK_NO_MEMORY;
+    free(gripping);
     return status;
 }

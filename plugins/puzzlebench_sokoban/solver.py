@@ -80,7 +80,7 @@ class Solver:
             position = self.board.move(position, letter) or position
 
 
-@lru_cache(maxsize=4)  # a table takes up to 50 MB; Boxoban's take about 1
+@lru_cache(maxsize=4)  # a table takes up to 70 MB; Boxoban's take about 1
 def solver_for(board: Board, move_nodes: int) -> Solver:
     return Solver(board, move_nodes)
 

@@ -7,6 +7,8 @@ from typing import Any
 
 from puzzlebench import api
 
+CHECK_ADDRESS = "check base_url and that the server is up"
+
 _MESSAGE_LIMIT = 500  # a proxy's error can be a whole web page
 # What an error says outranks its status: an empty account often comes as a 429 or a 400.
 _STATUS_BY_WORDS = {

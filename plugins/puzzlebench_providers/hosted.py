@@ -75,8 +75,7 @@ class Server:
         try:
             yield _client(self)
         except (sdk.APIConnectionError, httpx2.HTTPError, httpx2.InvalidURL) as error:
-            remedy = "check base_url and that the server is up"
-            raise failures.disconnected(error, self.address.url, remedy) from None
+            raise failures.disconnected(error, self.address.url, failures.CHECK_ADDRESS) from None
         except sdk.APIError as error:
             raise self._sorted(error) from None
         except ValueError as error:

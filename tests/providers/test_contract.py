@@ -195,6 +195,9 @@ def test_a_dead_server_is_unreachable(way):
     with pytest.raises(api.Unreachable, match=way.other_end.url) as caught:
         way.provider.call(request)
     assert not caught.value.billable
+    if not getattr(way.model.options, "foundry", False):  # which has no free request
+        with pytest.raises(api.Unreachable):
+            way.inspect()
 
 
 def test_inspecting_calls_no_model_and_records_a_version(way):

@@ -95,6 +95,12 @@ def test_a_flaky_look_up_never_picks_the_switch(serve):
     assert chat(server, thinking_field="reasoning").call().text == "ok"
 
 
+def test_a_mistyped_model_on_vllm_is_caught_before_the_run(serve):
+    server = serve({"Qwen/Qwen3-8B": Held(listing={"owned_by": "vllm"})})
+    with pytest.raises(api.Unavailable, match="set id to Qwen/Qwen3-8B"):
+        chat(server, "qwen3").inspect()
+
+
 @pytest.mark.parametrize("status", [403, 404, 405, 501])
 def test_a_server_need_not_list_its_models(serve, status):
     server = serve()

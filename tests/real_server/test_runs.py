@@ -97,7 +97,7 @@ def two_gpus(bench, ollama_variables):
     """A run on servers of its own, once each of the two has loaded the model."""
     bench.env |= ollama_variables
     bench.config(CONDITION + SMOL)
-    run = bench.start_pytest(suite(bench, "fresh-short", 2, 1), "--bench-gpus", "0,1", "-n", 2)
+    run = bench.start_pytest(suite(bench, "fresh-short", 3, 1), "--bench-gpus", "0,1", "-n", 2)
     seen = {}
 
     def is_loaded_twice():

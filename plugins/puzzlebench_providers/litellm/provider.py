@@ -38,7 +38,11 @@ class LiteLLM(api.Provider):
     def inspect(self, model: api.Model) -> api.ModelFacts:
         if problem := _problem(model):
             raise api.Unavailable(problem, billable=False)
-        facts = Ollama().inspect(_native(model)) if _is_ollama(model) else api.ModelFacts()
+        facts = api.ModelFacts()
+        if _is_ollama(model):
+            facts = Ollama().inspect(_native(model))
+        elif model.base_url:
+            sdk.knock(model.base_url)
         return replace(facts, versions={**facts.versions, "litellm": version("litellm")})
 
     @sdk.quiet()

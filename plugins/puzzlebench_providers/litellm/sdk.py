@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from puzzlebench import api
-from puzzlebench_providers import failures
+from puzzlebench_providers import failures, wire
 from puzzlebench_providers.transcript import Event
 
 # Else the import downloads tables, and loads any `.env` file that it finds.
@@ -45,6 +45,16 @@ def load() -> Any:
     litellm.disable_token_counter = litellm.disable_hf_tokenizer_download = True
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
     return litellm
+
+
+def knock(url: str) -> None:
+    """litellm has no free request. Any answer at all shows that a server is there."""
+    import httpx
+
+    try:
+        httpx.get(url, timeout=wire.QUICK_SECONDS, trust_env=wire.uses_proxy(url))
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise failures.disconnected(error, url, failures.CHECK_ADDRESS) from None
 
 
 def stream(arguments: Mapping[str, Any], sent: dict[str, Any]) -> Generator[Event]:
@@ -87,7 +97,7 @@ def _sorted(error: Any, server: str, *, began: bool) -> api.CallFailed:
         said = next(bodies, error)
         return failures.refused(refusal.response.status_code, said, refusal.response.headers)
     if causes.keys() & {"ConnectError", "ConnectTimeout"}:
-        return failures.disconnected(error, server, "check base_url and that the server is up")
+        return failures.disconnected(error, server, failures.CHECK_ADDRESS)
     status = getattr(error, "status_code", HTTPStatus.INTERNAL_SERVER_ERROR)
     if began or status == HTTPStatus.REQUEST_TIMEOUT or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
         return failures.broke_off(error)

@@ -36,12 +36,15 @@ def server_of(model: api.Model) -> Server:
 
 
 def look_up(model: api.Model, *, needed: bool = False) -> Event:
-    """The model's entry, if the server lists it. Many serve models that they do not list."""
+    """The model's entry in the server's list, or else any: many serve what they do not list."""
     server = server_of(model)
     if same_origin(server.address.url, _OPENAI.url):
         return server.look_up(f"/models/{model.id}", official=True)
     entries: list[Event] = server.look_up("/models", needed=needed).get("data") or [{}]
-    return next((entry for entry in entries if entry.get("id") == model.id), entries[0])
+    by_id = {str(entry.get("id")): entry for entry in entries}
+    if model.id not in by_id and entries[0].get("owned_by") == "vllm":  # which lists them all
+        raise api.Unavailable(f"no such model; set id to {' or '.join(by_id)}", billable=False)
+    return by_id.get(model.id, entries[0])
 
 
 def abilities_of(model: api.Model) -> Abilities:

@@ -2,6 +2,7 @@
 standard library and pytest, and loads the rest when an argument names a suite."""
 
 import argparse
+import gc
 import importlib.util
 import math
 from collections.abc import Iterator
@@ -50,9 +51,15 @@ def pytest_configure(config: pytest.Config) -> None:
         "markers", "case(game, tier, level, model, condition, repeat): a puzzlebench case"
     )
     if _is_benchmark(config):
-        from puzzlebench.session import start
+        # What is loaded here lasts the whole run, so looking for garbage in it is wasted.
+        gc.disable()
+        try:
+            from puzzlebench.session import start
 
-        start(config)
+            start(config)
+        finally:
+            gc.freeze()
+            gc.enable()
         return
     for name, value in vars(config.known_args_namespace).items():
         if name.startswith("bench_") and value is not None and not _from_addopts(config, name):

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 _SECRET_VARIABLE = re.compile(r"(API_?KEY|ACCESS_KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(?<=://)[^/\s:@]*+:([^/\s]+)@|[?&]password=([^&\s]+)")
-# Placeholder keys such as "none" or "ollama" are ordinary words, which replies must keep.
+# Placeholder keys such as "none" or "EMPTY" are ordinary words, which replies must keep.
 _SHORTEST_KEY = 8
 # Neither database can hold these.
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")

@@ -1,6 +1,7 @@
 """The metrics and columns that every game gets: success, and what the calls were like."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from puzzlebench.api import Column, Metrics, Reply, Turn, without_thinking
@@ -90,7 +91,7 @@ def usage_columns() -> list[Column]:
         _tokens("tokens_per_turn", "a turn", "turns"),
         _tokens("tokens_per_level", "a level", None),
         _seconds("seconds_per_turn", "a turn", "turns"),
-        _seconds("seconds_per_level", "a level", None),
+        replace(_seconds("seconds_per_level", "a level", None), brief=True),
         Column(
             name="wall_time",
             label="Wall time",
@@ -107,6 +108,7 @@ def usage_columns() -> list[Column]:
             unit="usd",
             digits=4,
             better="lower",
+            brief=True,
         ),
         Column(
             name="cost",

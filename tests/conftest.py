@@ -1,5 +1,6 @@
 import os
 import re
+import socket
 
 import pytest
 from hypothesis import settings
@@ -11,8 +12,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 MODEL_VARIABLES = re.compile(
-    r"ANTHROPIC|OPENAI|OLLAMA|CLAUDE|CODEX|AZURE|LITELLM|OPENROUTER|_API_KEY|PYTEST_XDIST"
-    r"|PYTEST_CURRENT|PYTEST_ADDOPTS|PUZZLEBENCH_(?!TEST)"
+    r"^(?!PUZZLEBENCH_TEST_).*(ANTHROPIC|OPENAI|OLLAMA|CLAUDE|CODEX|AZURE|LITELLM|OPENROUTER"
+    r"|_API_KEY|PYTEST_XDIST|PYTEST_CURRENT|PYTEST_ADDOPTS|PUZZLEBENCH_)"
 )
 
 
@@ -23,7 +24,12 @@ def no_real_keys(tmp_path_factory):
         for name in filter(MODEL_VARIABLES.search, list(os.environ)):
             patch.delenv(name)
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-        yield
+        # Bound and not listening, so a default address is refused at once.
+        with socket.socket() as closed:
+            closed.bind(("127.0.0.1", 0))
+            for name in ("OLLAMA_HOST", "PUZZLEBENCH_BOXOBAN_URL"):
+                patch.setenv(name, f"http://127.0.0.1:{closed.getsockname()[1]}")
+            yield
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 _THINK_TAG = re.compile(r"<(/?)(?:think|thinking)>", re.IGNORECASE)
@@ -15,6 +16,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPE_OR_QUOTE = re.compile(r'\\(u[0-9a-fA-F]{4}|.)|"', re.DOTALL)
+_PLAIN = json.JSONDecoder(parse_constant=int)  # so that NaN and Infinity are errors
 _MAX_DEPTH = 8
 # Each start may scan to the end of the text, so a bound on them keeps the time linear.
 _MAX_STARTS = 200
@@ -37,6 +39,10 @@ def last_object(text: str, key: str) -> dict[str, Any] | None:
     Allows what models write: prose around it, single or no quotes on keys, trailing commas,
     comments, and raw line breaks or stray quotes in a string that comes before the key.
     """
+    with suppress(ValueError, RecursionError):  # the usual reply is nothing but sound JSON
+        whole = _PLAIN.decode(text)
+        if isinstance(whole, dict) and key in whole:
+            return {name.lower(): item for name, item in whole.items()}
     opening = rf"""\{{(?=\s*+(?:["'/]|\w++\s*+:))|,(?=\s*+["']{re.escape(key)}["']\s*+:)"""
     starts = [match.start() for match in re.finditer(opening, text, re.IGNORECASE)]
     found, found_end = None, 0

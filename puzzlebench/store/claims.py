@@ -50,7 +50,7 @@ def claim(records: CaseRecords, row_key: str) -> Journal | None:
     """The case's journal, with all that was answered before. None if it is finished."""
     worker, database = records.worker, records.worker.database
     fresh = records.episode(row_key, status="running", worker_key=worker.key, metrics={}, turns=[])
-    with database.write() as connection:
+    with database.write(durable=False) as connection:
         connection.execute(database.insert_if_new(LevelRecord), records.level)
         inserted = connection.execute(
             database.insert_if_new(EpisodeRecord),
@@ -105,6 +105,6 @@ def record_anchors(records: CaseRecords, results: Mapping[str, Mapping[str, Any]
         return
     database = records.worker.database
     episodes = [records.episode(row, status="done", **fields) for row, fields in results.items()]
-    with database.write() as connection:
+    with database.write(durable=False) as connection:
         connection.execute(database.insert_if_new(LevelRecord), records.level)
         connection.execute(database.insert_if_new(EpisodeRecord), episodes)

@@ -60,11 +60,17 @@ class Database:
             raise self._failure(error) from None
 
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        """One transaction. Never hold it across a call."""
+    def write(self, *, durable: bool = True) -> Iterator[sa.Connection]:
+        """One transaction. Never hold it across a call.
+
+        What replay can restore need not be `durable`: it then waits for no disk, and only a power
+        cut can undo it.
+        """
         try:
             with self._writer.begin() as connection:
                 if not self.shared:
+                    sync = "FULL" if durable else "NORMAL"
+                    _driver(connection).execute(f"PRAGMA synchronous={sync}")
                     # A deferred one fails, without waiting, when another process has written since.
                     _driver(connection).execute("BEGIN IMMEDIATE")
                 yield connection
@@ -119,7 +125,7 @@ def _sqlite_engines(path: Path, create: bool) -> tuple[sa.Engine, sa.Engine]:
         sa.create_engine, "sqlite://", poolclass=sa.QueuePool, json_serializer=_to_json
     )
     return (
-        engine(creator=partial(_connect, path, "journal_mode=WAL", "synchronous=FULL")),
+        engine(creator=partial(_connect, path, "journal_mode=WAL")),
         engine(creator=partial(_connect, path, "query_only=ON")),
     )
 

@@ -88,7 +88,7 @@ class Journal:
 
     def _end(self, **values: Any) -> None:
         values |= {"worker_key": None, "updated": time.time(), **self._ours}
-        with self._worker.database.write() as connection:
+        with self._worker.database.write(durable=False) as connection:
             if not connection.execute(_END, values).rowcount:
                 raise ClaimLost
 

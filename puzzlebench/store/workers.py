@@ -60,7 +60,7 @@ class Worker:
             if activity == written and time.monotonic() - written_at < _HEARTBEAT_SECONDS:
                 continue
             # If the database is failing, the next call's commit will say so.
-            with suppress(StoreFailed), self.database.write() as connection:
+            with suppress(StoreFailed), self.database.write(durable=False) as connection:
                 connection.execute(
                     sa.update(WORKERS)
                     .where(WORKERS.c.key == self.key)

@@ -76,14 +76,7 @@ def leaderboard(game: GameResults) -> Table:
     own = [column for column in game.game_columns if column != overall]
     caveats = _caveats(game.columns)
     tiers = [(table.name, table.rank) for table in game.tiers if table.rank and len(game.tiers) > 1]
-    # The rank column of another tier, and a total, would set unlike things side by side.
-    played = {column for table in game.tiers for column in table.columns}
-    brief = [
-        column
-        for column in game.columns
-        if column in played and column.brief and column not in (overall, *caveats)
-        if not column.tiers and column.role != "rank" and column.kind != "total"
-    ]
+    brief = [column for column in _brief(game) if column not in caveats]
     places = _places(standings)
 
     def line(standing: Standing, place: str) -> Line:
@@ -103,7 +96,7 @@ def leaderboard(game: GameResults) -> Table:
                 *(Figure(column, episodes) for column in brief),
             ],
             tied=_spans(places, map(standings.index, tied)),
-            remark="in progress" if standing.missing else "not ranked",
+            remark=_why_unranked(standing),
         )
 
     everyone = [*standings, *game.anchors]
@@ -119,8 +112,26 @@ def leaderboard(game: GameResults) -> Table:
     return Table(headings, lines, ranked=overall is not None)
 
 
+def _brief(game: GameResults) -> list[Column]:
+    """Those that apply to every ranked tier. A total would grow with the levels played."""
+    ranked = [table for table in game.tiers if table.rank == game.overall] or game.tiers
+    ranks = {table.rank for table in game.tiers}
+    return [
+        column
+        for column in game.columns
+        if column.brief and column not in ranks and column.kind != "total"
+        if all(column in table.columns for table in ranked)
+    ]
+
+
 def _caveats(columns: Sequence[Column]) -> list[Column]:
     return [column for name in CAVEATS for column in columns if column.name == name]
+
+
+def _why_unranked(standing: Standing) -> str:
+    if not standing.missing:
+        return standing.missing_text
+    return "other levels" if standing.row.is_anchor else "in progress"
 
 
 def _places(standings: Sequence[Standing]) -> list[str]:

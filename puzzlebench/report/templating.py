@@ -14,7 +14,7 @@ from puzzlebench.results import Figure, Flag
 from puzzlebench.results.formats import format_percent, format_seconds
 from puzzlebench.terminal import counted
 
-_PLAIN_INTERVAL = re.compile(r"(<?[$\d.,]+)(%?) to (>?[$\d.,]+)\2")
+_PLAIN_INTERVAL = re.compile(r"(<?[$\d.,]+)(%| s| min| h|) to (>?[$\d.,]+)\2")
 
 
 @cache

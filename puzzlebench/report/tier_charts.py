@@ -72,7 +72,9 @@ def sweep_charts(table: TierTable) -> Iterator[Chart]:
     x_axis = Axis("Output cap, tokens", ticks=ticks)
     for ending, batch in batches(sorted(sweeps, key=lambda entries: entries[0].row.label)):
         for column in [*columns, *_named(table, _SWEPT)]:
-            series = [Series(_sweep_label(e, sweeps), _sweep_points(e, column, caps)) for e in batch]
+            series = [
+                Series(_sweep_label(e, sweeps), _sweep_points(e, column, caps)) for e in batch
+            ]
             if any(each.points for each in series):
                 lines = Lines(series, x_axis, axis_of(column), narrow=True)
                 yield Chart(column.label + ending, "", lines)

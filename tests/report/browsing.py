@@ -1,5 +1,6 @@
 """A real Chromium on a report's files, with no network."""
 
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -47,6 +48,12 @@ class Reader:
         page.on("dialog", lambda dialog: self.problems.append(dialog.message))
         page.on("request", self._requested)
 
+    def reset(self):
+        self.page.set_viewport_size({"width": 1280, "height": 720})
+        self.page.emulate_media(color_scheme="light")
+        self.problems.clear()
+        self.loaded.clear()
+
     def _requested(self, request):
         self.loaded.append(request.url.rpartition("/")[2])
         if not request.url.startswith("file://"):
@@ -67,9 +74,7 @@ class Reader:
 
     def column(self, table, heading):
         """The first line of each cell under a heading, for the rows on show."""
-        headings = [text.strip() for text in table.locator("thead button").all_text_contents()]
-        assert heading in headings, headings
-        button = table.get_by_role("button", name=heading).first
+        button = table.get_by_role("button", name=re.compile(f"^{heading}\\W*$"))
         place = button.evaluate("button => button.parentElement.cellIndex") + 1
         cells = table.locator(f"tbody tr:not([hidden]) > :nth-child({place})")
         return [text.strip().partition("\n")[0] for text in cells.all_inner_texts()]

@@ -74,16 +74,14 @@ def build(store, tmp_path):
 
 # Not for the session: Playwright keeps an event loop running in this thread.
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
+def shared_reader():
+    with chromium() as browser:
+        yield Reader(browser.new_context(offline=True).new_page())
 
 
 @pytest.fixture
-def reader(browser):
+def reader(shared_reader):
     """Fails the test if a page logs an error or asks for anything that is not a file."""
-    context = browser.new_context(offline=True)
-    reader = Reader(context.new_page())
-    yield reader
-    context.close()
-    assert reader.problems == []
+    shared_reader.reset()
+    yield shared_reader
+    assert shared_reader.problems == []

@@ -91,6 +91,15 @@ class StackScorer(api.Scorer):
             better="higher",
         ),
         api.Column(
+            name="tallest",
+            label="Tallest",
+            description="The tallest column at the end.",
+            tiers=("endless",),
+            role="partial",
+            better="lower",
+            brief=True,
+        ),
+        api.Column(
             name="error",
             label="Error",
             description="How far the count was off.",
@@ -101,7 +110,7 @@ class StackScorer(api.Scorer):
     )
 
     def metrics(self, episode):
-        return {"error": episode.end.error}
+        return {"error": episode.end.error, "tallest": max(episode.end.heights)}
 
 
 class Countdown(Digits):

@@ -14,6 +14,7 @@ from puzzlebench.report import build_report, links
 from puzzlebench.report.folder import FILES, open_folder
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import EpisodeRecord, table
+from tests.core.conftest import postgres, postgres_server  # noqa: F401
 from tests.results.store import Store
 
 EPISODES = table(EpisodeRecord)
@@ -107,6 +108,16 @@ def test_another_database_leaves_no_trace_and_the_users_files_stay(store, row, b
     assert "second/standard" in everything
     assert not re.search("private|first/standard|easy-000", everything)
     assert [path.read_text() for path in own] == ["mine"] * 3
+
+
+def test_postgresql_gives_the_same_report(store, build, postgres, tmp_path):  # noqa: F811
+    shared = Store(Database(postgres, create=True))
+    for each in (store, shared):
+        each.game()
+        each.call(each.play(each.row("first"), "easy", [1, 0])[0], text="reply", cost=0.5)
+    page = build_report(shared.database, Registry(), tmp_path / "shared")
+    shared.database.close()
+    assert texts(page.parent) == texts(build())
 
 
 def test_somebody_elses_front_page_is_not_replaced(build, tmp_path):

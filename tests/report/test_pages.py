@@ -8,6 +8,7 @@ from puzzlebench.report.folder import FILES
 from puzzlebench.store import schema
 from tests.report.browsing import expect
 from tests.report.games import HOSTILE
+from tests.results.store import column
 
 
 def names(table):
@@ -54,6 +55,27 @@ def test_a_game_with_no_win_ranks_on_its_error_and_sorts_by_number(played, reade
         assert names(table)[4:] == ["solver", "random"]
     table.get_by_role("button", name="Model and condition").click()
     assert names(table)[1:4] == ["doubtful", "garbled", "perfect"]
+
+
+def test_a_leaderboard_has_each_tiers_own_rank_and_the_brief_columns(played, reader):
+    table = reader.open(played.report, "stack").locator("table.results")
+    headings = table.locator("thead button").all_text_contents()
+    assert headings[2:9] == ["Blocks", "n", "Fallback", "Cap hit", "endless", "guess", "Tallest"]
+    row = names(table).index("perfect")
+    assert [reader.column(table, name)[row] for name in ("Blocks", "guess")] == ["250.0", "0.0"]
+
+
+def test_anchors_alone_and_a_game_with_nothing_to_rank_on(store, build, reader):
+    store.game([column("turns")])
+    store.play(store.anchor(), "easy", [1])
+    store.play(store.row("model"), "hard", [1])
+    store.play(store.row("other"), "hard", [0])
+    report = build()
+    assert names(reader.open(report, "maze", "easy").locator("table.results")) == ["solver"]
+    table = reader.open(report, "maze", "hard").locator("table.results")
+    assert reader.column(table, "Turns") == ["1.0", "1.0"]
+    table = reader.open(report).locator("table.results")
+    assert reader.column(table, "n") == ["1", "1", "1"]
 
 
 def test_filtering_keeps_the_matching_rows_and_the_anchors(played, reader):

@@ -26,7 +26,8 @@ function filterBy(input) {
     row.hidden = !words.every((word) => row.dataset.filter.toLowerCase().includes(word));
   }
   const shown = rows.filter((row) => !row.hidden).length;
-  section.querySelector("output").textContent = words.length ? `${shown} of ${rows.length} rows` : "";
+  markOverflow(section.querySelector(".scroll"));
+  section.querySelector("output").textContent = `${words.length ? `${shown} of ` : ""}${rows.length} rows`;
 }
 
 function setUpComparison(section) {
@@ -43,9 +44,10 @@ function setUpComparison(section) {
   show();
 }
 
-// A table that goes on to the right fades out there, since some systems hide scroll bars.
+// A table fades out where it goes on, since some systems hide scroll bars.
 function markOverflow(box) {
   box.classList.toggle("wider", box.scrollLeft + box.clientWidth < box.scrollWidth - 2);
+  box.classList.toggle("taller", box.scrollTop + box.clientHeight < box.scrollHeight - 2);
 }
 
 for (const box of document.querySelectorAll(".scroll")) {

@@ -78,19 +78,28 @@ class Caller:
             record["seconds"] = time.monotonic() - clock
             self._commit_failure(record, error, reserved)
             raise
+        reply = self._storable(reply)
         record["seconds"] = max(0, time.monotonic() - clock - reply.load_seconds)
-        reply = replace(
-            reply, text=self.redactor.text(reply.text), thinking=self.redactor.text(reply.thinking)
-        )
         record |= {
             "text": reply.text,
             "thinking": reply.thinking,
             "load_seconds": reply.load_seconds,
             "stop_reason": reply.stop_reason,
-            "sent": self.redactor.data(reply.sent),
+            "sent": reply.sent,
         }
         self._commit(record, reply.usage, reserved)
         return Call(reply, record["seconds"])
+
+    def _storable(self, reply: Reply) -> Reply:
+        """SDKs give None for what is empty; a provider that passes it on must not lose the call."""
+        return Reply(
+            text=self.redactor.text(reply.text or ""),
+            thinking=self.redactor.text(reply.thinking or ""),
+            stop_reason=reply.stop_reason,
+            usage=reply.usage or Usage(),
+            load_seconds=reply.load_seconds or 0,
+            sent=self.redactor.data(reply.sent),
+        )
 
     def _within_deadline(self, request: Request) -> Reply:
         try:

@@ -176,8 +176,8 @@ class Dispatcher:
         return len(lane.queue) * fmean(each or [1])
 
     def _load_seconds(self, lane: Lane) -> float:
-        """Until any case has finished, a load counts as one case."""
-        return fmean([one.load_seconds for one in self._timed_like(lane)] or [1])
+        """Until any case has finished, an idle card is taken to be the greater waste."""
+        return fmean([one.load_seconds for one in self._timed_like(lane)] or [0])
 
     def _timed_like(self, lane: Lane) -> list[Lane]:
         if lane.finished:

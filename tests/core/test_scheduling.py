@@ -69,6 +69,11 @@ def test_an_idle_endpoint_joins_a_busy_model_only_if_the_work_outweighs_a_load()
     assert loads(24) == {"long": 2, "short": 1}
 
 
+def test_two_cases_use_two_idle_gpus():
+    dispatcher = Dispatcher(jobs_of({Lane("m", [GPU0, GPU1]): 2}))
+    assert [dispatcher.take(2).assignment.endpoint for _ in range(2)] == [GPU0, GPU1]
+
+
 def test_cloud_cases_never_take_the_workers_that_the_gpus_need():
     sizes = {Lane("wide", [BOTH]): 2, Lane("small", [GPU0, GPU1]): 9, Lane("cloud", (), 8): 9}
     dispatcher = Dispatcher(jobs_of(sizes))

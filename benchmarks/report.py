@@ -88,7 +88,7 @@ def main(folder: Path) -> None:
         out = f"report-{levels}"
         full.append((count_episodes(folder), build(folder, out, "full build")))
     unchanged = build(folder, out, "rerun, nothing new")
-    # On the ladder, where it costs most: every horizon is fitted again.
+    # On the ladder, where it costs most, since every horizon is fitted again. Anchors play too.
     play(folder, "--bench-repeats=2", "-k", "ladder-005 and mock-3 and standard")
     one_more = build(folder, out, "rerun, one new episode")
 

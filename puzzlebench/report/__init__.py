@@ -19,7 +19,7 @@ def build_report(database: Database, registry: Registry, folder: Path) -> Path:
         with database.read() as connection:
             results = load_results(connection)
             Replays(connection, registry.games, out).write(results)
-        for file in Path(__file__).with_name("static").iterdir():
+        for file in Path(__file__).with_name("static").glob("[!.]*"):
             out.write(file.name, file.read_text(encoding="utf-8"))
         pages = Pages(results, out)
         pages.write_inner_pages()

@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -48,8 +48,8 @@ class Replays:
         wins = {game.name: game.win for game in results.games}
         tiers = {(game.name, tier.name) for game in results.games for tier in game.tiers}
         by_level: dict[StoredLevel, list[dict[str, Any]]] = defaultdict(list)
-        for episode, flags in sorted(_replayable(results), key=lambda pair: pair[0].level.key):
-            entry = _entry(episode, wins.get(episode.row.game), flags)
+        for episode in sorted(_replayable(results), key=lambda episode: episode.level.key):
+            entry = _entry(episode, wins.get(episode.row.game))
             by_level[episode.level].append({**entry, "file": self._episode_file(episode)})
         for level, entries in by_level.items():
             game = entries[0]["game"]
@@ -124,19 +124,16 @@ def _drawing(game: Game[Any]) -> tuple[int, str]:
     return game.version, source_digest(Path(code.co_filename)) if code else ""
 
 
-def _replayable(results: Results) -> Iterator[tuple[StoredEpisode, Sequence[str]]]:
-    """Episodes in the order of their tables, each with its row's flags. Aborted ones come last."""
+def _replayable(results: Results) -> Iterator[StoredEpisode]:
+    """Episodes in the order of their tables. Aborted ones come last."""
     for game in results.games:
         for tier in game.tiers:
             for entry in (*tier.entries, *tier.anchors):
-                flags = [flag.label for flag in entry.flags]
-                yield from ((episode, flags) for episode in entry.episodes)
-    for episode in results.unfinished:
-        if episode.status == "aborted":
-            yield episode, ["mock"] if episode.row.kind == "mock" else []
+                yield from entry.episodes
+    yield from (episode for episode in results.unfinished if episode.status == "aborted")
 
 
-def _entry(episode: StoredEpisode, win: str | None, flags: Sequence[str]) -> dict[str, Any]:
+def _entry(episode: StoredEpisode, win: str | None) -> dict[str, Any]:
     repeat = f", repeat {episode.repeat}" if episode.repeat > 1 else ""
     return {
         "id": digest(episode.key),
@@ -145,7 +142,7 @@ def _entry(episode: StoredEpisode, win: str | None, flags: Sequence[str]) -> dic
         "outcome": (episode.outcome or episode.status).replace("_", " "),
         "won": episode.status == "done" and episode.outcome == win,
         "first": episode.repeat == 1 and not episode.row.is_anchor,
-        "flags": flags,
+        "mock": episode.row.kind == "mock",
     }
 
 

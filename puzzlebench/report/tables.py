@@ -11,6 +11,8 @@ from puzzlebench.results import Comparison, Figure, Flag, GameResults, Row, Stan
 from puzzlebench.results.grouping import grouped
 from puzzlebench.results.text_tables import CAVEATS
 
+NOT_COMPARED = "not compared"
+
 # Two rows by their numbers in a tier's table, the lower first.
 Pairs = Mapping[tuple[int, int], Comparison]
 
@@ -56,6 +58,12 @@ def tier_lines(table: TierTable, pairs: Pairs) -> Table:
     columns = list(dict.fromkeys([*first, *table.columns]))
     places = [str(number) for number in range(1, len(table.entries) + 1)]
     alike = {frozenset(pair) for pair, found in pairs.items() if not found.distinguishable}
+    compared = {number for pair in pairs for number in pair}
+
+    def tied(own: int) -> str:
+        others = (index for index in range(len(places)) if {own, index + 1} in alike)
+        return _spans(places, others) if own in compared else NOT_COMPARED
+
     lines = [
         Line(
             row=entry.row,
@@ -63,7 +71,7 @@ def tier_lines(table: TierTable, pairs: Pairs) -> Table:
             place="" if entry.row.is_anchor else str(own),
             n=entry.n,
             figures=[entry.figures[column.name] for column in columns],
-            tied=_spans(places, [i for i in range(len(places)) if {own, i + 1} in alike]),
+            tied=tied(own),
         )
         for own, entry in enumerate([*table.entries, *table.anchors], 1)
     ]
@@ -78,6 +86,7 @@ def leaderboard(game: GameResults) -> Table:
     tiers = [(table.name, table.rank) for table in game.tiers if table.rank and len(game.tiers) > 1]
     brief = [column for column in _brief(game) if column not in caveats]
     places = _places(standings)
+    rivals = sum(map(bool, places)) > 1
 
     def line(standing: Standing, place: str) -> Line:
         episodes = standing.overall.episodes if standing.overall else standing.episodes
@@ -95,7 +104,7 @@ def leaderboard(game: GameResults) -> Table:
                 *(entries[t].figures[rank.name] if t in entries else None for t, rank in tiers),
                 *(Figure(column, episodes) for column in brief),
             ],
-            tied=_spans(places, map(standings.index, tied)),
+            tied=_spans(places, map(standings.index, tied)) if rivals else NOT_COMPARED,
             remark=_why_unranked(standing),
         )
 
@@ -146,9 +155,9 @@ def _places(standings: Sequence[Standing]) -> list[str]:
 
 
 def _spans(places: Sequence[str], indexes: Iterable[int]) -> str:
-    """Some of the places, with runs shortened: "1 to 4, 7"."""
+    """Some of the places, with runs shortened: "1-4, 7"."""
     spans = []
     for _, run in groupby(enumerate(sorted(indexes)), lambda pair: pair[1] - pair[0]):
         names = [places[index] for _, index in run]
         spans += [f"{names[0]}\N{EN DASH}{names[-1]}"] if len(names) > 2 else names
-    return ", ".join(spans)
+    return ", ".join(spans) or "none"

@@ -92,8 +92,9 @@ def test_rows_are_compared_on_the_levels_that_both_played(store, build, reader):
     store.game()
     for model, results in (("best", [1] * 10), ("near", [1] * 8 + [0] * 2), ("worst", [0] * 7)):
         store.play(store.row(model), "easy", results)
+    store.play(store.row("apart"), "easy", [0], first=50)
     page = reader.open(build(), "maze", "easy")
-    assert page.locator("td.tied").all_text_contents() == ["2", "1", "none"]
+    assert page.locator("td.tied").all_text_contents() == ["2", "1", "none", "not compared"]
     expect(page.locator("tr", has_text="worst").first).to_contain_text("other levels")
     verdict = page.locator(".verdict")
     expect(verdict).to_contain_text("Not distinguishable on 10 levels; a difference of this size")
@@ -101,6 +102,8 @@ def test_rows_are_compared_on_the_levels_that_both_played(store, build, reader):
     page.get_by_label("First row").select_option("3")
     expect(verdict).to_contain_text("near/standard is better on 7 levels.")
     expect(verdict).to_contain_text("p = 0.016")
+    page.get_by_label("First row").select_option("4")
+    expect(verdict).to_have_text("These rows have no level in common.")
 
 
 def test_markup_in_a_name_shows_as_text_on_every_page(played, reader):

@@ -112,7 +112,7 @@ def _lines(spec: Lines) -> Canvas:
         shown = look if series.curve is None else look | {"ls": ""}
         axes.plot(xs, ys, transform=shifted, clip_on=False, **shown)
         if series.curve:
-            axes.plot(*zip(*series.curve, strict=True), **look | {"marker": ""})
+            axes.plot(*zip(*series.curve, strict=True), c=look["color"], ls=look["ls"], lw=1.6)
     if spec.diagonal:
         axes.plot((0, 1), (0, 1), c=PALETTE["grey"], lw=1, zorder=1)
     _finish(axes, spec.x, spec.y)

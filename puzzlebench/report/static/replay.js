@@ -86,7 +86,7 @@ function makePanel(entry, episode) {
       html("button", { class: "remove", "aria-label": `Remove ${entry.label}`, click: remove }, "×"),
       html("p", {},
         html("span", { class: entry.won ? "outcome won" : "outcome" }, entry.outcome),
-        entry.flags.map((flag) => html("span", { class: "flag" }, flag))),
+        entry.mock && html("span", { class: "flag" }, "mock")),
       episode.problem && html("p", { class: "note" }, `Not scored: ${episode.problem}`),
       episode.note && html("p", { class: "note" }, episode.note)),
     parts.board, parts.caption, parts.trace,

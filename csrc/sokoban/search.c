@@ -40,16 +40,24 @@ static void take_up(search *s, const node *position) {
         }
 
     uint16_t queue[MAX_CELLS];
+    bool closed[MAX_CELLS];
     int queued = 1;
     memset(s->walk, 0xff, board->cells * sizeof *s->walk);
+    memcpy(closed, board->wall, (size_t)board->cells);
+    for (int i = 0; i < count; i++) closed[s->boxes[i]] = true;
     queue[0] = position->player;
-    s->walk[position->player] = 0;
-    for (int i = 0; i < queued; i++)
-        for (int d = 0; d < 4; d++) {
-            int next = queue[i] + board->step[d];
-            if (board->wall[next] | s->box_at[next] | (s->walk[next] != FAR)) continue;
-            s->walk[next] = s->walk[queue[i]] + 1;
-            queue[queued++] = (uint16_t)next;
+    closed[position->player] = true;
+    for (int i = 0, walked = 0; i < queued; walked++)
+        for (int end = queued; i < end; i++) {
+            int cell = queue[i];
+            s->walk[cell] = (uint16_t)walked;
+            /* No branch, since none could be predicted: a closed cell is queued but not counted. */
+            for (int d = 0; d < 4; d++) {
+                int next = cell + board->step[d];
+                queue[queued] = (uint16_t)next;
+                queued += !closed[next];
+                closed[next] = true;
+            }
         }
     s->work += 4 * (uint64_t)queued + s->nodes.words;
 }

@@ -119,7 +119,10 @@ def _download(tier: Tier, path: Path) -> None:
             )
             return
         except OSError as error:
-            _failures[base] = type(error).__name__
+            response = getattr(error, "response", None)
+            _failures[base] = (
+                type(error).__name__ if response is None else f"HTTP {response.status_code}"
+            )
         except ValueError:
             _failures[base] = "wrong checksum"
     raise LevelsUnavailable(f"could not download Boxoban ({_failures[base]}); {_REMEDY}")

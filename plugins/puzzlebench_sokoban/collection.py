@@ -11,7 +11,7 @@ MAX_TITLE = 200
 _TITLE_KEY = re.compile(r"(?i)(?:title|name)\s*:(.*)")
 _NO_TITLE = re.compile(
     r"(?i)(?:author|comments?|solution|date|e-?mail|copyright|collection|set|homepage|url)\b"
-    r"[^:]*(?::|$)|[udlr\d]*[udlr]{4}[udlr\d]*$"
+    r"[^:]*(?::|$)|(?=.*[udlr])[udlr\d]++$"
 )
 
 

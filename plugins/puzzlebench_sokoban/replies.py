@@ -6,7 +6,7 @@ from puzzlebench.api import last_object
 
 _WORD = re.compile("UP|DOWN|LEFT|RIGHT")
 # Whole words, or runs of letters. Counts such as "R3" and "3R" could be read two ways.
-_PLAN = re.compile(rf"(?:\b(?:(?:{_WORD.pattern})++|[UDLR]++)\b|[\s,;|/>\[\]'\"→-]++)++\.?")
+_PLAN = re.compile(rf"(?:\b(?:(?:{_WORD.pattern})++|[UDLR]++)\b|[\s,;>\[\]'\"→-]++)++\.?")
 
 
 def read_plan(reply: str) -> str | None:

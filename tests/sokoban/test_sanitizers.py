@@ -1,0 +1,70 @@
+"""The C under ASan and UBSan, where it must also give the answers of the optimised build."""
+
+import os
+import subprocess
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from puzzlebench_sokoban.board import Board
+from puzzlebench_sokoban.fresh import generate
+from puzzlebench_sokoban.solver import UNKNOWN, UNSOLVABLE, Solver, search
+from tests.sokoban.plain import random_level
+
+SOURCES = Path(__file__).parents[2] / "csrc" / "sokoban"
+STRICT = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]
+SANITIZE = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+
+
+@pytest.fixture(scope="module")
+def driver(tmp_path_factory):
+    program = tmp_path_factory.mktemp("driver") / "driver"
+    files = [Path(__file__).with_name("driver.c"), *SOURCES.glob("*.c")]
+    compiler = os.environ.get("CC", "cc")
+    subprocess.run(
+        [compiler, *STRICT, *SANITIZE, f"-I{SOURCES}", *files, "-o", program], check=True
+    )
+
+    def run(jobs):
+        done = subprocess.run([program], input="\n".join(jobs), capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout.splitlines()
+
+    return run
+
+
+def job(rows, nodes):
+    return f"s {nodes} {len(rows[0])} {''.join(rows).replace(' ', '-')}"
+
+
+def test_solving(driver):
+    rng = Random(0)
+    shapes = [(1, 3, 1), (4, 4, 3), (4, 4, 14), (8, 3, 4), (3, 8, 5), (8, 8, 2), (10, 10, 6)] * 20
+    shapes += [(8, 8, 4), (8, 8, 4), (8, 8, 30), (8, 8, 63), (20, 20, 100)]
+    cases = [(random_level(rng, *shape), rng.choice([1, 100, 5000])) for shape in shapes]
+    crowd = ["#" * 50, f"#{'@':48}#", *[f"#{' $.' * 16}#"] * 46, f"#{'':48}#", "#" * 50]
+    cases += [(crowd, 5000), (generate(1, 90), 10**6)]
+    seen = set()
+    for (rows, nodes), line in zip(cases, driver(job(*case) for case in cases), strict=True):
+        board = Board.from_rows(rows)
+        _, distance, moves, *by_table = line.split(" ")
+        expected = search(board, board.start, nodes)
+        assert (int(distance), moves) == (expected.distance, expected.moves or "")
+        if by_table:
+            best = Solver(board, 1).best
+            assert by_table == [str(best.distance), best.moves or "", str(best.distance)]
+        seen.add((min(expected.distance, 1), bool(by_table)))
+    assert seen >= {(kind, table) for kind in (UNKNOWN, UNSOLVABLE, 1) for table in (False, True)}
+
+
+def test_unsound_boards_are_refused(driver):
+    boards = [["###"], ["####", "#@$.", "####"], ["###", "#@#", "###"]]
+    boards.append(["#" * 51, f"#{'@$.':49}#", "#" * 51])
+    assert driver(job(rows, 9) for rows in boards) == [""] * 4
+
+
+def test_generating(driver):
+    cases = [(seed, length) for seed in (0, 2**64 - 1) for length in (4, 11, 30, 60, 85)]
+    expected = ["".join(generate(*case)) for case in cases]
+    assert driver(f"g {seed} {length}" for seed, length in cases) == expected

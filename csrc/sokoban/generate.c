@@ -36,7 +36,8 @@ static squares one_of(uint64_t *rng, squares set) {
 /* A digger wanders, and now and then clears a niche or a 2x2 patch beside its path. How often it
  * turns and widens differs by room, which gives anything from corridors to halls with pillars. */
 static squares carve(uint64_t *rng) {
-    int size = FEWEST_SQUARES + below(rng, MOST_SQUARES - FEWEST_SQUARES - 1); /* it may dig 2 over */
+    /* The last step may dig two squares more. */
+    int size = FEWEST_SQUARES + below(rng, MOST_SQUARES - FEWEST_SQUARES - 1);
     int turning = 20 + below(rng, 40);
     int widening = 20 + below(rng, 60);
     int heading = below(rng, 4);

@@ -7,10 +7,12 @@ from hypothesis import strategies as st
 from puzzlebench_sokoban import solver
 from puzzlebench_sokoban._native import ffi, lib
 from puzzlebench_sokoban.board import Board
+from puzzlebench_sokoban.collection import split
+from puzzlebench_sokoban.drawing import tidy
 from puzzlebench_sokoban.fresh import generate
 from puzzlebench_sokoban.solver import MOVE_NODES, START_NODES, UNKNOWN, UNSOLVABLE, Solver, search
 from tests.sokoban import plain
-from tests.sokoban.playing import GAME, hall, level
+from tests.sokoban.playing import hall, level
 
 # Floors of 8 reach the table's edges, and one of 9 or 10 is too wide for it.
 SHAPES = [(4, 4), (3, 5), (4, 5), (2, 8), (8, 2), (1, 8), (2, 10), (9, 2)]
@@ -71,13 +73,16 @@ def test_every_boxoban_length_by_table_and_by_a_star(boxoban, name):
         check(rows, search(board, board.start, START_NODES), expected[index])
 
 
-def test_microban(shared_data):
-    results = list(GAME.solve(shared_data / "sokoban" / "Microban.xsb"))
-    expected = lengths(shared_data / "sokoban" / "Microban.optimal")
-    assert (len(results), len(expected)) == (155, 145)
-    assert {index: results[index]["optimal"] for index in expected} == expected
-    assert sum(result["status"] == "solvable" for result in results) >= 150
-    assert all(result["status"] != "unsolvable" for result in results)
+def test_150_of_microban_within_the_default_budget(shared_data):
+    """The other five each take a minute or more to use the budget up, so they are only read."""
+    entries = split((shared_data / "sokoban" / "Microban.xsb").read_text())
+    levels = [tidy(entry.lines, entry.line) for entry in entries]
+    beyond_plain_search = {104: 75, 110: 166, 122: 296, 138: 335, 149: 135}
+    expected = lengths(shared_data / "sokoban" / "Microban.optimal") | beyond_plain_search
+    assert (len(levels), len(expected)) == (155, 150)
+    assert entries[154].title == "155 'The Dungeon'"
+    for index, moves in expected.items():
+        check(levels[index], Solver(Board.from_rows(levels[index]), MOVE_NODES).best, moves)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from puzzlebench.api import (
 from puzzlebench.config_keys import ConditionKeys, EndpointKeys, FileKeys, ModelKeys, PriceKeys
 from puzzlebench.redaction import Redactor
 from puzzlebench.registry import ANCHOR, Registry
-from puzzlebench.validation import Place, parse_toml, validate, validate_shared
+from puzzlebench.validation import Place, parse_toml, suggestion, validate, validate_shared
 
 DEFAULT_CONFIG = Path("puzzlebench.toml")
 ALL_GPUS = "all-gpus"  # the endpoint that `--bench-gpus` starts over all the cards
@@ -150,6 +150,8 @@ def _condition(
     prompts = [preset.prompt.name for preset in presets]
     if keys.prompt not in prompts and not registry.problems:
         raise place.at("prompt").unknown("prompt", keys.prompt, prompts)
+    if keys.thinking is False and (keys.thinking_budget or keys.effort not in (None, "none")):
+        raise place.error("an effort or a thinking_budget needs thinking on")
     if _written(keys).get("thinking") and keys.max_tokens is None:
         raise place.error("thinking spends the output cap, so set max_tokens")
     return keys
@@ -230,7 +232,9 @@ def _chosen(
         elif model_id:
             entry = _model(model_id, {"provider": provider}, place, config)
         else:
-            raise place.error("write PROVIDER/ID, or the name of a model in the config")
+            raise place.error(
+                f"write PROVIDER/ID, or a name in the config: {suggestion(value, models)}"
+            )
         if chosen.setdefault(entry.name, entry).provider is not entry.provider:
             raise place.error(f"two models are named {entry.name!r}; name them in the config")
     return chosen

@@ -1,5 +1,8 @@
 """The keys of `puzzlebench.toml`."""
 
+import os
+import re
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
@@ -16,9 +19,23 @@ def _web_address(url: str) -> str:
 
 
 def _variable_name(name: str) -> str:
-    if not name.isidentifier():
+    if not (re.fullmatch(r"[A-Z_][A-Z0-9_]*", name) or name in os.environ):
         raise ValueError("must be the name of an environment variable, not the key itself")
     return name
+
+
+def nested_items(table: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        yield from nested_items(value) if isinstance(value, dict) else [(key, value)]
+
+
+def _safe_override(raw: dict[str, Any]) -> dict[str, Any]:
+    for key, value in nested_items(raw):
+        if re.search(r"authorization|api.?key|secret|password|access.?key", key, re.IGNORECASE):
+            raise ValueError(f"{key} would be stored with the results; use api_key_env")
+        if key == "n" and value != 1:
+            raise ValueError("one call gives one reply; for more, use --bench-repeats")
+    return raw
 
 
 Url = Annotated[str, AfterValidator(_web_address)]
@@ -58,7 +75,7 @@ class ModelKeys(Options):
     timeout: float = Field(default=4 * 3600, gt=0, le=7 * 24 * 3600)
     retries: NonNegativeInt = 7
     output_limit: PositiveInt | None = None
-    raw: dict[str, Any] = Field(default_factory=dict)
+    raw: Annotated[dict[str, Any], AfterValidator(_safe_override)] = Field(default_factory=dict)
 
 
 class ConditionKeys(Options):

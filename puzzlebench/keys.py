@@ -52,7 +52,11 @@ def model_row(
     redactor: Redactor,
 ) -> Fields:
     entry = contestant.model
-    raw = {"raw": entry.model.raw} if entry.model.raw else {}
+    options = dict(entry.provider.identity(entry.model))
+    if entry.model.raw:
+        options["raw"] = entry.model.raw
+    if entry.provider.version != 1:
+        options["provider_version"] = entry.provider.version
     return _row(
         tier,
         model=entry.name,
@@ -64,7 +68,7 @@ def model_row(
         settings={name: value for name, value in asdict(settings).items() if value is not None},
         notes=notes,
         prompt=asdict(contestant.condition.prompt),
-        options=redactor.data({**entry.provider.identity(entry.model), **raw}),
+        options=redactor.data(options),
     )
 
 

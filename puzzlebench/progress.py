@@ -15,6 +15,8 @@ from puzzlebench.store.spending import RUNS
 from puzzlebench.store.workers import live_workers
 from puzzlebench.terminal import duration, plain
 
+_HUNDREDTH_OF_A_CENT = 1e-4
+
 
 def progress_lines(database: Database, only_run: str | None = None) -> list[str]:
     """For each live run, a line of totals and then one for each worker."""
@@ -47,7 +49,9 @@ def _totals(run: Any, statuses: Counter[str]) -> str:
     left = run.to_play - done - statuses["aborted"]
     parts.append(f"about {duration(elapsed / done * left)} left" if done else "time left unknown")
     if run.max_cost is not None:
-        parts.append(f"${run.spent:.2f} spent of ${run.max_cost:.2f}")
+        parts.append(f"${run.spent:.4f} spent of ${run.max_cost:g}")
+        if (unsure := run.charged - run.spent) > _HUNDREDTH_OF_A_CENT:
+            parts.append(f"${unsure:.4f} set aside")
     return ", ".join(parts)
 
 

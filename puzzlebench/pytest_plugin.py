@@ -50,6 +50,8 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "case(game, tier, level, model, condition, repeat): a puzzlebench case"
     )
+    if config.option.help:
+        return
     if _is_benchmark(config):
         # What is loaded here lasts the whole run, so looking for garbage in it is wasted.
         gc.disable()

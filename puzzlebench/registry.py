@@ -1,6 +1,7 @@
 """Finding plugins. One that is broken is left out whole, and named."""
 
 import runpy
+import traceback
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,6 +14,7 @@ import pluggy
 
 from puzzlebench.api import Column, Condition, Game, Provider, Scorer, hooks
 from puzzlebench.usage import usage_columns
+from puzzlebench.validation import suggestion
 
 PROJECT = "puzzlebench"
 ANCHOR = "anchor"  # the condition, and the kind of row, of every anchor
@@ -46,8 +48,7 @@ class Registry:
         try:
             self._add(find())
         except (Exception, SystemExit) as error:
-            kind = "" if isinstance(error, BrokenContract) else f"{type(error).__name__}: "
-            self.problems.append(f"plugin {name} is left out: {kind}{error}")
+            self.problems.append(f"plugin {name} is left out: {_explained(error)}")
 
     def _add(self, plugin: object) -> None:
         hook = _hooks_of(plugin)
@@ -63,8 +64,7 @@ class Registry:
             added = [condition for condition in conditions if condition.game == game]
             _check_names(f"{game} condition", added, [ANCHOR, *self.conditions.get(game, ())])
         for new in games:
-            if not any((item.game, item.name) == (new.name, "standard") for item in conditions):
-                raise BrokenContract(f"its game {new.name!r} has no condition named 'standard'")
+            _check_game(new, conditions)
         self._check_columns(games, scorers)
 
         self.games |= {game.name: game for game in games}
@@ -106,13 +106,32 @@ def load_registry(conftests: Iterable[ModuleType] = ()) -> Registry:
     return registry
 
 
+def _explained(error: BaseException) -> str:
+    if isinstance(error, BrokenContract):
+        return str(error)
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    where = "" if last.filename.startswith("<") else f" ({last.filename}, line {last.lineno})"
+    return f"{type(error).__name__}: {error}{where}"
+
+
+def _check_game(game: Game[Any], conditions: Sequence[Condition]) -> None:
+    standard = [condition.game for condition in conditions if condition.name == "standard"]
+    if game.name not in standard:
+        stray = f", though {standard[0]!r} has" if standard else ""
+        raise BrokenContract(f"its game {game.name!r} has no condition named 'standard'{stray}")
+    if game.suite is not None and not game.suite.is_file():
+        raise BrokenContract(f"its suite {game.suite} is missing; is it in the package's data?")
+
+
 def _hooks_of(plugin: object) -> pluggy.HookRelay:
     # A manager for each plugin, so that a fault is known to be that plugin's.
     manager = pluggy.PluginManager(PROJECT)
     manager.add_hookspecs(hooks)
     manager.register(plugin)
-    manager.check_pending()
+    known = [name for name, caller in vars(manager.hook).items() if caller.has_spec()]
     for name, caller in vars(manager.hook).items():
+        if name not in known:
+            raise BrokenContract(f"unknown hook {name!r}; {suggestion(name, known)}")
         if hasattr(plugin, name) and not caller.get_hookimpls():
             raise BrokenContract(f"{name} lacks the decorator @puzzlebench.api.hookimpl")
     return manager.hook

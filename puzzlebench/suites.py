@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,10 @@ class Tier:
         files = set(_files(self.options))
         return self.options.model_dump(mode="json", exclude_defaults=True, exclude=files)
 
+    @property
+    def from_file(self) -> bool:
+        return self.name not in self.game.tiers
+
     @cached_property
     def levels(self) -> Levels:
         return self.game.levels(self.name, self.options)
@@ -71,7 +76,7 @@ def make_tier(
     game: Game[Any], name: str, table: Mapping[str, Any], place: Place, folder: Path = Path()
 ) -> Tier:
     keys, options = validate_shared(TierKeys, game.options, table, place)
-    files = {key: folder / path.expanduser() for key, path in _files(options).items()}
+    files = {key: folder / expanduser(path) for key, path in _files(options).items()}
     if name not in game.tiers and not files:
         own = " For levels of your own, set file." if "file" in game.options.model_fields else ""
         raise place.error(f"{game.name} has no tier {name!r}; {suggestion(name, game.tiers)}{own}")

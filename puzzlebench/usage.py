@@ -63,15 +63,17 @@ SOLVED = Column(
 )
 
 
-def usage_columns() -> list[Column]:
+def usage_columns(*, falls_back: bool = True) -> list[Column]:
+    """In a game with no fallback, a rate of 0% would suggest that every reply was readable."""
+    fallback = _rate(
+        "fallback_rate",
+        "Fallback",
+        "Turns in which no reply could be read, so that the game played its fallback.",
+        ("fallback_turns", "turns"),
+        brief=True,
+    )
     return [
-        _rate(
-            "fallback_rate",
-            "Fallback",
-            "Turns in which no reply could be read, so that the game played its fallback.",
-            ("fallback_turns", "turns"),
-            brief=True,
-        ),
+        *([fallback] if falls_back else []),
         _rate(
             "cap_rate",
             "Cap hit",
@@ -84,6 +86,7 @@ def usage_columns() -> list[Column]:
             "Unreadable",
             "Calls from which no answer could be read.",
             ("unreadable_calls", "calls"),
+            brief=not falls_back,
         ),
         _rate("refusal_rate", "Refused", "Calls that the model declined.", ("refusals", "calls")),
         _rate("loop_rate", "Looped", "Calls stopped for repeating a token.", ("loops", "calls")),

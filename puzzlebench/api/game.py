@@ -54,7 +54,7 @@ class Game(ABC, Generic[State]):
     name: str
     tiers: Sequence[str]
     description: str = ""  # the method in a few sentences, for the report
-    version: int = 1  # raise it when the rules, reader or view change: results start a new row
+    version: int = 1  # raise it when rules, levels, reader or view change: a new row starts
     suite: Path | None = None  # the `*.suite.toml` that `puzzlebench run` plays
 
     # The keys of a suite's `[tiers.NAME]`. A `Path` field (optional, and resolved against the
@@ -93,7 +93,7 @@ class Game(ABC, Generic[State]):
 
     @abstractmethod
     def reference(self, state: State) -> str | None:
-        """The best reply known, written as a model would write it. None if there is none."""
+        """The best reply known from any state, as a model would write it. None if there is none."""
 
     @abstractmethod
     def random(self, state: State, rng: Random) -> str:

@@ -5,7 +5,7 @@ Pictures are data, not markup, so that nothing in them can become part of the pa
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 # Named, so that the report can pick shades that suit light, dark and colour-blind readers.
 Colour = Literal["blank", "light", "grey", "dark", "blue", "green", "orange", "red", "purple"]
@@ -21,6 +21,13 @@ class Tile:
     shape: Shape | None = None
     text: str = ""
     ink: Colour = "dark"
+
+    def __post_init__(self) -> None:
+        for value, kind in ((self.fill, Colour), (self.ink, Colour), (self.shape or "dot", Shape)):
+            if value not in get_args(kind):
+                raise ValueError(
+                    f"a Tile has no {value!r}; choose from {', '.join(get_args(kind))}"
+                )
 
 
 @dataclass(frozen=True)

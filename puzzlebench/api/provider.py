@@ -87,6 +87,7 @@ class Provider(ABC):
     so that every attempt is timed and costed."""
 
     name: str
+    version: int = 1  # raise it when the same settings send another request: a new row starts
     billing: Billing = "paid"  # by default; a loopback `base_url` with no price makes it local
     options: type[Options] = Options  # further keys of `[models.NAME]`
     key_variables: Sequence[str] = ()  # their values are struck from all that is stored or shown

@@ -20,5 +20,7 @@ def main() -> None:
     except UserError as error:
         complain(error)
         sys.exit(1)
-    except BrokenPipeError:  # as with `export | head`
+    except OSError as error:  # such as a full disk under `export > file`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        complain(error)
+        sys.exit(1)

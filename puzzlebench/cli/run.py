@@ -1,6 +1,7 @@
 """`puzzlebench run`: pytest on every installed suite."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 _ALIASES = {"--db": "--bench-db", "--config": "--bench-config"}
 _PATH_OPTIONS = ("--bench-db", "--bench-config", "--bench-report")
@@ -17,7 +18,18 @@ def run(arguments: Sequence[str]) -> int:
         if words and words[-1] in _PATH_OPTIONS:
             words[-1] += f"={word}"
         else:
-            words.append(word)
+            words.append(_installed_path(word))
     if any(word.startswith("--tx") for word in words):
         words.append("--dist=load")  # without it, xdist ignores --tx
     return pytest.main(["--bench-installed", *words])
+
+
+def _installed_path(word: str) -> str:
+    """An installed suite's cases have ids that start with its bare file name."""
+    name, separator, case = word.partition("::")
+    if not name.endswith(".suite.toml") or Path(name).exists():
+        return word
+    from puzzlebench.registry import load_registry
+
+    suites = {game.suite.name: game.suite for game in load_registry().games.values() if game.suite}
+    return f"{suites.get(name, name)}{separator}{case}"

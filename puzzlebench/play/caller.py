@@ -15,6 +15,7 @@ from puzzlebench.api import (
     Rejected,
     Reply,
     Request,
+    Unavailable,
     Unreachable,
     Usage,
 )
@@ -24,6 +25,7 @@ from puzzlebench.play.stopping import CutShort, Stop, Stopped
 from puzzlebench.redaction import Redactor
 from puzzlebench.store.journal import Journal
 from puzzlebench.store.spending import Budget, Settlement
+from puzzlebench.terminal import duration
 
 _LONGEST_BACK_OFF = 60
 # A longer Retry-After is a usage limit, not a brief one.
@@ -44,7 +46,7 @@ class Caller:
 
     def call(self, request: Request, turn: int, attempt: int) -> Call:
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(_is_brief),
+            retry=tenacity.retry_if_exception_type(Outage),
             stop=self._has_tried_enough,
             wait=_back_off,
             sleep=self.stop.sleep,
@@ -77,6 +79,8 @@ class Caller:
         except Exception as error:
             record["seconds"] = time.monotonic() - clock
             self._commit_failure(record, error, reserved)
+            if isinstance(error, Outage) and (wait := error.retry_after or 0) > _LONGEST_WAIT:
+                raise Unavailable(f"a usage limit holds for {duration(wait)} ({error})") from None
             raise
         reply = self._storable(reply)
         record["seconds"] = max(0, time.monotonic() - clock - reply.load_seconds)
@@ -93,8 +97,8 @@ class Caller:
     def _storable(self, reply: Reply) -> Reply:
         """SDKs give None for what is empty; a provider that passes it on must not lose the call."""
         return Reply(
-            text=self.redactor.text(reply.text or ""),
-            thinking=self.redactor.text(reply.thinking or ""),
+            text=self.redactor.reply(reply.text or ""),
+            thinking=self.redactor.reply(reply.thinking or ""),
             stop_reason=reply.stop_reason,
             usage=reply.usage or Usage(),
             load_seconds=reply.load_seconds or 0,
@@ -142,10 +146,6 @@ class Caller:
 
 def _failure(state: tenacity.RetryCallState) -> BaseException | None:
     return state.outcome.exception() if state.outcome else None
-
-
-def _is_brief(error: BaseException) -> bool:
-    return isinstance(error, Outage) and (error.retry_after or 0) <= _LONGEST_WAIT
 
 
 def _back_off(state: tenacity.RetryCallState) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 
 from puzzlebench.api import Message, Settings, Usage
 from puzzlebench.config import ModelConfig
-from puzzlebench.config_keys import PriceKeys
+from puzzlebench.config_keys import PriceKeys, nested_items
 
 MILLION = 1_000_000
 NO_PRICE = (
@@ -40,9 +40,8 @@ def has_price(entry: ModelConfig) -> bool:
 def worst_case(entry: ModelConfig, messages: Sequence[Message], settings: Settings) -> float:
     """The most that a call can cost. No token is shorter than a byte."""
     prompt = sum(len(message.text.encode()) + _TOKENS_A_MESSAGE for message in messages)
-    raw_caps = [
-        value for key, value in entry.model.raw.items() if "tokens" in key and type(value) is int
-    ]
+    raw = nested_items(entry.keys.raw)
+    raw_caps = [value for key, value in raw if "tokens" in key.lower() and type(value) is int]
     output = max([settings.max_tokens or 0, *raw_caps])
     charges = (
         charge(entry, Usage(input_tokens=prompt, cache_write_tokens=written, output_tokens=output))

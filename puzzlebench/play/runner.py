@@ -146,7 +146,10 @@ class CaseRunner:
         endpoint_down = assignment.endpoint is not None and isinstance(failure, Unreachable)
         if assignment.can_move and isinstance(failure, Outage | Unavailable):
             return Result("moved", message, stops="endpoint" if endpoint_down else None)
-        if isinstance(failure, Unavailable):
+        # A cloud that is out of reach may be back for the next case; a local server will not be.
+        local = isinstance(case.player, Contestant) and case.player.model.kind == "local"
+        server_down = local and not endpoint_down and isinstance(failure, Unreachable)
+        if server_down or isinstance(failure, Unavailable):
             return Result("aborted", message, stops="model")
         return Result("aborted", message, stops="endpoint" if endpoint_down else None)
 

@@ -37,13 +37,14 @@ class Scoring:
                 for column in columns
             )
             columns.insert(0, replace(SOLVED, role=None) if outranked else SOLVED)
+        columns += usage_columns(falls_back=type(self.game).fallback is not Game.fallback)
         return {
             "name": self.game.name,
             "description": self.game.description,
             "win": self.game.win,
             "tiers": list(self.game.tiers),
             "anchors": {anchor.name: anchor.description for anchor in self.game.anchors()},
-            "columns": [asdict(column) for column in (*columns, *usage_columns())],
+            "columns": [asdict(column) for column in columns],
         }
 
     def _turn(self, turn: Turn[Any]) -> dict[str, Any]:

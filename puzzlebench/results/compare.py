@@ -96,7 +96,7 @@ def _only(name: str, rows: Sequence[Row], rivals: Sequence[Row]) -> Row:
         choices = "; ".join(f"{row.short_key} is {row.label}" for row in rows)
         raise UserError(
             f'"{name}" fits {len(rows)} rows of {rows[0].game}. '
-            f"Name one by model/condition or by its key: {choices}."
+            f"Give --tier, or name one by model/condition or by its key: {choices}."
         )
     return rows[0]
 

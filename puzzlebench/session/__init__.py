@@ -25,7 +25,7 @@ def start(config: pytest.Config) -> None:
     config.pluginmanager.register(Collection(setup), "puzzlebench-collection")
     if hasattr(config, "workerinput"):
         config.pluginmanager.register(RemoteWorker(config, setup), "puzzlebench-worker")
-    elif not (config.option.collectonly or config.option.help):
+    elif not config.option.collectonly:
         config.pluginmanager.register(Controller(config, setup), "puzzlebench-controller")
 
 

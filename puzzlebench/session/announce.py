@@ -30,6 +30,12 @@ def announcement(plan: Plan, jobs: Sequence[Job], workers: int) -> Iterator[str]
         for row in plan.rows.values()
         if row["notes"]
     )
+    if changed := plan.changed_levels:
+        yield (
+            f"{counted(len(changed), 'level')}, such as {min(changed)}, changed since last played. "
+            "The tables will count the old and the new; to keep them apart, rename the tier or "
+            "raise the game's version"
+        )
     yield from _gpu_advice(plan, workers)
 
 

@@ -32,7 +32,7 @@ class Controller:
         self._local: ItemRunner | None = None
         self._screen: Screen | None = None
         self._signals: list[float] = []
-        self._expected = 0
+        self._expected = self._failures = 0
         config.pluginmanager.register(self._summary, "puzzlebench-summary")
         config.add_cleanup(self._run.resources.close)
 
@@ -59,6 +59,7 @@ class Controller:
     def pytest_configure_node(self, node: Node) -> None:
         node.workerinput["puzzlebench"] = {
             "config": (self._setup.file.name, self._setup.file.text),
+            "root": str(self._config.rootpath),
             "db": self._run.location,
             "run": self._run.key,
             "versions": self._setup.config.registry.versions,
@@ -73,7 +74,10 @@ class Controller:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
         """With no xdist, be the only worker."""
-        if self._nodes or session.testsfailed:
+        collection_failed = (
+            session.testsfailed and not self._config.option.continue_on_collection_errors
+        )
+        if self._nodes or collection_failed:
             return None
         run = self._run
         self._local = local = ItemRunner(
@@ -87,13 +91,28 @@ class Controller:
             run.finish(job, local.result)
         return True
 
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """After -x, xdist would let the other workers play on, for hours or for money."""
+        self._failures += report.failed
+        if report.failed and self._failures == self._config.option.maxfail:
+            self._run.stop("stopped by -x or --maxfail")
+
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._screen is not None:
             self._screen.end_progress()
+        if self._run.begun and not self._run.finished:
+            self._run.stop("the session ended early, as it does when too many workers crash")
         if self._signals:
             session.exitstatus = pytest.ExitCode.INTERRUPTED
-        elif session.exitstatus == pytest.ExitCode.OK and self._summary.measured_nothing():
+        elif self._run.stopped:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        elif session.exitstatus == pytest.ExitCode.OK and self._measured_nothing():
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
+
+    def _measured_nothing(self) -> bool:
+        asked_for_anchors = self._config.option.keyword or self._config.option.markexpr
+        no_model = not self._setup.models_with_cases() and not asked_for_anchors
+        return no_model or self._summary.all_skipped()
 
     def _progress(self) -> list[str]:
         return progress_lines(self._run.database, self._run.key) if self._run.database else []
@@ -108,6 +127,8 @@ class Controller:
         if self._signals and (repeated or number == signal.SIGHUP):
             return
         self._signals.append(now)
+        if not self._run.begun:
+            raise KeyboardInterrupt  # no call can be in flight
         if len(self._signals) == 1:
             self._run.stop(f"interrupted by {number.name}")
             if self._screen is not None:

@@ -193,7 +193,7 @@ class Dispatcher:
         # A cloud case can take an hour: keep enough workers for the GPUs.
         kept = min(
             capacity({endpoint for lane in local for endpoint in self._usable(lane)}),
-            sum(len(lane.queue) + running[lane] for lane in local),
+            sum(min(len(one.queue) + running[one], one.concurrency or workers) for one in local),
         )
         if sum(count for lane, count in running.items() if not lane.endpoints) >= workers - kept:
             return None

@@ -1,6 +1,6 @@
 """Before any call: check each selected model, fix its rows, and see what is already recorded."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -14,7 +14,7 @@ from puzzlebench.play.pricing import NO_PRICE, has_price
 from puzzlebench.redaction import Redactor
 from puzzlebench.session.dispatch import Job, Lane
 from puzzlebench.settings import resolve_settings
-from puzzlebench.store.catalog import finished_cases
+from puzzlebench.store.catalog import Finished, finished_levels
 from puzzlebench.store.database import Database
 from puzzlebench.suites import Tier
 
@@ -37,6 +37,7 @@ class Plan:
     rows: dict[str, keys.Fields] = field(default_factory=dict)
     selection: set[tuple[str, str]] = field(default_factory=set)  # row key and tier
     lanes: dict[tuple[str, int | None], Lane] = field(default_factory=dict)
+    changed_levels: set[str] = field(default_factory=set)  # recorded, but with other content
     _refused: dict[str, Result] = field(default_factory=dict)  # by model
     _assignments: dict[tuple[Tier, int], Assignment] = field(default_factory=dict)
 
@@ -48,7 +49,7 @@ class Plan:
 
     def jobs(self, cases: Sequence[Case | None], database: Database) -> list[Job]:
         """One for each of pytest's items. None stands for an ordinary test."""
-        finished = finished_cases(database, list(self.rows))
+        finished = finished_levels(database, list(self.rows))
         level_key, missing_data = cache(_level_key), cache(_missing_data)
         jobs = [
             self._job(index, case, finished, level_key, missing_data)
@@ -60,7 +61,7 @@ class Plan:
         self,
         index: int,
         case: Case | None,
-        finished: Mapping[tuple[object, ...], set[str]],
+        finished: Finished,
         level_key: Callable[[Tier, int], str | None],
         missing_data: Callable[[Tier], Assignment | None],
     ) -> Job:
@@ -69,10 +70,13 @@ class Plan:
         assignment = self._assignments[_pair(case)]
         if settled := (assignment if assignment.verdict else missing_data(case.tier)):
             return Job(index, settled)
-        # Only a level whose name is recorded has to be loaded, to see that it is still the same.
-        same_name = finished.get((assignment.row_key, case.level_name, case.repeat))
-        if same_name and level_key(case.tier, case.position) in same_name:
-            return Job(index, _RECORDED)
+        # A level is loaded only if it may be recorded: by its name, or anywhere in a user's file.
+        done = finished.get((assignment.row_key, case.tier.name, case.repeat), ())
+        if case.level_name in done or (done and case.tier.from_file):
+            if level_key(case.tier, case.position) in done:
+                return Job(index, _RECORDED)
+            if case.level_name in done:
+                self.changed_levels.add(case.level_name)
         if isinstance(case.player, Anchor):
             return Job(index, assignment)
         return Job(index, assignment, self._lane(case.player.model, assignment.settings.context))

@@ -113,7 +113,11 @@ class Run:
 
         of_cases = [job for job in jobs if cases[job.index]]
         clashes = name_clashes(tiers, self._setup.config)
-        for line in (*announcement(plan, of_cases, workers), *new_rows, *clashes):
+        idle = [
+            f"{model} has no case: these games have none of its conditions"
+            for model in sorted(plan.config.models.keys() - self._setup.models_with_cases())
+        ]
+        for line in (*announcement(plan, of_cases, workers), *idle, *new_rows, *clashes):
             self._say(line)
         self.database = database
         return jobs

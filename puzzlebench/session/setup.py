@@ -10,7 +10,7 @@ from types import ModuleType
 import pytest
 
 from puzzlebench.api import UserError
-from puzzlebench.cases import Breadth, Case, suite_cases
+from puzzlebench.cases import Breadth, Case, Contestant, suite_cases
 from puzzlebench.config import Config, ConfigFile, load_config
 from puzzlebench.pytest_plugin import named_suites
 from puzzlebench.redaction import without_password
@@ -37,6 +37,10 @@ class Setup:
     config: Config
     suites: Mapping[Path, Suite]
     installed: Sequence[Path]  # those of the suites that no argument names
+
+    def models_with_cases(self) -> set[str]:
+        players = (case.player for suite in self.suites.values() for case in suite.cases)
+        return {player.model.name for player in players if isinstance(player, Contestant)}
 
     def cases_by_nodeid(self) -> dict[str, Case]:
         suites = self.suites.values()
@@ -65,9 +69,10 @@ def _load(config: pytest.Config) -> Setup:
     option = config.option
     registry = load_registry(_conftests(config))
     if handed := getattr(config, "workerinput", {}).get("puzzlebench"):
-        file = ConfigFile(*handed["config"])
+        # Our own rootdir can differ: pytest takes `--bench-db PATH` for a test once it exists.
+        file, root = ConfigFile(*handed["config"]), Path(handed["root"])
     else:
-        file = ConfigFile.read(option.bench_config)
+        file, root = ConfigFile.read(option.bench_config), config.rootpath
     bench = load_config(file, registry, option.bench_model or ())
     for name in option.bench_condition or ():
         if name not in bench.condition_names():
@@ -85,7 +90,7 @@ def _load(config: pytest.Config) -> Setup:
         if len(cases) > room:
             raise UserError(f"more than {MAX_CASES:,} cases; ask for fewer levels or repeats")
         # An installed suite's path differs from host to host, and its cases' ids must not.
-        name = path.name if installed or option.pyargs else _relative(path, config.rootpath)
+        name = path.name if installed or option.pyargs else _relative(path, root)
         if any(suite.name == name for suite in suites.values()):
             name = f"{path.parent.name}/{name}"
         suites[path] = Suite(name, cases)

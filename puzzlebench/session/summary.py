@@ -13,7 +13,7 @@ from puzzlebench.api import UserError
 from puzzlebench.results.leaderboard import print_leaderboard
 from puzzlebench.session.reporting import LETTERS, result_of
 from puzzlebench.session.run import Run
-from puzzlebench.store.database import StoreFailed
+from puzzlebench.store.database import Database, StoreFailed
 from puzzlebench.terminal import counted, plain
 
 DEFAULT_REPORT = Path("reports")
@@ -45,7 +45,7 @@ class Summary:
                 message = self._stopped_by.setdefault(result["model"], message)
             self._reasons[result["status"], message] += 1
 
-    def measured_nothing(self) -> bool:
+    def all_skipped(self) -> bool:
         """Anchors that pass must not hide that every model's case was skipped."""
         of_models = [status for is_model, status in self._statuses if is_model]
         return set(of_models or (status for _, status in self._statuses)) == {"skipped"}
@@ -54,21 +54,25 @@ class Summary:
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None]:
         with _without_aborted_cases(terminalreporter.stats):
             yield
-        if self._run.database is None:
-            return
         writer = self._config.get_terminal_writer()
-        terminalreporter.write_sep("=", "puzzlebench")
+        if self._run.database is not None:
+            terminalreporter.write_sep("=", "puzzlebench")
+            self._write_leaderboard(self._run.database)
+        for line in self._unmeasured():
+            writer.line(plain(line), yellow=True)
+        if self._run.database is not None and not self._config.option.bench_no_report:
+            writer.line("writing the report")
+            writer.line(plain(self._write_report(self._run.database)))
+
+    def _write_leaderboard(self, database: Database) -> None:
+        writer = self._config.get_terminal_writer()
         console = Console(width=writer.fullwidth, force_terminal=writer.hasmarkup)
         try:
             with console.capture() as captured:
-                print_leaderboard(self._run.database, console, self._run.plan.selection)
+                print_leaderboard(database, console, self._run.plan.selection)
             writer.write(captured.get())
         except StoreFailed as problem:
             writer.line(plain(f"no leaderboard: {problem}"), red=True)
-        for line in self._unmeasured():
-            writer.line(plain(line), yellow=True)
-        if not self._config.option.bench_no_report:
-            writer.line(plain(self._write_report()))
 
     def _unmeasured(self) -> Iterator[str]:
         yield from self._run.plan.config.registry.problems
@@ -82,13 +86,12 @@ class Summary:
         if self._run.stopped or any(status == "aborted" for status, _ in self._reasons):
             yield "Unfinished cases are never scored. The same command resumes them."
 
-    def _write_report(self) -> str:
+    def _write_report(self, database: Database) -> str:
         from puzzlebench.report import build_report
 
-        assert self._run.database is not None
         folder = self._config.option.bench_report or DEFAULT_REPORT
         try:
-            page = build_report(self._run.database, self._run.plan.config.registry, folder)
+            page = build_report(database, self._run.plan.config.registry, folder)
         except (UserError, OSError) as problem:
             return f"no report ({problem}); once that is mended, run `puzzlebench report`"
         return f"report: {page.absolute()}"

@@ -2,6 +2,7 @@
 
 import pickle
 import queue
+import threading
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 
@@ -82,7 +83,8 @@ class RemoteWorker(ItemRunner):
         self._assignments: queue.SimpleQueue[Assignment] = queue.SimpleQueue()
         self._is_copy = False
         self._channel = handed["channel"]
-        self._channel.setcallback(self._receive, endmarker=STOP)
+        self._playing = threading.Lock()
+        self._channel.setcallback(self._receive, endmarker=None)
         self._resources.enter_context(
             ending_signals(lambda number: self.stop.request(f"interrupted by {number.name}"))
         )
@@ -100,13 +102,22 @@ class RemoteWorker(ItemRunner):
             self._channel.send(pickle.dumps(self.result))
         return True
 
-    def _receive(self, message: bytes | str) -> None:
+    def _play(self, item: CaseItem) -> Result:
+        with self._playing:
+            return super()._play(item)
+
+    def _receive(self, message: bytes | str | None) -> None:
         if isinstance(message, bytes):
             self._assignments.put(pickle.loads(message))
         elif message == ABANDON:
             self.stop.abandon()
         else:
             self.stop.request("the run was stopped")
+        if message is None:
+            # The controller is gone, and execnet ends this process soon after this thread returns.
+            # Hold it until the call in flight is committed.
+            self._playing.acquire()
+            self._playing.release()
 
 
 def _check_versions(controller: dict[str, str], own: dict[str, str]) -> None:

@@ -1,8 +1,7 @@
 """What a run writes and looks up before it plays: itself, its games and its rows."""
 
 import time
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable
 
 import sqlalchemy as sa
 
@@ -13,6 +12,9 @@ from puzzlebench.store.schema import GameRecord, LevelRecord, RowRecord, table
 from puzzlebench.store.spending import RUNS
 
 GAMES, ROWS, LEVELS = table(GameRecord), table(RowRecord), table(LevelRecord)
+
+# The names and the keys of the levels finished, by row key, tier and repeat.
+Finished = dict[tuple[str, str, int], set[str]]
 
 
 def record_run(
@@ -43,8 +45,18 @@ def record_rows(database: Database, rows: Collection[Fields]) -> list[str]:
         # In one order for every run, so that two cannot deadlock.
         ordered = sorted(rows, key=lambda row: row["key"])
         connection.execute(database.insert_if_new(RowRecord), ordered)
+        # A model that is given a price keeps its row, and its spending must show from then on.
+        for row in ordered:
+            if row["kind"] == "paid":
+                connection.execute(
+                    sa.update(ROWS).where(ROWS.c.key == row["key"]), {"kind": "paid"}
+                )
     known = {row["key"] for row in stored}
-    changes = (_change(row, stored) for row in rows if row["key"] not in known and row["prompt"])
+    current = {row["key"] for row in rows}
+    left_behind = [row for row in stored if row["key"] not in current]
+    changes = (
+        _change(row, left_behind) for row in rows if row["key"] not in known and row["prompt"]
+    )
     return list(dict.fromkeys(filter(None, changes)))
 
 
@@ -63,17 +75,14 @@ def _change(row: Fields, stored: Iterable[Fields]) -> str | None:
     )
 
 
-def finished_cases(
-    database: Database, row_keys: Collection[str]
-) -> Mapping[tuple[Any, ...], set[str]]:
-    """The keys of the levels finished, by row key, level name and repeat."""
+def finished_levels(database: Database, row_keys: Collection[str]) -> Finished:
     query = (
-        sa.select(EPISODES.c.row_key, LEVELS.c.name, EPISODES.c.repeat, LEVELS.c.key)
+        sa.select(EPISODES.c.row_key, LEVELS.c.tier, EPISODES.c.repeat, LEVELS.c.name, LEVELS.c.key)
         .join(LEVELS)
         .where(EPISODES.c.row_key.in_(row_keys), EPISODES.c.status == "done")
     )
-    finished: dict[tuple[Any, ...], set[str]] = {}
+    finished: Finished = {}
     with database.read() as connection:
-        for *case, level_key in connection.execute(query):
-            finished.setdefault(tuple(case), set()).add(level_key)
+        for row_key, tier, repeat, *name_and_key in connection.execute(query):
+            finished.setdefault((row_key, tier, repeat), set()).update(name_and_key)
     return finished

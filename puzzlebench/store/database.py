@@ -30,7 +30,7 @@ def database_location(given: str | os.PathLike[str] | None) -> str:
     """A PostgreSQL URL or an absolute path."""
     location = str(given or os.environ.get(DATABASE_VARIABLE) or DEFAULT_DATABASE)
     location = location.removeprefix("sqlite:///")
-    return location if "://" in location else str(Path(location).expanduser().absolute())
+    return location if "://" in location else str(Path(os.path.expanduser(location)).absolute())
 
 
 class Database:

@@ -5,10 +5,11 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from difflib import get_close_matches
 from random import Random
 from typing import Any
 
-from puzzlebench.api import Anchor, Episode, Level, without_thinking
+from puzzlebench.api import Anchor, Episode, Game, Level, without_thinking
 from puzzlebench.keys import anchor_row, level_key
 from puzzlebench.play.anchors import play_anchor
 from puzzlebench.play.loop import as_stored
@@ -28,9 +29,13 @@ def check_game(name: str, *, tiers: Sequence[str] | None = None, levels: int = 2
     Raises an AssertionError that names the level and the promise that it breaks.
     """
     registry = load_registry()
-    why = "; ".join(registry.problems) or suggestion(name, registry.games)
+    why = "; ".join(registry.problems) or (
+        f"{suggestion(name, registry.games)} (is the package installed, and has it an entry point "
+        "in the group `puzzlebench`?)"
+    )
     _require(name in registry.games, f"no game {name!r} is loaded: {why}")
     game = registry.games[name]
+    _check_spelling(game)
     if game.suite is not None:
         load_suite(game.suite, registry)
     names = list(tiers or game.tiers)
@@ -51,6 +56,15 @@ def level_keys(registry: Registry, game: str, tiers: Sequence[str], levels: int)
 
 def _tiers(registry: Registry, game: str, names: Sequence[str]) -> list[Tier]:
     return [make_tier(registry.games[game], name, {}, Place("check_game")) for name in names]
+
+
+def _check_spelling(game: Game[Any]) -> None:
+    """An optional member under a wrong name would be ignored in silence."""
+    members = vars(type(game))
+    unused = [name for name in vars(Game) if name not in members and not name.startswith("_")]
+    for name in members.keys() - vars(Game).keys():
+        for meant in get_close_matches(name, unused, n=1, cutoff=0.9):
+            raise AssertionError(f"the game has `{name}`; did you mean `{meant}`?")
 
 
 def _check_levels(registry: Registry, game: str, tiers: Sequence[str], levels: int) -> None:

@@ -19,7 +19,22 @@ _NONSENSE = (
     "%s {0} {{ x }}",
     "#" * 9999,
 )
-_ODD_VALUES: tuple[object, ...] = (None, True, -1, 0.5, 10**30, "", "x", "²", [], [None], [[]], ["x"], {}, {"a": 1})
+_ODD_VALUES: tuple[object, ...] = (
+    None,
+    True,
+    -1,
+    0.5,
+    10**30,
+    "",
+    "x",
+    "²",
+    [],
+    [None],
+    [[]],
+    ["x"],
+    {},
+    {"a": 1},
+)
 _EDITS = 60
 
 

@@ -1,5 +1,3 @@
-import sqlite3
-
 from tests.core.helpers import episodes, ollama
 
 SCORER = """
@@ -55,12 +53,17 @@ def test_rescore_applies_a_new_scorer_and_results_outlive_their_game(project, se
     assert "countdown: metric left added in 12 episodes" in output
     assert episodes(project)["easy-003"][2] == before["easy-003"][2] | {"left": 1}
 
-    with sqlite3.connect(project.db) as connection:
-        connection.execute("UPDATE levels SET data = '50' WHERE name = 'easy-000'")
-    connection.close()
-    tampered = project.cli("rescore")
-    assert tampered.code == 1
-    assert "FAILED easy-000[tiny/standard]: stored as solved, but" in tampered.stdout
+    sound = game.read_text()
+    game.write_text(sound.replace('{"left": episode.end.left}', '{"left": 1 / episode.end.left}'))
+    failed = project.cli("rescore")
+    assert failed.code == 1
+    assert "FAILED easy-000[tiny/standard]: division by zero" in failed.stdout
+
+    scored = episodes(project)
+    game.write_text(sound.replace("state.left - answer)", "state.left - 2 * answer)"))
+    refused = project.cli("rescore")
+    assert "FAILED countdown: its rules or view have changed since easy-" in refused.stdout
+    assert episodes(project) == scored
 
     game.unlink()
     assert "12 episodes left as stored: countdown is not installed" in project.cli("rescore").stdout

@@ -36,7 +36,8 @@ def test_a_crashed_workers_case_resumes_in_the_same_run(project, serve):
     gate = Gate("From 3, turn 2")
     server = serve(gate)
     project.config(ollama(server))
-    run = project.start_pytest(*TINY, "-n1")
+    project.db = project.folder.parent / "elsewhere.db"  # which moves a new worker's rootdir
+    run = project.start_pytest(*TINY, "-n1", "--bench-db", project.db)
     wait_until(lambda: gate.held)
     os.kill(project.query("SELECT pid FROM workers")[0].pid, signal.SIGKILL)
     gate.open()
@@ -67,6 +68,48 @@ def test_a_signal_keeps_the_call_in_flight_and_starts_no_other(
     assert statuses(project) == ["aborted", "done"]
     assert "tiny/standard" in ended.stdout.partition("= puzzlebench =")[2]
     assert f"1 case not begun: interrupted by {number.name}" in ended.stdout
+
+
+def test_a_worker_keeps_its_call_in_flight_long_after_the_controller_is_killed(project, serve):
+    # execnet interrupts an orphaned worker after 5 s, and ends it after 15.
+    server = serve(Say('{"step": 1}', delay=17))
+    project.config(ollama(server))
+    run = project.start_pytest(*TINY, "-n1")
+    wait_until(lambda: server.calls)
+    os.kill(run.pid, signal.SIGKILL)
+    wait_until(lambda: statuses(project) == ["aborted"], 40)
+    assert project.query("SELECT text FROM calls") == [('{"step": 1}',)]
+    assert len(server.calls) == 1
+
+
+def test_a_run_that_runs_out_of_workers_is_not_green(project, serve):
+    gate = Gate("turn 2")
+    project.config(ollama(serve(gate)))
+    run = project.start_pytest(*TINY, "-n1", "--max-worker-restart=0")
+    wait_until(lambda: gate.held)
+    os.kill(project.query("SELECT pid FROM workers")[0].pid, signal.SIGKILL)
+    gate.open()
+    ended = run.wait()
+    assert ended.code == 1
+    assert "2 cases not begun: the session ended early" in ended.stdout
+
+
+def test_a_long_usage_limit_stops_the_model_and_dash_x_stops_the_other_workers(project, serve):
+    def limit(call):
+        wait_until(lambda: slow.calls)
+        return Say("come back later", status=429, headers={"Retry-After": "3600"})
+
+    def after_the_failure(call):
+        wait_until(
+            lambda: "stopping tiny: a usage limit holds for 1h00m" in run.logs[0].read_text()
+        )
+        return Say('{"step": 1}', delay=0.5)
+
+    limited, slow = serve(limit), serve(after_the_failure, ["slow"])
+    project.config(cloud(limited, more="concurrency = 1") + cloud(slow, "slow", "concurrency = 1"))
+    run = project.start_pytest("suites", "-k", "not anchor", "-n2", "-x", "--bench-max-cost=9")
+    assert run.wait().code == 1
+    assert (len(limited.calls), len(slow.calls)) == (1, 1)
 
 
 def test_a_second_interrupt_gives_up_the_call_in_flight(project, serve):

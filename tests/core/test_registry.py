@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from puzzlebench.api import Column, Scorer, hookimpl
+from puzzlebench.api import Column, Scorer, Tile, hookimpl
 from tests.support import countdown
 
 
@@ -30,7 +30,7 @@ def plugin(**hooks):
         (plugin(games=lambda: [Renamed]), "where an instance of Game belongs"),
         (plugin(games=lambda: [Renamed()]), "has no condition named 'standard'"),
         (plugin(games=lambda: 1 / 0), "ZeroDivisionError"),
-        (plugin(game=lambda: [Renamed()]), "unknown hook 'puzzlebench_game'"),
+        (plugin(game=lambda: [Renamed()]), "unknown hook 'puzzlebench_game'; did you mean 'puzzlebench_games'"),
         (plugin(scorers=lambda: [Clashing()]), "the column name 'cost' is already in use"),
         (SimpleNamespace(puzzlebench_games=lambda: [Renamed()]), "lacks the decorator"),
     ],
@@ -42,6 +42,20 @@ def test_a_bad_plugin_is_left_out_with_one_message(registry, bad, message):
     assert problem.startswith("plugin bad is left out: ")
     assert message in problem
     assert (registry.games, registry.scorers) == before
+
+
+def test_a_suite_left_out_of_the_package_spoils_only_its_own_game(registry, tmp_path):
+    game = Renamed()
+    game.suite = tmp_path / "forgotten.suite.toml"
+    standard = replace(registry.conditions["countdown"]["standard"], game="renamed")
+    registry.load("bad", lambda: plugin(games=lambda: [game], conditions=lambda: [standard]))
+    assert "is it in the package's data?" in registry.problems[0]
+    assert "renamed" not in registry.games
+
+
+def test_a_tile_refuses_a_colour_that_the_report_cannot_draw():
+    with pytest.raises(ValueError, match="no 'yellow'; choose from blank"):
+        Tile("lamp", fill="yellow")
 
 
 def test_a_plugin_adds_a_condition_to_anothers_game(registry):

@@ -82,5 +82,23 @@ def test_secrets_are_struck_out_and_ordinary_words_are_not(monkeypatch):
     assert redactor.message("at http://me:pw@host/v1") == "at http://me:***@host/v1"
 
 
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("postgresql://me:pa/ss@host/db", "postgresql://me:***@host/db"),
+        ("postgresql://me@host/db?password=pw", "postgresql://me@host/db?password=***"),
+        ("https://tok3n@host/v1?api-key=abc&x=1", "https://***@host/v1?api-key=***&x=1"),
+        ("http://host:8000/v1", "http://host:8000/v1"),
+    ],
+)
+def test_a_url_is_shown_without_its_secrets(url, shown):
+    assert Redactor().message(url) == shown
+
+
+def test_an_unrelated_password_never_changes_a_reply(monkeypatch):
+    monkeypatch.setenv("WIFI_PASSWORD", "solution")
+    assert Redactor().reply("my solution") == "my solution"
+
+
 def test_terminal_text_holds_no_escape():
     assert plain("a\x1b[2Jb\rc\x9bd") == "a [2Jb c d"

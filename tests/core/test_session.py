@@ -5,7 +5,7 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
-from tests.core.helpers import episodes, free_port, ollama, repeats
+from tests.core.helpers import cloud, episodes, free_port, ollama, repeats
 from tests.support.model_server import Held, Say
 
 MOCK = '[models.mock]\nprovider = "mock"\n'
@@ -99,6 +99,16 @@ def test_other_weights_start_a_new_row_and_the_run_says_so(project, serve):
     assert len(server.calls) == 6
 
 
+def test_changed_levels_are_played_and_the_run_says_so(project):
+    project.config(MOCK)
+    project.pytest("suites", "-k", "mock").ok()
+    game = project.folder / "conftest.py"
+    game.write_text(game.read_text().replace("100) + k)", "100) + 9 * k)"))
+    output = project.pytest("suites", "-k", "mock").ok().stdout
+    assert "1 to play, 1 recorded" in output
+    assert "1 level, such as easy-001, changed since last played" in output
+
+
 def test_models_that_cannot_play_skip_with_the_remedy_and_the_run_is_not_green(project, serve):
     server = serve(models=["other"])
     project.config(
@@ -175,6 +185,29 @@ def puzzlebench_scorers():
 """
 
 
+def test_a_run_in_which_no_model_has_a_case_is_not_green(project):
+    project.config(MOCK + 'conditions = ["coached"]')
+    run = project.pytest("suites")
+    assert run.code == 5
+    assert "mock has no case: these games have none of its conditions" in run.stdout
+
+
+def test_run_takes_the_id_that_it_prints(bench):
+    case = "nonogram.suite.toml::5x5-001[a/standard]"
+    run = bench.cli("run", case, "--bench-model=mock/a", "--bench-no-report").ok()
+    assert "= 1 passed in" in run.stdout
+
+
+def test_a_model_that_is_given_a_price_keeps_its_row_and_shows_its_spending(project, serve):
+    server = serve()
+    project.config(cloud(server).replace("price", "# price"))
+    project.pytest("suites", "-k", "tiny and 000").ok()
+    project.config(cloud(server))
+    output = project.pytest("suites", "-k", "tiny", "--bench-max-cost=9").ok().stdout
+    assert "1 to play, 1 recorded" in output
+    assert "Cost of these rows" in output
+
+
 def test_ordinary_tests_run_beside_cases(project):
     project.config(MOCK)
     project.write("test_own.py", "def test_passes(tmp_path): pass\ndef test_fails(): assert 0\n")
@@ -187,7 +220,7 @@ def test_a_broken_plugin_is_named_and_the_other_cases_run(project):
     project.env["PYTHONPATH"] = str(project.folder / "site")
     project.write("suites/chess.suite.toml", 'game = "chess"\n[tiers.mate]\n')
     project.config(MOCK + '[models.engine]\nprovider = "stockfish"\n')
-    run = project.pytest("suites").ok()
+    run = project.pytest("suites", "-q").ok()
     assert "plugin 'chess' (no_such) is left out: ModuleNotFoundError" in run.stdout
     assert "chess.suite.toml is left out: its game 'chess' is not loaded" in run.stdout
     assert "6 passed" in run.stdout

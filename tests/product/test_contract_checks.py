@@ -27,6 +27,7 @@ def test_boxoban_tiers_keep_the_contract(shared_data, monkeypatch):
         ("turns: int = 5", "turns: int = 1", "the reference ends 'out_of_budget'"),
         ("state.turn + 1)", "state.turn + 1, size=__import__('time').time_ns())", "must be pure"),
         ("step if step in (1, 2, 3)", "step if step and 0 < step < 4", "on the reply .*TypeError"),
+        ("def progress", "def progres", "did you mean `progress`"),
         ("{{ left }}", "{{ lft }}", "'lft' is undefined"),
     ],
 )

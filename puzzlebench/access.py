@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from puzzlebench.api import CallFailed, Endpoint, ModelFacts, Unavailable, UsesEndpoints
+from puzzlebench.api import CallFailed, Endpoint, ModelFacts, ModelUnavailable, UsesEndpoints
 from puzzlebench.config import ALL_GPUS, Config, ModelConfig
 
 
@@ -28,7 +28,7 @@ def check_access(entry: ModelConfig, config: Config, started: Sequence[Endpoint]
         except CallFailed as failure:
             problems[endpoint.name] = str(failure)
     if not found:
-        raise Unavailable("; ".join(dict.fromkeys(problems.values())))
+        raise ModelUnavailable("; ".join(dict.fromkeys(problems.values())))
 
     weights = Counter(facts.weights for facts in found.values()).most_common(1)[0][0]
     same = [endpoint for endpoint, facts in found.items() if facts.weights == weights]
@@ -51,7 +51,7 @@ def candidate_endpoints(
         spans = ALL_GPUS in names or (named and all(len(one.gpus) > 1 for one in named))
         return [max(started, key=lambda one: len(one.gpus))] if spans else started
     if names and not named:
-        raise Unavailable(f"the endpoint {ALL_GPUS} exists only with --bench-gpus")
+        raise ModelUnavailable(f"the endpoint {ALL_GPUS} exists only with --bench-gpus")
     if config.endpoints and not entry.model.base_url:
         return named or list(config.endpoints.values())
     url = entry.model.base_url or entry.provider.default_url()

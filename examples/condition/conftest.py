@@ -10,5 +10,5 @@ BARE = api.Prompt(
 
 @api.hookimpl
 def puzzlebench_conditions() -> list[api.Condition]:
-    settings = api.Settings(thinking=False, max_tokens=400, temperature=api.LOCAL_TEMPERATURE)
+    settings = api.Settings(thinking=False, max_tokens=400, temperature=api.PRESET_TEMPERATURE)
     return [api.Condition(game="sokoban", name="bare", prompt=BARE, settings=settings)]

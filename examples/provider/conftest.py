@@ -17,7 +17,7 @@ class Program(api.Provider):
 
     def inspect(self, model: api.Model) -> api.ModelFacts:
         if not shutil.which(model.options.command[0]):
-            raise api.Unavailable(f"install {model.options.command[0]}, or correct `command`")
+            raise api.ModelUnavailable(f"install {model.options.command[0]}, or correct `command`")
         return api.ModelFacts()
 
     def adapt(

@@ -1,6 +1,6 @@
 """The prompt, and the presets that a model can answer it under."""
 
-from puzzlebench.api import LOCAL_TEMPERATURE, Condition, Prompt, Settings, thinking_conditions
+from puzzlebench.api import PRESET_TEMPERATURE, Condition, Prompt, Settings, thinking_conditions
 
 STANDARD = Prompt(
     name="standard",
@@ -41,13 +41,13 @@ CONDITIONS = (
         game="nonogram",
         name="standard",
         prompt=STANDARD,
-        settings=Settings(max_tokens=64 * 1024, temperature=LOCAL_TEMPERATURE),
+        settings=Settings(max_tokens=64 * 1024, temperature=PRESET_TEMPERATURE),
     ),
     Condition(
         game="nonogram",
         name="direct",
         prompt=STANDARD,
-        settings=Settings(thinking=False, max_tokens=4 * 1024, temperature=LOCAL_TEMPERATURE),
+        settings=Settings(thinking=False, max_tokens=4 * 1024, temperature=PRESET_TEMPERATURE),
     ),
     *thinking_conditions("nonogram", STANDARD),
 )

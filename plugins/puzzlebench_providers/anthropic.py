@@ -68,7 +68,7 @@ class Anthropic(api.Provider):
             )
         elif catalogue.claude(vendor_id(model)) is None:
             remedy = 'say which model this deployment is, as in base_model = "claude-haiku-5-5"'
-            raise api.Unavailable(remedy, billable=False)
+            raise api.ModelUnavailable(remedy, billable=False)
         return api.ModelFacts(
             versions={"anthropic": version("anthropic")},
             details=_published(page) if listed is None and page.get("capabilities") else {},
@@ -182,7 +182,9 @@ def _server(model: api.Model) -> Server:
         or _resource_url(os.environ.get("ANTHROPIC_FOUNDRY_RESOURCE"))
     )
     if not url:
-        raise api.Unavailable("Foundry needs an address: set resource or base_url", billable=False)
+        raise api.ModelUnavailable(
+            "Foundry needs an address: set resource or base_url", billable=False
+        )
     key = named_key(model) or read_key(_FOUNDRY_KEY)
     return Server("anthropic", "AnthropicFoundry", Address(url, key))
 

@@ -108,7 +108,7 @@ class _Session:
             raise void(f"Claude Code offered tools ({failures.brief(', '.join(map(str, tools)))})")
         # Money would be spent outside the spending cap.
         if "key" in str(event.get("apiKeySource")).lower():
-            raise api.Unavailable(f"Claude Code would bill an API key; {_LOG_IN}")
+            raise api.ModelUnavailable(f"Claude Code would bill an API key; {_LOG_IN}")
         self.has_no_tools = event.get("tools") == []
 
     def _finish(self, transcript: Transcript, result: Event) -> None:
@@ -129,8 +129,10 @@ class _Session:
     def _failure(self, result: Event) -> api.CallFailed:
         said = failures.brief(result.get("result") or result.get("errors") or result.get("subtype"))
         if self.limit_reached or re.search(r"hit your .*limit|usage limit", said, re.IGNORECASE):
-            return api.Unavailable(f"the subscription's limit is reached; run again later ({said})")
+            return api.ModelUnavailable(
+                f"the subscription's limit is reached; run again later ({said})"
+            )
         status = result.get("api_error_status") or _STATUS_BY_KIND.get(self.error_kind or "")
         if self.error_kind == "authentication_failed" or status == 401:
-            return api.Unavailable(f"not logged in; {_LOG_IN} ({said})")
+            return api.ModelUnavailable(f"not logged in; {_LOG_IN} ({said})")
         return failures.refused(status, said) if status else failures.broke_off(said)

@@ -52,10 +52,10 @@ class Codex(ProgramProvider):
         facts = super().inspect(model)
         login = self.ask(model, "login", "status").stdout.lower()
         if "not logged in" in login:
-            raise api.Unavailable(f"not logged in; {_LOG_IN}", billable=False)
+            raise api.ModelUnavailable(f"not logged in; {_LOG_IN}", billable=False)
         # Money would be spent outside the spending cap.
         if "api key" in login:
-            raise api.Unavailable(f"Codex would bill an API key; {_LOG_IN}", billable=False)
+            raise api.ModelUnavailable(f"Codex would bill an API key; {_LOG_IN}", billable=False)
         return facts
 
     def adapt(
@@ -126,10 +126,10 @@ def _fail(transcript: Transcript, message: str) -> None:
     if incomplete := re.search("reason: (max_output_tokens|content_filter)", message):
         transcript.stop_reason = "cap" if incomplete[1] == "max_output_tokens" else "refusal"
     elif re.search("usage.limit|quota exceeded|out of credits", message, re.IGNORECASE):
-        raise api.Unavailable(f"the subscription's limit is reached; run again later ({said})")
+        raise api.ModelUnavailable(f"the subscription's limit is reached; run again later ({said})")
     elif re.search(r"\b401\b|(log|sign) in again", message):
-        raise api.Unavailable(f"not logged in; {_LOG_IN} ({said})")
+        raise api.ModelUnavailable(f"not logged in; {_LOG_IN} ({said})")
     elif "model is not supported" in message:
-        raise api.Unavailable(f"no such model on this subscription; check its id ({said})")
+        raise api.ModelUnavailable(f"no such model on this subscription; check its id ({said})")
     else:
         raise failures.refused(int(status[1]), said) if status else failures.broke_off(said)

@@ -46,7 +46,9 @@ def disconnected(error: BaseException, server: str, remedy: str) -> api.CallFail
     if names & {"ConnectError", "ConnectTimeout"}:
         return api.Unreachable(f"cannot reach {server}; {remedy} ({detail})", billable=False)
     if names & {"UnsupportedProtocol", "InvalidURL"}:
-        return api.Unavailable(f"{server} is no HTTP address; mend it ({detail})", billable=False)
+        return api.ModelUnavailable(
+            f"{server} is no HTTP address; mend it ({detail})", billable=False
+        )
     return api.Outage(f"the reply from {server} broke off ({detail})")
 
 

@@ -87,7 +87,7 @@ class Server:
             return failures.broke_off(error.body or error)
         if status == HTTPStatus.UNAUTHORIZED and self.address.key is None:
             remedy = f"{self.address.url} wants a key; name its variable in api_key_env"
-            return api.Unavailable(remedy, billable=False)
+            return api.ModelUnavailable(remedy, billable=False)
         return failures.refused(status, error.body or error, error.response.headers)
 
 

@@ -43,8 +43,10 @@ def named_key(model: api.Model) -> str | None:
 def read_key(variable: str) -> str:
     key = os.environ.get(variable, "").strip()
     if not key:
-        raise api.Unavailable(f"no key: set {variable}", billable=False)
+        raise api.ModelUnavailable(f"no key: set {variable}", billable=False)
     # An HTTP library would quote such a key in its complaint, escaped past recognition.
     if not (key.isascii() and key.isprintable()):
-        raise api.Unavailable(f"{variable} holds more than a key; set it again", billable=False)
+        raise api.ModelUnavailable(
+            f"{variable} holds more than a key; set it again", billable=False
+        )
     return key

@@ -32,13 +32,13 @@ class ProgramProvider(api.Provider):
     def inspect(self, model: api.Model) -> api.ModelFacts:
         if model.base_url or model.api_key_env:
             remedy = f"{self.name} runs on a subscription; remove base_url and api_key_env"
-            raise api.Unavailable(remedy, billable=False)
+            raise api.ModelUnavailable(remedy, billable=False)
         answer = self.ask(model, "--version")
         found = re.search(r"\d+\.\d+\S*", answer.stdout)
         if answer.returncode or not found:
             said = failures.brief(answer.stdout)
             remedy = f"`{self.program} --version` failed; install it again ({said})"
-            raise api.Unavailable(remedy, billable=False)
+            raise api.ModelUnavailable(remedy, billable=False)
         return api.ModelFacts(versions={self.name: found[0]})
 
     def identity(self, model: api.Model) -> Mapping[str, Any]:
@@ -58,7 +58,9 @@ class ProgramProvider(api.Provider):
                 timeout=wire.QUICK_SECONDS,
             )
         except (OSError, subprocess.TimeoutExpired) as error:
-            raise api.Unavailable(f"cannot run {self.program}: {error}", billable=False) from None
+            raise api.ModelUnavailable(
+                f"cannot run {self.program}: {error}", billable=False
+            ) from None
 
     def events(
         self,
@@ -96,7 +98,7 @@ class ProgramProvider(api.Provider):
         said = failures.brief("\n".join(errors.strip().splitlines()[-5:]))
         if _BAD_USAGE.search(errors):
             remedy = f"{self.program} refused an option; update it, or mend `raw` ({said})"
-            return api.Unavailable(remedy, billable=False)
+            return api.ModelUnavailable(remedy, billable=False)
         return api.Outage(f"{self.program} ended with status {status} and no reply. {said}".strip())
 
     def _path(self, model: api.Model) -> str:
@@ -104,7 +106,7 @@ class ProgramProvider(api.Provider):
         if path := find_program(wanted):
             return path
         remedy = f"no program `{wanted}`; install it and log in, or give its path as `program`"
-        raise api.Unavailable(remedy, billable=False)
+        raise api.ModelUnavailable(remedy, billable=False)
 
     def _environment(self) -> dict[str, str]:
         return {name: value for name, value in os.environ.items() if not self.withheld.match(name)}

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from puzzlebench.api import LOCAL_TEMPERATURE, Condition, Prompt, Settings, thinking_conditions
+from puzzlebench.api import PRESET_TEMPERATURE, Condition, Prompt, Settings, thinking_conditions
 from puzzlebench_sokoban.board import Board
 from puzzlebench_sokoban.rules import State
 
@@ -85,7 +85,7 @@ def conditions() -> Sequence[Condition]:
             game="sokoban",
             name=name,
             prompt=prompt,
-            settings=Settings(thinking=False, max_tokens=cap, temperature=LOCAL_TEMPERATURE),
+            settings=Settings(thinking=False, max_tokens=cap, temperature=PRESET_TEMPERATURE),
         )
         for name, (prompt, cap) in presets.items()
     ]

@@ -1,7 +1,7 @@
 """The public API: all that a plugin may import. It keeps working in every later release."""
 
 from puzzlebench.api.condition import (
-    LOCAL_TEMPERATURE,
+    PRESET_TEMPERATURE,
     Condition,
     Message,
     Prompt,
@@ -12,9 +12,9 @@ from puzzlebench.api.episode import Call, Episode, Turn
 from puzzlebench.api.errors import LevelsUnavailable, UserError
 from puzzlebench.api.failures import (
     CallFailed,
+    ModelUnavailable,
     Outage,
     Rejected,
-    Unavailable,
     Unreachable,
     http_failure,
 )
@@ -53,7 +53,7 @@ from puzzlebench.api.replies import last_object, without_thinking
 from puzzlebench.api.scorer import Column, Metrics, Scorer
 
 __all__ = [
-    "LOCAL_TEMPERATURE",
+    "PRESET_TEMPERATURE",
     "Anchor",
     "Answer",
     "Billing",
@@ -73,6 +73,7 @@ __all__ = [
     "Metrics",
     "Model",
     "ModelFacts",
+    "ModelUnavailable",
     "NeedsData",
     "Options",
     "Oracle",
@@ -92,7 +93,6 @@ __all__ = [
     "StopReason",
     "Tile",
     "Turn",
-    "Unavailable",
     "Unloads",
     "Unreachable",
     "Usage",

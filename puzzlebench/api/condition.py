@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import jinja2
 
-LOCAL_TEMPERATURE = 0.2
+PRESET_TEMPERATURE = 0.2
 KILO = 1024
 
 
@@ -66,7 +66,7 @@ def thinking_conditions(game: str, prompt: Prompt) -> Sequence[Condition]:
             name=name,
             prompt=prompt,
             settings=Settings(
-                thinking=True, effort=effort, max_tokens=cap * KILO, temperature=LOCAL_TEMPERATURE
+                thinking=True, effort=effort, max_tokens=cap * KILO, temperature=PRESET_TEMPERATURE
             ),
         )
         for name, (cap, effort) in presets.items()

@@ -39,7 +39,7 @@ class Rejected(CallFailed):
     """This request cannot succeed, or its reply is void. Aborts the case with no retry."""
 
 
-class Unavailable(CallFailed):
+class ModelUnavailable(CallFailed):
     """A bad key, an unknown model or an exhausted quota. Stops all of the model's cases."""
 
 
@@ -57,7 +57,7 @@ def http_failure(status: int, message: str, headers: Mapping[str, str] | None = 
     detail = f"HTTP {status}: {message}"
     for code, remedy in _UNAVAILABLE.items():
         if status == code:
-            return Unavailable(f"{remedy} ({detail})", billable=False)
+            return ModelUnavailable(f"{remedy} ({detail})", billable=False)
     if status in _BRIEF or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
         return Outage(detail, billable=False, retry_after=_retry_after(headers or {}))
     return Rejected(detail, billable=False)

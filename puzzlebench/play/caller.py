@@ -11,11 +11,11 @@ import tenacity
 from puzzlebench.api import (
     Call,
     CallFailed,
+    ModelUnavailable,
     Outage,
     Rejected,
     Reply,
     Request,
-    Unavailable,
     Unreachable,
     Usage,
 )
@@ -80,7 +80,9 @@ class Caller:
             record["seconds"] = time.monotonic() - clock
             self._commit_failure(record, error, reserved)
             if isinstance(error, Outage) and (wait := error.retry_after or 0) > _LONGEST_WAIT:
-                raise Unavailable(f"a usage limit holds for {duration(wait)} ({error})") from None
+                raise ModelUnavailable(
+                    f"a usage limit holds for {duration(wait)} ({error})"
+                ) from None
             raise
         reply = self._storable(reply)
         record["seconds"] = max(0, time.monotonic() - clock - reply.load_seconds)

@@ -10,10 +10,10 @@ from puzzlebench.api import (
     CallFailed,
     Level,
     LevelsUnavailable,
+    ModelUnavailable,
     Outage,
     Request,
     Turn,
-    Unavailable,
     Unloads,
     Unreachable,
 )
@@ -144,12 +144,12 @@ class CaseRunner:
         where = f" on {assignment.endpoint.name}" if assignment.endpoint else ""
         message = self.redactor.message(f"{case.model_and_condition[0]}{where}: {failure}")
         endpoint_down = assignment.endpoint is not None and isinstance(failure, Unreachable)
-        if assignment.can_move and isinstance(failure, Outage | Unavailable):
+        if assignment.can_move and isinstance(failure, Outage | ModelUnavailable):
             return Result("moved", message, stops="endpoint" if endpoint_down else None)
         # A cloud that is out of reach may be back for the next case; a local server will not be.
         local = isinstance(case.player, Contestant) and case.player.model.kind == "local"
         server_down = local and not endpoint_down and isinstance(failure, Unreachable)
-        if server_down or isinstance(failure, Unavailable):
+        if server_down or isinstance(failure, ModelUnavailable):
             return Result("aborted", message, stops="model")
         return Result("aborted", message, stops="endpoint" if endpoint_down else None)
 

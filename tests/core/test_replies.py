@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from puzzlebench.api import (
+    ModelUnavailable,
     Outage,
     Rejected,
-    Unavailable,
     http_failure,
     last_object,
     without_thinking,
@@ -57,7 +57,13 @@ def test_a_megabyte_of_looping_is_no_answer(piece):
 
 @pytest.mark.parametrize(
     ("status", "kind"),
-    [(400, Rejected), (401, Unavailable), (404, Unavailable), (429, Outage), (529, Outage)],
+    [
+        (400, Rejected),
+        (401, ModelUnavailable),
+        (404, ModelUnavailable),
+        (429, Outage),
+        (529, Outage),
+    ],
 )
 def test_http_statuses_are_sorted(status, kind):
     assert type(http_failure(status, "")) is kind

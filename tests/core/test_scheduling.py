@@ -9,6 +9,7 @@ from puzzlebench.api import Endpoint
 from puzzlebench.play.assignment import Assignment, Result
 from puzzlebench.session.dispatch import RETIRED_SECONDS, Dispatcher, Job, Lane
 from tests.core.helpers import cloud, ollama
+from tests.support.bench import wait_until
 from tests.support.model_server import Say
 
 GPU0, GPU1 = (Endpoint(name=f"gpu{n}", url=f"{n}", gpus=(n,)) for n in range(2))
@@ -100,8 +101,15 @@ def test_a_retired_endpoint_is_tried_again_later_and_a_dead_last_one_ends_its_ca
 
 def test_models_stay_loaded_and_endpoints_that_share_a_gpu_never_work_at_once(project, serve):
     reply = Say('{"step": 1}', delay=0.02)
-    cards = [serve(reply, ["ant", "bee"], load_seconds=1.5) for _ in range(2)]
+
+    def once_both_cards_work(_call):
+        wait_until(lambda: all(card.loads for card in cards))
+        return reply
+
+    cards = [serve(once_both_cards_work, ["ant", "bee"]) for _ in range(2)]
     wide, paid = serve(reply, ["big"]), serve(reply)
+    for server in (*cards, wide):
+        server.reported_load_seconds = 300  # outweighs the work left, however busy this machine is
     project.config(
         ollama(*cards, wide, models=["ant", "bee", "big"], gpus=[[0], [1], [0, 1]])
         + cloud(paid, more="concurrency = 1")

@@ -82,7 +82,7 @@ def test_the_usual_key_goes_to_the_usual_host(serve, monkeypatch):
     server = serve(["claude-haiku-5-5"], key="dummy-key")
     monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
     way = route("anthropic", "claude-haiku-5-5")
-    with pytest.raises(api.Unavailable, match="set ANTHROPIC_API_KEY"):
+    with pytest.raises(api.ModelUnavailable, match="set ANTHROPIC_API_KEY"):
         way.inspect()
     monkeypatch.setenv("ANTHROPIC_API_KEY", " dummy-key\n")
     assert way.call().text == "ok"
@@ -92,7 +92,7 @@ def test_another_host_that_wants_a_key_says_how_to_give_one(serve, monkeypatch):
     server = serve(["claude-haiku-5-5"], key="dummy-key")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-key")
     monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "x-secret: dummy-key")
-    with pytest.raises(api.Unavailable, match="api_key_env"):
+    with pytest.raises(api.ModelUnavailable, match="api_key_env"):
         route("anthropic", "claude-haiku-5-5", base_url=server.url).inspect()
     assert "dummy-key" not in str(server.lookups)
 
@@ -110,22 +110,22 @@ def test_a_redirect_does_not_take_the_key_along(serve, monkeypatch):
 def test_foundry_from_the_environment(serve, monkeypatch):
     server = serve(["ours"], key="dummy-key")
     way = route("anthropic", "ours", foundry=True, base_model="claude-sonnet-5-5")
-    with pytest.raises(api.Unavailable, match="resource or base_url"):
+    with pytest.raises(api.ModelUnavailable, match="resource or base_url"):
         way.inspect()
     monkeypatch.setenv("ANTHROPIC_FOUNDRY_BASE_URL", server.url + "/anthropic/")
     monkeypatch.setenv("ANTHROPIC_FOUNDRY_API_KEY", "dummy-key")
     sent = way.call().sent
     assert (sent["model"], sent["thinking"]) == ("ours", {"type": "between_tools"})
     assert server.calls[0].path == "/anthropic/v1/messages"
-    with pytest.raises(api.Unavailable, match="base_model"):
+    with pytest.raises(api.ModelUnavailable, match="base_model"):
         route("anthropic", "ours", foundry=True).inspect()
 
 
 @pytest.mark.parametrize(
     ("say", "kind"),
     [
-        (Say("Your credit balance is too low", status=400), api.Unavailable),
-        (Say("half", fault="error", code="billing_error"), api.Unavailable),
+        (Say("Your credit balance is too low", status=400), api.ModelUnavailable),
+        (Say("half", fault="error", code="billing_error"), api.ModelUnavailable),
         (Say("half", fault="error", code="invalid_request_error"), api.Rejected),
         (Say("half", fault="error", code="rate_limit_error"), api.Outage),
         (Say("busy", status=529), api.Outage),

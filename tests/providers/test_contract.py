@@ -140,9 +140,9 @@ def test_a_looping_model_is_no_outage(way):
         (429, api.Outage),
         (500, api.Outage),
         (400, api.Rejected),
-        (401, api.Unavailable),
-        (402, api.Unavailable),
-        (404, api.Unavailable),
+        (401, api.ModelUnavailable),
+        (402, api.ModelUnavailable),
+        (404, api.ModelUnavailable),
     ],
 )
 def test_error_status(way, status, kind):
@@ -160,7 +160,7 @@ def test_rate_limit_says_how_long_to_wait_and_costs_nothing(way):
 @over(BEYOND_OLLAMA)
 def test_an_exhausted_quota_is_no_rate_limit(way):
     failure = answer(way, Say("no more", status=429, code="insufficient_quota"))
-    assert type(failure) is api.Unavailable
+    assert type(failure) is api.ModelUnavailable
 
 
 @pytest.mark.parametrize("fault", ["error", "early", "cut"])
@@ -175,7 +175,7 @@ def test_a_broken_stream_is_an_outage_that_may_be_billed(way, fault):
 def test_wrong_key(way, monkeypatch):
     request = way.request()
     monkeypatch.setenv("OUR_KEY", "another-dummy-key")
-    with pytest.raises(api.Unavailable, match="key was refused"):
+    with pytest.raises(api.ModelUnavailable, match="key was refused"):
         way.provider.call(request)
 
 
@@ -183,7 +183,7 @@ def test_wrong_key(way, monkeypatch):
 @pytest.mark.parametrize("value", ["", "two\nlines"])
 def test_an_unusable_key_is_named_before_the_run(way, monkeypatch, value):
     monkeypatch.setenv("OUR_KEY", value)
-    with pytest.raises(api.Unavailable, match="OUR_KEY"):
+    with pytest.raises(api.ModelUnavailable, match="OUR_KEY"):
         way.inspect()
     assert not way.other_end.lookups
 

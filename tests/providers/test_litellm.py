@@ -46,13 +46,13 @@ def test_what_litellm_would_rewrite_is_known_before_the_run(model_id, settings, 
     ],
 )
 def test_a_model_that_cannot_run_says_why(model_id, remedy):
-    with pytest.raises(api.Unavailable, match=remedy):
+    with pytest.raises(api.ModelUnavailable, match=remedy):
         route("litellm", model_id).inspect()
 
 
 def test_without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "litellm", None)
-    with pytest.raises(api.Unavailable, match=r"puzzlebench\[litellm\]"):
+    with pytest.raises(api.ModelUnavailable, match=r"puzzlebench\[litellm\]"):
         route("litellm", "openai/tiny").inspect()
 
 

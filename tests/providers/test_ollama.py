@@ -92,7 +92,7 @@ def test_facts(serve):
 
 
 def test_a_model_that_is_not_pulled(server):
-    with pytest.raises(api.Unavailable, match="`ollama pull qwen:2b`"):
+    with pytest.raises(api.ModelUnavailable, match="`ollama pull qwen:2b`"):
         ollama(server, "qwen:2b").inspect()
 
 

@@ -68,7 +68,7 @@ def test_one_card_and_no_nvidia_smi(install, tmp_path):
     with provider.servers([3]) as (endpoint,):
         assert (endpoint.name, endpoint.memory) == ("gpu3", None)
         assert about(endpoint.url)["environment"]["CUDA_VISIBLE_DEVICES"] == "3"
-        with pytest.raises(api.Unavailable, match=f"{tmp_path}/models.*OLLAMA_MODELS"):
+        with pytest.raises(api.ModelUnavailable, match=f"{tmp_path}/models.*OLLAMA_MODELS"):
             provider.inspect(route("ollama", "tiny", base_url=endpoint.url).model)
 
 

@@ -97,7 +97,7 @@ def test_a_flaky_look_up_never_picks_the_switch(serve):
 
 def test_a_mistyped_model_on_vllm_is_caught_before_the_run(serve):
     server = serve({"Qwen/Qwen3-8B": Held(listing={"owned_by": "vllm"})})
-    with pytest.raises(api.Unavailable, match="set id to Qwen/Qwen3-8B"):
+    with pytest.raises(api.ModelUnavailable, match="set id to Qwen/Qwen3-8B"):
         chat(server, "qwen3").inspect()
 
 

@@ -83,7 +83,7 @@ def test_notices_among_the_events_are_passed_over(either):
 
 @pytest.mark.parametrize(
     ("errors", "kind"),
-    [("error: unknown option '--safe-mode'", api.Unavailable), ("out of memory", api.Outage)],
+    [("error: unknown option '--safe-mode'", api.ModelUnavailable), ("out of memory", api.Outage)],
 )
 def test_a_program_that_only_complains(either, errors, kind):
     either.other_end.prints([], status=1, errors=errors)
@@ -109,11 +109,11 @@ def test_a_deadline_ends_the_program_and_all_that_it_started(either):
 
 @pytest.mark.parametrize("provider", ["claude-code", "codex"])
 def test_the_program_is_looked_for_on_the_path(provider, tmp_path, monkeypatch):
-    with pytest.raises(api.Unavailable, match="give its path as `program`"):
+    with pytest.raises(api.ModelUnavailable, match="give its path as `program`"):
         route(provider, "any").inspect()
     monkeypatch.setenv("PATH", str(StandIn(tmp_path / "on", provider.split("-")[0]).path.parent))
     assert route(provider, "any").call().text == "ok"
-    with pytest.raises(api.Unavailable, match="remove base_url and api_key_env"):
+    with pytest.raises(api.ModelUnavailable, match="remove base_url and api_key_env"):
         route(provider, "any", api_key_env="OUR_KEY").inspect()
 
 
@@ -147,9 +147,14 @@ def test_claude_thinks_as_the_model_allows(tmp_path, model_id, settings, flags):
         (0, {"tools": ["mcp__chess"]}, api.Rejected, "void.*mcp__chess"),
         (0, {"tools": None}, api.Rejected, "void.*did not list"),
         (1, {"message": {"content": [{"type": "tool_use", "name": "Bash"}]}}, api.Rejected, "Bash"),
-        (0, {"apiKeySource": "/login managed key"}, api.Unavailable, "bill an API key"),
+        (0, {"apiKeySource": "/login managed key"}, api.ModelUnavailable, "bill an API key"),
         (2, {"subtype": "error_during_execution"}, api.Outage, "gave up"),
-        (2, {"is_error": True, "result": "You've hit your limit"}, api.Unavailable, "again later"),
+        (
+            2,
+            {"is_error": True, "result": "You've hit your limit"},
+            api.ModelUnavailable,
+            "again later",
+        ),
     ],
 )
 def test_claude_replies_that_do_not_count(claude, place, change, kind, message):
@@ -184,5 +189,5 @@ def test_codex_using_a_tool_is_void(codex, tool):
 @pytest.mark.parametrize("login", ["Not logged in", "Logged in using an API key - sk-***"])
 def test_codex_must_be_on_a_subscription(codex, login):
     codex.other_end.prints([], login=login)
-    with pytest.raises(api.Unavailable, match="`codex login`"):
+    with pytest.raises(api.ModelUnavailable, match="`codex login`"):
         codex.inspect()

@@ -84,6 +84,7 @@ class ModelServer:
         self.models = models if isinstance(models, dict) else {name: Held() for name in models}
         self.respond = respond or Say("ok")
         self.load_seconds = load_seconds
+        self.reported_load_seconds = load_seconds
         self.key = key
         self.calls = []
         self.lookups = []  # every other request, as a Call
@@ -127,7 +128,7 @@ class ModelServer:
             self.loads.append(call.model)
             self.stopped.wait(self.load_seconds)
             self.loaded = wanted
-            return self.load_seconds
+            return self.reported_load_seconds
 
 
 class _HttpServer(ThreadingHTTPServer):

@@ -99,7 +99,7 @@ def puzzlebench_games() -> list[Sudoku]:
 
 @api.hookimpl
 def puzzlebench_conditions() -> list[api.Condition]:
-    settings = api.Settings(thinking=False, max_tokens=3000, temperature=api.LOCAL_TEMPERATURE)
+    settings = api.Settings(thinking=False, max_tokens=3000, temperature=api.PRESET_TEMPERATURE)
     standard = api.Condition(game="sudoku", name="standard", prompt=PROMPT, settings=settings)
     return [standard, *api.thinking_conditions("sudoku", PROMPT)]
 

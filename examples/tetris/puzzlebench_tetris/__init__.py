@@ -78,7 +78,7 @@ def puzzlebench_games() -> list[Tetris]:
 
 @api.hookimpl
 def puzzlebench_conditions() -> list[api.Condition]:
-    settings = api.Settings(thinking=False, max_tokens=400, temperature=api.LOCAL_TEMPERATURE)
+    settings = api.Settings(thinking=False, max_tokens=400, temperature=api.PRESET_TEMPERATURE)
     standard = api.Condition(game="tetris", name="standard", prompt=PROMPT, settings=settings)
     return [standard, *api.thinking_conditions("tetris", PROMPT)]
 

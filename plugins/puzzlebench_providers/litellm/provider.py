@@ -37,7 +37,7 @@ class LiteLLM(api.Provider):
     @sdk.quiet()
     def inspect(self, model: api.Model) -> api.ModelFacts:
         if problem := _problem(model):
-            raise api.Unavailable(problem, billable=False)
+            raise api.ModelUnavailable(problem, billable=False)
         facts = api.ModelFacts()
         if _is_ollama(model):
             facts = Ollama().inspect(_native(model))

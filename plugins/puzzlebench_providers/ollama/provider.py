@@ -61,7 +61,7 @@ provider = "ollama"
         client = self._client(model)
         entry = client.pulled().get(full_name(model.id))
         if entry is None:
-            raise api.Unavailable(self._not_pulled(model.id, client.url), billable=False)
+            raise api.ModelUnavailable(self._not_pulled(model.id, client.url), billable=False)
         shown = client.show(model.id)
         info = shown.modelinfo or {}
         architecture = info.get("general.architecture")

@@ -43,7 +43,7 @@ def look_up(model: api.Model, *, needed: bool = False) -> Event:
     entries: list[Event] = server.look_up("/models", needed=needed).get("data") or [{}]
     by_id = {str(entry.get("id")): entry for entry in entries}
     if model.id not in by_id and entries[0].get("owned_by") == "vllm":  # which lists them all
-        raise api.Unavailable(f"no such model; set id to {' or '.join(by_id)}", billable=False)
+        raise api.ModelUnavailable(f"no such model; set id to {' or '.join(by_id)}", billable=False)
     return by_id.get(model.id, entries[0])
 
 

@@ -1,0 +1,42 @@
+"""A database of each format, with what its own release exported from it. Never rewrite them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from puzzlebench.store.schema import FORMAT_VERSION
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.fixture(params=sorted(FIXTURES.glob("format-*")), ids=lambda folder: folder.name)
+def old(request, bench):
+    shutil.copy(request.param / "results.sqlite", bench.db)
+    shutil.copy(request.param / "puzzlebench.toml", bench.folder)
+    return request.param
+
+
+def test_the_current_format_has_a_fixture():
+    assert (FIXTURES / f"format-{FORMAT_VERSION}" / "results.sqlite").exists()
+
+
+def test_it_exports_every_field_as_its_release_did(old, bench):
+    for what in ("episodes", "turns", "calls"):
+        then = map(json.loads, (old / f"{what}.jsonl").read_text().splitlines())
+        for before, now in zip(then, bench.export(what), strict=True):
+            assert {field: now[field] for field in before} == before
+    assert bench.query("SELECT model, output_tokens_per_second FROM probes") == [
+        ("mock-probed", 256)
+    ]
+
+
+def test_its_finished_cases_count_as_recorded_and_its_aborted_one_resumes(old, bench):
+    selection = "(free and (fresh-short or 5x5)) or (priced and fresh-short)"
+    run = bench.cli("run", "-k", selection, "--bench-levels=1", "--bench-no-report").ok()
+    assert "5 cases: 1 to play, 4 recorded" in run.stdout
+    assert bench.query("SELECT DISTINCT status FROM episodes") == [("done",)]
+    answered = "SELECT episode_key, turn, attempt FROM calls WHERE failure IS NULL"
+    calls = bench.query(answered)
+    assert len(calls) == len(set(calls))

@@ -23,6 +23,14 @@ from pathlib import Path
 CASES, TURNS, ROUNDS = 1000, 5, 3
 # The mock plays an optimal plan, five moves at a time, until its turns run out.
 SUITE = f'game = "sokoban"\n[tiers.hard]\nmax_turns = {TURNS}\nmax_plan = 5\n'
+WORKER_PEAK = """
+import pathlib, re
+
+def pytest_sessionfinish(session):
+    if hasattr(session.config, "workerinput"):
+        status = pathlib.Path("/proc/self/status").read_text()  # getrusage counts the parent in
+        pathlib.Path("peak").write_text(re.search("VmHWM:(.*)kB", status)[1])
+"""
 
 
 @dataclass(frozen=True)
@@ -37,14 +45,29 @@ class Cost:
         return 1000 * (self.cpu - start.cpu) / (self.turns - start.turns)
 
 
-def ours(levels: int, repeats: int = 1) -> Cost:
+def prepare(folder: str, levels: int, repeats: int) -> list[str]:
+    """Write the suite, and give the command that plays it."""
+    Path(folder, "cost.suite.toml").write_text(SUITE)
+    return [
+        *(sys.executable, "-m", "pytest", "cost.suite.toml", "-q", "-k", "mock"),
+        *("--bench-model=mock/a", "--bench-no-report", "--bench-db=cost.db"),
+        *(f"--bench-levels={levels}", f"--bench-repeats={repeats}"),
+    ]
+
+
+def worker_megabytes(levels: int, repeats: int) -> float:
+    """The peak of an xdist worker that plays every case."""
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "cost.suite.toml").write_text(SUITE)
-        command = [
-            *(sys.executable, "-m", "pytest", "cost.suite.toml", "-q", "-k", "mock"),
-            *("--bench-model=mock/a", "--bench-no-report", "--bench-db=cost.db"),
-            *(f"--bench-levels={levels}", f"--bench-repeats={repeats}"),
-        ]
+        Path(folder, "conftest.py").write_text(WORKER_PEAK)
+        command = [*prepare(folder, levels, repeats), "-n1"]
+        subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=True)
+        return int(Path(folder, "peak").read_text()) / 1024
+
+
+def ours(levels: int, repeats: int = 1) -> Cost:
+    """One process that plans, plays and prints the leaderboard."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = prepare(folder, levels, repeats)
         started = time.monotonic()
         child = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(child.pid, 0)
@@ -87,7 +110,8 @@ def main() -> None:
         print(f"{name:22}{one:8.2f}{other:8.2f}{one / other:8.2f}")
     print(
         f"ten times the cases: {tenfold.a_turn(start):.2f} ms a turn "
-        f"({tenfold.a_turn(start) / full.a_turn(start) - 1:+.0%}), {tenfold.megabytes:.0f} MB"
+        f"({tenfold.a_turn(start) / full.a_turn(start) - 1:+.0%}), {tenfold.megabytes:.0f} MB "
+        f"in one process, {worker_megabytes(CASES, repeats=10):.0f} MB in a worker"
     )
 
 

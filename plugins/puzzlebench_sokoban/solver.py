@@ -24,6 +24,7 @@ _DEADLOCKS: dict[int, Deadlock] = {
     lib.SOK_DEAD_SQUARE: "dead_square",
     lib.SOK_FROZEN: "frozen",
 }
+_new_uncleared = ffi.new_allocator(should_clear_after_alloc=False)
 
 
 class Solution(NamedTuple):
@@ -80,7 +81,7 @@ class Solver:
             position = self.board.move(position, letter) or position
 
 
-@lru_cache(maxsize=4)  # a table takes up to 70 MB; Boxoban's take about 1
+@lru_cache(maxsize=1)  # a table takes up to 70 MB; Boxoban's take about 1
 def solver_for(board: Board, move_nodes: int) -> Solver:
     return Solver(board, move_nodes)
 
@@ -108,7 +109,7 @@ def _native_table(native_board: Any) -> Any:
 
 
 def _solution(function: Any, *arguments: Any) -> Solution:
-    moves = ffi.new("char[]", lib.SOK_MAX_MOVES)
+    moves = _new_uncleared("char[]", lib.SOK_MAX_MOVES)
     distance = checked(function(*arguments, moves))
     return Solution(distance, ffi.buffer(moves, distance)[:].decode() if distance >= 0 else None)
 

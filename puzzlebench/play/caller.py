@@ -4,6 +4,7 @@ import random
 import time
 import uuid
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import tenacity
@@ -45,14 +46,17 @@ class Caller:
     can_move: bool  # another endpoint could take the case
 
     def call(self, request: Request, turn: int, attempt: int) -> Call:
-        retrying = tenacity.Retrying(
+        return self._retrying(self._request, request, turn, attempt)
+
+    @cached_property
+    def _retrying(self) -> tenacity.Retrying:
+        return tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(Outage),
             stop=self._has_tried_enough,
             wait=_back_off,
             sleep=self.stop.sleep,
             reraise=True,
         )
-        return retrying(self._request, request, turn, attempt)
 
     def _has_tried_enough(self, state: tenacity.RetryCallState) -> bool:
         retries = self.entry.keys.retries

@@ -10,6 +10,7 @@ from puzzlebench.usage import SOLVED, usage_columns, usage_metrics
 
 # Exports put these beside the metrics.
 _RESERVED = frozenset(("game", "tier", "level", "model", "condition", "repeat", "outcome", "turn"))
+_PLAIN = frozenset((bool, int, str, type(None)))
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Scoring:
             for name, value in measure(scorer).items():
                 if name in metrics or name in _RESERVED:
                     raise ValueError(f"scorer {scorer.name!r}: the metric name {name!r} is in use")
-                if not _storable(value):
+                if type(value) not in _PLAIN and not _storable(value):
                     raise TypeError(
                         f"scorer {scorer.name!r}: the metric {name!r} is {value!r}; "
                         "give a finite number, a bool, a str or None"

@@ -1,5 +1,6 @@
 """Suites and cases as pytest nodes."""
 
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -20,12 +21,12 @@ class CaseItem(pytest.Item):
         marker = pytest.mark.case.with_args(
             game=case.tier.game.name,
             tier=case.tier.name,
-            level=case.level_name,
+            level=sys.intern(case.level_name),
             model=model,
             condition=condition,
             repeat=case.repeat,
         )
-        self.add_marker(marker)
+        self.own_markers.append(marker.mark)  # add_marker would keep the decorator too
         self.extra_keyword_matches.add(case.tier.game.name)
         if isinstance(case.player, Contestant):
             self.extra_keyword_matches.add(case.player.model.provider.name)

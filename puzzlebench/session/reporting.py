@@ -24,6 +24,7 @@ def run_case(item: CaseItem, play: Callable[[], Result], redactor: Redactor) -> 
     item.play = lambda: results.append(_contained(play, redactor))
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     reports = runtestprotocol(item, log=False, nextitem=None)
+    del item.play
     result = results[0] if results else None
     if result is not None:
         reports = _with_result(item, reports, result, redactor)

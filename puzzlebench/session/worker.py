@@ -1,5 +1,6 @@
 """The side of a session that plays cases."""
 
+import gc
 import pickle
 import queue
 import threading
@@ -90,12 +91,18 @@ class RemoteWorker(ItemRunner):
         )
 
     @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self) -> None:
+        self._forget_reports()
+        gc.collect()  # the deselected items, which are often most of them
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
         """Each item comes twice (see the scheduler), and the copy is swallowed."""
         is_copy, self._is_copy = self._is_copy, not self._is_copy
         if is_copy:
             return True
         self.assignment = self._assignments.get()
+        self._forget_reports()
         if not super().pytest_runtest_protocol(item):
             run_test(item)
         with suppress(OSError):  # the controller is gone
@@ -105,6 +112,11 @@ class RemoteWorker(ItemRunner):
     def _play(self, item: CaseItem) -> Result:
         with self._playing:
             return super()._play(item)
+
+    def _forget_reports(self) -> None:
+        """A worker's own reporter shows nothing, but holds every report and deselected item."""
+        if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
+            reporter.stats.clear()
 
     def _receive(self, message: bytes | str | None) -> None:
         if isinstance(message, bytes):

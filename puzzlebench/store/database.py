@@ -69,10 +69,7 @@ class Database:
         try:
             with self._writer.begin() as connection:
                 if not self.shared:
-                    sync = "FULL" if durable else "NORMAL"
-                    _driver(connection).execute(f"PRAGMA synchronous={sync}")
-                    # A deferred one fails, without waiting, when another process has written since.
-                    _driver(connection).execute("BEGIN IMMEDIATE")
+                    _begin_writing(connection, "FULL" if durable else "NORMAL")
                 yield connection
         except (sa.exc.DBAPIError, sqlite3.Error) as error:
             raise self._failure(error) from None
@@ -110,8 +107,17 @@ def _driver(connection: sa.Connection) -> Any:
     return connection.connection.driver_connection
 
 
+def _begin_writing(connection: sa.Connection, sync: str) -> None:
+    driver, remembered = _driver(connection), connection.info
+    if remembered.get("synchronous") != sync:
+        driver.execute(f"PRAGMA synchronous={sync}")
+        remembered["synchronous"] = sync
+    # A deferred one fails, without waiting, when another process has written since.
+    driver.execute("BEGIN IMMEDIATE")
+
+
 # A provider's `sent` may hold a value that JSON lacks, and that must not cost us the call.
-_to_json = json.JSONEncoder(default=str, separators=(",", ":")).encode
+_to_json = json.JSONEncoder(default=str, check_circular=False, separators=(",", ":")).encode
 
 
 def _sqlite_engines(path: Path, create: bool) -> tuple[sa.Engine, sa.Engine]:

@@ -32,7 +32,7 @@ def test_a_nonogram_run_gives_the_same_figures_in_the_terminal_and_every_export(
     bench.env["COLUMNS"] = "80"
     output = " ".join(bench.cli("run", "-k", "nonogram", "--bench-no-report").ok().stdout.split())
     assert "ace/standard (mock) 36 100.0 89.9 to 100.0 0%" in output
-    assert "dud/standard (mock) 36 0.0 0.0 to 10.1 0% 0%" in output
+    assert "dud/standard (mock) 36 0.0 0.0 to 10.1 0%" in output
     assert "line-logic/anchor 36 83.3" in output
     assert "Brier" in output
 

@@ -78,7 +78,7 @@ class LiteLLM(api.Provider):
 
 def _problem(model: api.Model) -> str | None:
     if not sdk.is_installed():
-        return "litellm is not installed; run `pip install 'puzzlebench[litellm]'`"
+        return "litellm is not installed; run `pip install '.[litellm]'` in puzzlebench's source"
     if route_of(model) == "ollama":
         return f"litellm's `ollama/` route hides cap hits; use `{_OLLAMA_ROUTE}/`"
     if "/" not in model.id or route_of(model) not in sdk.load().provider_list:

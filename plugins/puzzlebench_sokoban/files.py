@@ -28,7 +28,7 @@ def levels(path: Path, move_nodes: int) -> Levels:
             raise UserError(f"{_where(path, entry)}: {cause}; mend it or take it out")
         return Level({"rows": rows}, entry.title)
 
-    return Levels(load, available=len(entries), default=min(10, len(entries)))
+    return Levels(load, available=len(entries), default=len(entries))
 
 
 def solve(path: Path) -> Iterator[Mapping[str, Any] | UserError]:

@@ -51,7 +51,11 @@ def saved(tmp_path):
 )
 def test_spellings_of_one_level(saved, text):
     levels = GAME.levels("mine", SokobanOptions(file=saved(text)))
-    assert (levels.available, levels.default, levels.load(0).data) == (1, 1, {"rows": ROWS})
+    assert (levels.available, levels.load(0).data) == (1, {"rows": ROWS})
+
+
+def test_a_whole_file_is_played_by_default(saved):
+    assert GAME.levels("mine", SokobanOptions(file=saved(f"{A}\n\n" * 12))).default == 12
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from puzzlebench.report.plotting import (
 )
 from puzzlebench.results import Figure, GameResults, HorizonFigure, Standing
 from puzzlebench.results.figures import number
+from puzzlebench.results.formats import in_words
 from puzzlebench.results.grouping import grouped
 
 _CONFIDENCE_BANDS = (20, 40, 60, 80, 90)
@@ -56,8 +57,8 @@ def _horizon_curves(game: GameResults) -> Iterator[Chart]:
             for standing in game.standings
             if isinstance(figure := standing.figures.get(column.name), HorizonFigure)
         ]
-        x_axis = Axis(f"Length ({_words(column.per or '')}), log scale", "log")
-        lines = Lines(series, x_axis, Axis(_words(column.metric).capitalize(), "percent"))
+        x_axis = Axis(f"Length ({in_words(column.per or '')}), log scale", "log")
+        lines = Lines(series, x_axis, Axis(in_words(column.metric).capitalize(), "percent"))
         yield from line_charts(column.label, note, lines)
 
 
@@ -114,7 +115,3 @@ def _by_confidence(standing: Standing, confidence: Column, success: Column) -> l
 
 def _label(standing: Standing) -> str:
     return chart_label(standing.row.label, standing.flags)
-
-
-def _words(metric: str) -> str:
-    return metric.replace("_", " ")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from puzzlebench.report import links
 from puzzlebench.results import Entry, Figure, StoredEpisode, TierTable
+from puzzlebench.results.formats import in_words
 from puzzlebench.results.grouping import grouped
 
 _WON = "✓"
@@ -38,9 +39,9 @@ def outcome_grid(table: TierTable, win: str | None, unfinished: Sequence[StoredE
             return Square(_UNSCORED[episode.status], episode.status, "unscored", link)
         outcome = episode.outcome or ""
         if outcome == win:
-            return Square(_WON, _words(outcome), "won", link)
+            return Square(_WON, in_words(outcome), "won", link)
         sign = Figure(rank, [episode]).text.removesuffix(".0") if rank else signs[outcome]
-        return Square(sign, _words(outcome), "", link)
+        return Square(sign, in_words(outcome), "", link)
 
     in_order = sorted([*finished, *unfinished], key=lambda episode: episode.repeat)
     cells = grouped(in_order, lambda episode: (episode.row, episode.level.key))
@@ -65,7 +66,3 @@ def _signs(outcomes: Sequence[str]) -> Mapping[str, str]:
             length += 1
         signs[outcome] = outcome[:length]
     return signs
-
-
-def _words(outcome: str) -> str:
-    return outcome.replace("_", " ")

@@ -15,6 +15,7 @@ from puzzlebench.report import links
 from puzzlebench.report.folder import Folder, digest, source_digest, stamp
 from puzzlebench.report.frames import steps
 from puzzlebench.results import Results, StoredEpisode, StoredLevel
+from puzzlebench.results.formats import in_words
 from puzzlebench.store.schema import CallRecord, EpisodeRecord, LevelRecord, RowRecord, table
 
 # A long transcript goes in parts of about this many characters, each loaded when its turn is shown.
@@ -139,7 +140,7 @@ def _entry(episode: StoredEpisode, win: str | None) -> dict[str, Any]:
         "id": digest(episode.key),
         "game": episode.row.game,
         "label": episode.row.label + repeat,
-        "outcome": (episode.outcome or episode.status).replace("_", " "),
+        "outcome": in_words(episode.outcome or episode.status),
         "won": episode.status == "done" and episode.outcome == win,
         "first": episode.repeat == 1 and not episode.row.is_anchor,
         "mock": episode.row.kind == "mock",

@@ -1,10 +1,15 @@
-"""Numbers as text. Rounding never turns "some" into "none", or "most" into "all"."""
+"""Figures as text. Rounding never turns "some" into "none", or "most" into "all"."""
 
 from math import floor, log10
 
 from puzzlebench.api import Column
 
 NOT_AVAILABLE = "n/a"
+
+
+def in_words(name: str) -> str:
+    """An outcome or a metric, for a reader."""
+    return name.replace("_", " ")
 
 
 def format_value(column: Column, value: float | None) -> str:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from puzzlebench.api import Metrics
+from puzzlebench.registry import ANCHOR
 
 SHORT_KEY = 8
 
@@ -35,7 +36,7 @@ class Row:
 
     @property
     def is_anchor(self) -> bool:
-        return self.kind == "anchor"
+        return self.kind == ANCHOR
 
     @property
     def short_key(self) -> str:

@@ -47,16 +47,6 @@ class TierTable:
             return None
         return compare_figures(a.figures[self.rank.name], b.figures[self.rank.name])
 
-    def indistinguishable(self, entry: Entry) -> Sequence[Entry]:
-        """The other entries that share levels with this one and cannot be told from it on them."""
-        return [
-            other
-            for other in self.entries
-            if other is not entry
-            and (comparison := self.compare(entry, other))
-            and not comparison.distinguishable
-        ]
-
 
 def tier_table(
     tier: str, columns: Sequence[Column], episodes: Sequence[StoredEpisode]

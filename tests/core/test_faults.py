@@ -17,6 +17,11 @@ def statuses(project):
     return sorted(status for status, *_ in episodes(project).values())
 
 
+def hang_ups(handling):
+    """For a child, whether or not these tests run under nohup."""
+    return {"preexec_fn": lambda: signal.signal(signal.SIGHUP, handling)}
+
+
 def test_after_kill_9_a_rerun_with_another_n_resumes_at_the_next_call(project, serve):
     gate = Gate("From 4, turn 3")
     server = serve(gate)
@@ -55,7 +60,7 @@ def test_a_signal_keeps_the_call_in_flight_and_starts_no_other(
     gate = Gate("From 4, turn 2")
     server = serve(gate)
     project.config(ollama(server))
-    run = project.start_pytest(*TINY, workers, "--bench-levels=3")
+    run = project.start_pytest(*TINY, workers, "--bench-levels=3", **hang_ups(signal.SIG_DFL))
     wait_until(lambda: gate.held)
     run.signal_group(number) if to_group else os.kill(run.pid, number)
     wait_until(lambda: "stopping once the calls" in run.logs[0].read_text())
@@ -68,6 +73,16 @@ def test_a_signal_keeps_the_call_in_flight_and_starts_no_other(
     assert statuses(project) == ["aborted", "done"]
     assert "tiny/standard" in ended.stdout.partition("= puzzlebench =")[2]
     assert f"1 case not begun: interrupted by {number.name}" in ended.stdout
+
+
+def test_under_nohup_a_run_outlives_its_terminal(project, serve):
+    gate = Gate("From 3, turn 2")
+    project.config(ollama(serve(gate)))
+    run = project.start_pytest(*TINY, "-n1", **hang_ups(signal.SIG_IGN))
+    wait_until(lambda: gate.held)
+    run.signal_group(signal.SIGHUP)
+    gate.open()
+    assert "2 passed" in run.wait().ok().stdout
 
 
 def test_a_worker_keeps_its_call_in_flight_long_after_the_controller_is_killed(project, serve):

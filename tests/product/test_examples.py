@@ -94,7 +94,7 @@ def test_code_in_the_manual_is_the_code_that_runs():
     assert len(quotes) >= 8
     for path, code in quotes:
         # Spacing aside, since the formatter takes a quoted method for a function.
-        assert " ".join(code.split()) in " ".join((ROOT / path).read_text().split()), path
+        assert "".join(code.split()) in "".join((ROOT / path).read_text().split()), path
 
 
 def test_links_in_the_manual_lead_somewhere():

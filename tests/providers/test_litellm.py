@@ -52,7 +52,7 @@ def test_a_model_that_cannot_run_says_why(model_id, remedy):
 
 def test_without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "litellm", None)
-    with pytest.raises(api.ModelUnavailable, match=r"puzzlebench\[litellm\]"):
+    with pytest.raises(api.ModelUnavailable, match=r"pip install '\.\[litellm\]'"):
         route("litellm", "openai/tiny").inspect()
 
 

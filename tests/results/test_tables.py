@@ -3,6 +3,7 @@ from dataclasses import asdict
 import pytest
 import sqlalchemy as sa
 
+from puzzlebench.report.tables import compared_pairs, tier_lines
 from puzzlebench.results import Flag, load_results
 from puzzlebench.results.formats import format_percent, format_seconds, format_usd
 from puzzlebench.stats.intervals import rate_interval
@@ -165,10 +166,13 @@ def test_rows_that_cannot_be_told_apart(store):
         store.play(store.row(model), "easy", [k < solved for k in range(10)])
     store.play(store.row("elsewhere"), "easy", [0], first=10)
     found = table(store)
-    assert {
-        entry.row.model: [other.row.model for other in found.indistinguishable(entry)]
-        for entry in found.entries
-    } == {"best": ["middle"], "middle": ["best", "worst"], "worst": ["middle"], "elsewhere": []}
+    lines = tier_lines(found, compared_pairs(found)).lines
+    assert [(line.place, line.row.model, line.tied) for line in lines] == [
+        ("1", "best", "2"),
+        ("2", "middle", "1, 3"),
+        ("3", "worst", "2"),
+        ("4", "elsewhere", "not compared"),
+    ]
 
 
 def test_spending_counts_every_call_and_keeps_real_money_apart(store):

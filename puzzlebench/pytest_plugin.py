@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-SUITE_PATTERN = "*.suite.toml"
+SUITE_ENDING = ".suite.toml"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -66,7 +66,7 @@ def pytest_configure(config: pytest.Config) -> None:
     for name, value in vars(config.known_args_namespace).items():
         if name.startswith("bench_") and value is not None and not _from_addopts(config, name):
             raise pytest.UsageError(
-                f"{_flag(name)} needs a suite: name a {SUITE_PATTERN} file or its folder, "
+                f"{_flag(name)} needs a suite: name a *{SUITE_ENDING} file or its folder, "
                 "or use `puzzlebench run`"
             )
 
@@ -86,10 +86,9 @@ def named_suites(config: pytest.Config) -> Iterator[Path]:
         return
     for argument in config.args:
         path = _path_of(argument.partition("::")[0], config)
-        if path.is_dir():
-            yield from (file.resolve() for file in sorted(path.glob(SUITE_PATTERN)))
-        elif path.match(SUITE_PATTERN) and path.exists():
-            yield path
+        for file in sorted(path.glob("*")) if path.is_dir() else [path]:
+            if file.name.lower().endswith(SUITE_ENDING) and file.exists():
+                yield file.resolve()
 
 
 def _path_of(name: str, config: pytest.Config) -> Path:

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import pytest
+
 from tests.core.helpers import cloud, episodes, free_port, ollama, repeats
 from tests.support.model_server import Held, Say
 
@@ -212,6 +214,14 @@ def test_ordinary_tests_run_beside_cases(project):
     project.config(MOCK)
     project.write("test_own.py", "def test_passes(tmp_path): pass\ndef test_fails(): assert 0\n")
     assert "1 failed, 7 passed" in project.pytest("suites", "test_own.py", "-n2").stdout
+
+
+@pytest.mark.parametrize("argument", ["loud", "loud/A.SUITE.TOML"])
+def test_a_suites_ending_may_be_in_capitals(project, argument):
+    project.write("loud/A.SUITE.TOML", 'game = "countdown"\n[tiers.easy]\n')
+    project.config(MOCK)
+    run = project.pytest(argument, "--collect-only", "-q").ok()
+    assert "A.SUITE.TOML::easy-000[" in run.stdout
 
 
 def test_a_broken_plugin_is_named_and_the_other_cases_run(project):

@@ -3,18 +3,25 @@ import re
 import socket
 
 import pytest
-from hypothesis import settings
 
 from tests.support.bench import bench  # noqa: F401
 from tests.support.needs import needed_path
-
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")
 
 MODEL_VARIABLES = re.compile(
     r"^(?!PUZZLEBENCH_TEST_).*(ANTHROPIC|OPENAI|OLLAMA|CLAUDE|CODEX|AZURE|LITELLM|OPENROUTER"
     r"|_API_KEY|PYTEST_XDIST|PYTEST_CURRENT|PYTEST_ADDOPTS|PUZZLEBENCH_)"
 )
+
+
+def pytest_collectstart():
+    # Not at import: pytest loads this file after a mistyped `pytest puzzles/` too, and
+    # `make demo` installs no test tools.
+    try:
+        from hypothesis import settings
+    except ImportError:
+        pytest.exit("for the tests, run `make test`; for a benchmark, `pytest puzzles/`", 4)
+    settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+    settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)

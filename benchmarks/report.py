@@ -6,6 +6,7 @@ Mock models play both built-in games for real. Each figure is one `puzzlebench r
 """
 
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -22,6 +23,7 @@ LEVELS = (10, 50, 100)  # in each tier
 THINKING_WORDS = 30_000
 THINKER_SHARE = 25  # one episode in so many thinks that long on every call
 MEGABYTE = 1_000_000
+ROUNDS = 3
 
 
 def write_project(folder: Path) -> None:
@@ -78,6 +80,15 @@ def build(folder: Path, out: str, what: str) -> float:
     return seconds
 
 
+def rerun_and_full_build(folder: Path, earlier: str) -> tuple[float, float]:
+    shutil.copytree(folder / earlier, folder / "copy")
+    rerun = build(folder, "copy", "rerun, one new episode")
+    shutil.rmtree(folder / "copy")
+    full = build(folder, "copy", "full build")
+    shutil.rmtree(folder / "copy")
+    return rerun, full
+
+
 def main(folder: Path) -> None:
     write_project(folder)
     print(f"{'':22} episodes   CPU s  memory MB  front page MB  folder MB")
@@ -90,7 +101,9 @@ def main(folder: Path) -> None:
     unchanged = build(folder, out, "rerun, nothing new")
     # On the ladder, where it costs most, since every horizon is fitted again. Anchors play too.
     play(folder, "--bench-repeats=2", "-k", "ladder-005 and mock-3 and standard")
-    one_more = build(folder, out, "rerun, one new episode")
+    # Interleaved, so that both meet the same noise.
+    rounds = [rerun_and_full_build(folder, out) for _ in range(ROUNDS)]
+    one_more, afresh = map(min, zip(*rounds, strict=True))
 
     print()
     for (few, quick), (many, slow) in pairwise(full):
@@ -98,8 +111,8 @@ def main(folder: Path) -> None:
         print(f"from {few:,} to {many:,} episodes: {each:.1f} ms for each further one")
     (few, quick), (many, slow) = full[0], full[-1]
     print(f"{many / few:.1f} times the episodes take {slow / quick:.1f} times as long")
-    print(f"a rerun over a full build: {one_more / slow:.2f} (target: under 0.20)")
-    print(f"with nothing new: {unchanged / slow:.2f}")
+    print(f"a rerun over a full build: {one_more / afresh:.3f} (target: under 0.20)")
+    print(f"with nothing new: {unchanged / afresh:.2f}")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """The `puzzlebench` command."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -11,6 +13,9 @@ def main() -> None:
     if sys.argv[1:2] == ["run"]:
         sys.exit(run(sys.argv[2:]))
 
+    # Libraries and results stay loaded to the end, so looking for garbage finds little.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     from puzzlebench.api import UserError
     from puzzlebench.cli.commands import app
     from puzzlebench.cli.output import complain

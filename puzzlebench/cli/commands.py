@@ -1,5 +1,6 @@
 """The commands and their options. Each imports what it needs when it runs."""
 
+import atexit
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -175,7 +176,9 @@ def generate(
 def _database(location: str | None) -> "Database":
     from puzzlebench.store.database import Database
 
-    return Database(location)
+    database = Database(location)
+    atexit.register(database.close)  # which moves SQLite's log into the file that users copy
+    return database
 
 
 def _config(path: Path | None, models: list[str] | None = None) -> "Config":

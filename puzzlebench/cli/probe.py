@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections.abc import Sequence
+from contextlib import closing
 
 import sqlalchemy as sa
 
@@ -36,23 +37,18 @@ def probe_models(config: Config, db: str | None) -> bool:
 
 def _probe(entry: ModelConfig, provider: Probes, config: Config, db: str | None) -> None:
     access = check_access(entry, config)
-    database = Database(db, create=True)
     endpoints: Sequence[Endpoint | None] = access.endpoints or (None,)
-    for endpoint in endpoints:
-        speed = provider.probe(entry.at(endpoint), access.facts)
-        where = endpoint.name if endpoint else entry.provider.name
-        with database.write() as connection:
-            connection.execute(
-                sa.insert(table(ProbeRecord)).values(
-                    key=uuid.uuid4().hex,
-                    model=entry.name,
-                    weights=access.facts.weights,
-                    endpoint=where,
-                    measured=time.time(),
-                    **vars(speed),
+    with closing(Database(db, create=True)) as database:
+        for endpoint in endpoints:
+            speed = provider.probe(entry.at(endpoint), access.facts)
+            where = endpoint.name if endpoint else entry.provider.name
+            record = {"model": entry.name, "weights": access.facts.weights, "endpoint": where}
+            record |= {"key": uuid.uuid4().hex, **vars(speed)}
+            with database.write() as connection:
+                connection.execute(
+                    sa.insert(table(ProbeRecord)).values(measured=time.time()), record
                 )
-            )
-        say(f"{entry.name} on {where}: {_described(speed)}")
+            say(f"{entry.name} on {where}: {_described(speed)}")
 
 
 def _described(speed: Speed) -> str:

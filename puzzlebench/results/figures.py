@@ -33,12 +33,15 @@ class Figure:
         """By level key. A level to which the metric does not apply is absent."""
         metric = self.column.metric or self.column.name
         per = None if self.column.kind in ("total", "score") else self.column.per
-        found: dict[str, list[tuple[StoredLevel, float, float]]] = {}
+        found: dict[str, Observation] = {}
+        repeated: dict[str, list[Observation]] = {}
         for episode in self.episodes:
             amount, size = number(episode, metric), number(episode, per) if per else 1.0
             if amount is not None and size is not None and size > 0:
-                found.setdefault(episode.level.key, []).append((episode.level, amount, size))
-        return {key: _averaged(repeats) for key, repeats in found.items()}
+                key, seen = episode.level.key, Observation(episode.level, amount, size, 1)
+                if found.setdefault(key, seen) is not seen:
+                    repeated.setdefault(key, [found[key]]).append(seen)
+        return found | {key: _averaged(repeats) for key, repeats in repeated.items()}
 
     @property
     def n(self) -> int:
@@ -95,10 +98,10 @@ class Figure:
 
 def number(episode: StoredEpisode, metric: str) -> float | None:
     value = episode.metrics.get(metric)
-    return float(value) if isinstance(value, int | float) and isfinite(value) else None
+    return float(value) if isinstance(value, (int, float)) and isfinite(value) else None
 
 
-def _averaged(repeats: Sequence[tuple[StoredLevel, float, float]]) -> Observation:
-    levels, amounts, sizes = zip(*repeats, strict=True)
+def _averaged(repeats: Sequence[Observation]) -> Observation:
+    levels, amounts, sizes, _ = zip(*repeats, strict=True)
     count = len(repeats)
     return Observation(levels[0], fsum(amounts) / count, fsum(sizes) / count, count)

@@ -39,6 +39,13 @@ def test_doctor_says_how_to_mend_and_probe_stores_a_speed(project, serve):
     assert project.query("SELECT model, endpoint, gpu_share FROM probes") == [("tiny", "e0", 0.75)]
 
 
+def test_a_command_leaves_the_whole_database_in_one_file(project, serve):
+    project.config(ollama(serve()))
+    for command in (["run", "suites", "--bench-no-report"], ["probe"], ["rescore"], ["status"]):
+        project.cli(*command).ok()
+        assert list(project.folder.glob("puzzlebench.db*")) == [project.db], command
+
+
 def test_rescore_applies_a_new_scorer_and_results_outlive_their_game(project, serve):
     server = serve()
     project.config(ollama(server))

@@ -10,7 +10,8 @@ demo: .venv/installed
 		--bench-db reports/demo.db --bench-report reports/demo
 
 test: .venv/installed-test
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -rsfE $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -rsfE \
+		-o faulthandler_timeout=600 -o faulthandler_exit_on_timeout=true $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

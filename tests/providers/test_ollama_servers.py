@@ -109,14 +109,15 @@ def test_the_folder_with_the_models_is_found(install, monkeypatch, tmp_path):
 
 def test_servers_outlive_a_ctrl_c_but_not_a_kill_9(install):
     code = """
-import signal, sys
+import os, signal, time
 from puzzlebench_providers.ollama import Ollama
-signal.signal(signal.SIGINT, lambda *_: print("interrupted", flush=True))
+signal.signal(signal.SIGINT, lambda *_: os.write(1, b"interrupted\\n"))
 with Ollama().servers([0]) as endpoints:
     print(endpoints[0].url, flush=True)
-    sys.stdin.read()
+    for _ in range(1200):  # a signal just before one long wait would be handled only after it
+        time.sleep(0.05)
 """
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    pipes = {"stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", code], start_new_session=True, **pipes) as run:
         url = run.stdout.readline().strip()
         os.killpg(run.pid, signal.SIGINT)

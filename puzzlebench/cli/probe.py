@@ -42,12 +42,16 @@ def _probe(entry: ModelConfig, provider: Probes, config: Config, db: str | None)
         for endpoint in endpoints:
             speed = provider.probe(entry.at(endpoint), access.facts)
             where = endpoint.name if endpoint else entry.provider.name
-            record = {"model": entry.name, "weights": access.facts.weights, "endpoint": where}
-            record |= {"key": uuid.uuid4().hex, **vars(speed)}
+            record = sa.insert(table(ProbeRecord)).values(
+                key=uuid.uuid4().hex,
+                model=entry.name,
+                weights=access.facts.weights,
+                endpoint=where,
+                measured=time.time(),
+                **vars(speed),
+            )
             with database.write() as connection:
-                connection.execute(
-                    sa.insert(table(ProbeRecord)).values(measured=time.time()), record
-                )
+                connection.execute(record)
             say(f"{entry.name} on {where}: {_described(speed)}")
 
 

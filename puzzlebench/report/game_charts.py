@@ -33,7 +33,7 @@ def _overall_bars(game: GameResults) -> Iterator[Chart]:
     """The leaderboard, unless it would only repeat a tier's chart."""
     column = game.overall
     ranked = [(s, s.overall) for s in game.standings if s.overall]
-    if column and (column.kind == "score" or sum(t.rank == column for t in game.tiers) > 1):
+    if column and game.ranked_across_tiers:
         anchors = [(s.row, s.overall) for s in game.anchors if s.overall]
         yield from bar_chart(column, [(s.row, s.flags, figure) for s, figure in ranked], anchors)
 

@@ -33,15 +33,13 @@ class Figure:
         """By level key. A level to which the metric does not apply is absent."""
         metric = self.column.metric or self.column.name
         per = None if self.column.kind in ("total", "score") else self.column.per
-        found: dict[str, Observation] = {}
-        repeated: dict[str, list[Observation]] = {}
+        found: dict[str, list[Observation]] = {}
         for episode in self.episodes:
             amount, size = number(episode, metric), number(episode, per) if per else 1.0
             if amount is not None and size is not None and size > 0:
-                key, seen = episode.level.key, Observation(episode.level, amount, size, 1)
-                if found.setdefault(key, seen) is not seen:
-                    repeated.setdefault(key, [found[key]]).append(seen)
-        return found | {key: _averaged(repeats) for key, repeats in repeated.items()}
+                seen = Observation(episode.level, amount, size, 1)
+                found.setdefault(episode.level.key, []).append(seen)
+        return {key: _averaged(repeats) for key, repeats in found.items()}
 
     @property
     def n(self) -> int:
@@ -102,6 +100,8 @@ def number(episode: StoredEpisode, metric: str) -> float | None:
 
 
 def _averaged(repeats: Sequence[Observation]) -> Observation:
+    if len(repeats) == 1:  # the usual case, and a report has a hundred thousand
+        return repeats[0]
     levels, amounts, sizes, _ = zip(*repeats, strict=True)
     count = len(repeats)
     return Observation(levels[0], fsum(amounts) / count, fsum(sizes) / count, count)

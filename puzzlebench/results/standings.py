@@ -70,6 +70,14 @@ class GameResults:
         return next((score for score in scores if played & {*score.tiers}), next(ranks, None))
 
     @property
+    def ranked_across_tiers(self) -> bool:
+        """If not, a leaderboard would only repeat one tier's table."""
+        column = self.overall
+        if column is None:
+            return False
+        return column.kind == "score" or sum(table.rank == column for table in self.tiers) > 1
+
+    @property
     def basis(self) -> str:
         """A sentence that says what the rows are ranked on."""
         column = self.overall

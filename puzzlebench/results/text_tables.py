@@ -58,9 +58,7 @@ def tier_text(game: GameResults, table: TierTable, *, brief: bool) -> TextTable:
 def overall_text(game: GameResults, *, brief: bool) -> TextTable | None:
     """The game's leaderboard. None if it would only repeat a tier's table."""
     column = game.overall
-    if column is None:
-        return None
-    if column.kind != "score" and sum(table.rank == column for table in game.tiers) < 2:
+    if column is None or not game.ranked_across_tiers:
         return None
     shared = [c for c in game.columns if not c.tiers and any(c in t.columns for t in game.tiers)]
     # A score already says what a rate of its metric would.

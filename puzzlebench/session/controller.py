@@ -111,7 +111,7 @@ class Controller:
 
     def _measured_nothing(self) -> bool:
         asked_for_anchors = self._config.option.keyword or self._config.option.markexpr
-        no_model = not self._setup.models_with_cases() and not asked_for_anchors
+        no_model = not self._setup.models_with_cases and not asked_for_anchors
         return no_model or self._summary.all_skipped()
 
     def _progress(self) -> list[str]:

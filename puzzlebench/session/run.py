@@ -115,7 +115,7 @@ class Run:
         clashes = name_clashes(tiers, self._setup.config)
         idle = [
             f"{model} has no case: these games have none of its conditions"
-            for model in sorted(plan.config.models.keys() - self._setup.models_with_cases())
+            for model in sorted(plan.config.models.keys() - self._setup.models_with_cases)
         ]
         for line in (*announcement(plan, of_cases, workers), *idle, *new_rows, *clashes):
             self._say(line)

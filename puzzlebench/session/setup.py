@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from types import ModuleType
@@ -38,6 +39,7 @@ class Setup:
     suites: Mapping[Path, Suite]
     installed: Sequence[Path]  # those of the suites that no argument names
 
+    @cached_property
     def models_with_cases(self) -> set[str]:
         players = (case.player for suite in self.suites.values() for case in suite.cases)
         return {player.model.name for player in players if isinstance(player, Contestant)}

@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 from tests.core.helpers import episodes, ollama
 
 SCORER = """
@@ -44,6 +47,15 @@ def test_a_command_leaves_the_whole_database_in_one_file(project, serve):
     for command in (["run", "suites", "--bench-no-report"], ["probe"], ["rescore"], ["status"]):
         project.cli(*command).ok()
         assert list(project.folder.glob("puzzlebench.db*")) == [project.db], command
+
+
+def test_rescore_fails_an_episode_whose_answers_no_longer_end_its_level(project):
+    project.pytest("suites", "-k", "solver").ok()
+    with closing(sqlite3.connect(project.db)) as connection, connection:
+        connection.execute("UPDATE levels SET data = '50' WHERE name = 'easy-000'")
+    tampered = project.cli("rescore")
+    assert tampered.code == 1
+    assert "FAILED easy-000[solver/anchor]: stored as solved, but" in tampered.stdout
 
 
 def test_rescore_applies_a_new_scorer_and_results_outlive_their_game(project, serve):

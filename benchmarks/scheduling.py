@@ -14,6 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from random import Random
 
+from tests.core.helpers import ollama
 from tests.support.model_server import Call, ModelServer, Say
 
 LOAD_SECONDS = 6
@@ -37,9 +38,7 @@ def measure(endpoints: int) -> str:
             stack.enter_context(ModelServer(list(means), respond, load_seconds=LOAD_SECONDS))
             for _ in range(endpoints)
         ]
-        tables = [f'[endpoints.gpu{n}]\nurl = "{one.url}"\n' for n, one in enumerate(servers)]
-        tables += [f'[models.{name}]\nprovider = "ollama"\n' for name in means]
-        (folder / "puzzlebench.toml").write_text("".join(tables))
+        (folder / "puzzlebench.toml").write_text(ollama(*servers, models=means))
         (folder / "a.suite.toml").write_text('game = "sokoban"\n[tiers.fresh-short]\nmax_turns = 1')
         command = [sys.executable, "-m", "pytest", "a.suite.toml", "-k", "ollama", "-n", "auto"]
         options = [f"--bench-levels={levels}", "--bench-no-report", "--bench-db=a.db"]

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.bench import bench  # noqa: F401
 from tests.support.needs import needed_path
+from tests.support.postgres import postgres, postgres_server  # noqa: F401
 
 MODEL_VARIABLES = re.compile(
     r"^(?!PUZZLEBENCH_TEST_).*(ANTHROPIC|OPENAI|OLLAMA|CLAUDE|CODEX|AZURE|LITELLM|OPENROUTER"
@@ -42,3 +43,9 @@ def no_real_keys(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shared_data():
     return needed_path("PUZZLEBENCH_TEST_DATA", "third-party puzzle files")
+
+
+@pytest.fixture
+def boxoban(shared_data, monkeypatch):
+    monkeypatch.setenv("PUZZLEBENCH_BOXOBAN_DIR", str(shared_data / "boxoban"))
+    return shared_data / "boxoban"

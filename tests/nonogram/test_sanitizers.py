@@ -1,8 +1,5 @@
 """The C under ASan and UBSan, where it must also give the answers of the optimised build."""
 
-import os
-import subprocess
-from pathlib import Path
 from random import Random
 
 import pytest
@@ -12,29 +9,14 @@ from puzzlebench_nonogram.generator import RECIPES
 from puzzlebench_nonogram.puzzle import Puzzle, clue_of
 from puzzlebench_nonogram.solver import settle_line
 from tests.nonogram.strategies import random_grid
+from tests.support.sanitizers import sanitized_driver
 
-SOURCES = Path(__file__).parents[2] / "csrc" / "nonogram"
-STRICT = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]
-SANITIZE = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 SIDES = [1, 2, 5, 15, 30, 31, 62, 63, 64, 100]
 
 
 @pytest.fixture(scope="module")
 def driver(tmp_path_factory):
-    program = tmp_path_factory.mktemp("driver") / "driver"
-    files = [Path(__file__).with_name("driver.c"), *SOURCES.glob("*.c")]
-    compiler = os.environ.get("CC", "cc")
-    subprocess.run(
-        [compiler, *STRICT, *SANITIZE, f"-I{SOURCES}", *files, "-o", program], check=True
-    )
-
-    def run(jobs):
-        text = "\n".join(" ".join(map(str, job)) for job in jobs)
-        done = subprocess.run([program], input=text, capture_output=True, text=True)
-        assert (done.returncode, done.stderr) == (0, "")
-        return done.stdout.splitlines()
-
-    return run
+    return sanitized_driver("nonogram", tmp_path_factory.mktemp("driver"))
 
 
 def clue_bytes(grid):

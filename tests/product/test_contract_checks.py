@@ -13,8 +13,7 @@ def test_the_built_in_games_keep_the_contract():
     check_game("nonogram")
 
 
-def test_boxoban_tiers_keep_the_contract(shared_data, monkeypatch):
-    monkeypatch.setenv("PUZZLEBENCH_BOXOBAN_DIR", str(shared_data / "boxoban"))
+def test_boxoban_tiers_keep_the_contract(boxoban):
     check_game("sokoban", tiers=["micro", "medium", "hard"])
 
 

@@ -14,7 +14,6 @@ from puzzlebench.report import build_report, links
 from puzzlebench.report.folder import FILES, open_folder
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import EpisodeRecord, table
-from tests.core.conftest import postgres, postgres_server  # noqa: F401
 from tests.results.store import Store
 
 EPISODES = table(EpisodeRecord)
@@ -110,7 +109,7 @@ def test_another_database_leaves_no_trace_and_the_users_files_stay(store, row, b
     assert [path.read_text() for path in own] == ["mine"] * 3
 
 
-def test_postgresql_gives_the_same_report(store, build, postgres, tmp_path):  # noqa: F811
+def test_postgresql_gives_the_same_report(store, build, postgres, tmp_path):
     shared = Store(Database(postgres, create=True))
     for each in (store, shared):
         each.game()

@@ -1,8 +1,5 @@
 """The C under ASan and UBSan, where it must also give the answers of the optimised build."""
 
-import os
-import subprocess
-from pathlib import Path
 from random import Random
 
 import pytest
@@ -11,31 +8,16 @@ from puzzlebench_sokoban.board import Board
 from puzzlebench_sokoban.fresh import generate
 from puzzlebench_sokoban.solver import UNKNOWN, UNSOLVABLE, Solver, search
 from tests.sokoban.plain import random_level
-
-SOURCES = Path(__file__).parents[2] / "csrc" / "sokoban"
-STRICT = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]
-SANITIZE = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+from tests.support.sanitizers import sanitized_driver
 
 
 @pytest.fixture(scope="module")
 def driver(tmp_path_factory):
-    program = tmp_path_factory.mktemp("driver") / "driver"
-    files = [Path(__file__).with_name("driver.c"), *SOURCES.glob("*.c")]
-    compiler = os.environ.get("CC", "cc")
-    subprocess.run(
-        [compiler, *STRICT, *SANITIZE, f"-I{SOURCES}", *files, "-o", program], check=True
-    )
-
-    def run(jobs):
-        done = subprocess.run([program], input="\n".join(jobs), capture_output=True, text=True)
-        assert (done.returncode, done.stderr) == (0, "")
-        return done.stdout.splitlines()
-
-    return run
+    return sanitized_driver("sokoban", tmp_path_factory.mktemp("driver"))
 
 
 def job(rows, nodes):
-    return f"s {nodes} {len(rows[0])} {''.join(rows).replace(' ', '-')}"
+    return "s", nodes, len(rows[0]), "".join(rows).replace(" ", "-")
 
 
 def test_solving(driver):
@@ -67,4 +49,4 @@ def test_unsound_boards_are_refused(driver):
 def test_generating(driver):
     cases = [(seed, length) for seed in (0, 2**64 - 1) for length in (4, 11, 30, 60, 85)]
     expected = ["".join(generate(*case)) for case in cases]
-    assert driver(f"g {seed} {length}" for seed, length in cases) == expected
+    assert driver(("g", *case) for case in cases) == expected

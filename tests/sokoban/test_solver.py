@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.sokoban_solver import read_boxoban
 from puzzlebench_sokoban import solver
 from puzzlebench_sokoban._native import ffi, lib
 from puzzlebench_sokoban.board import Board
@@ -63,11 +64,10 @@ def test_table_equals_a_star_along_random_play_in_full_rooms(seed):
 
 @pytest.mark.parametrize("name", ["unfiltered/train", "medium/train", "hard"])
 def test_every_boxoban_length_by_table_and_by_a_star(boxoban, name):
-    blocks = (boxoban / name / "000.txt").read_text().strip().split("\n\n")
+    levels = read_boxoban(boxoban / name / "000.txt")
     expected = lengths(boxoban / name / "000.optimal")
-    assert len(blocks) == len(expected) == 1000
-    for index, block in enumerate(blocks):
-        rows = block.split("\n")[1:]
+    assert len(levels) == len(expected) == 1000
+    for index, rows in enumerate(levels):
         board = Board.from_rows(rows)
         check(rows, Solver(board, 1).best, expected[index])
         check(rows, search(board, board.start, START_NODES), expected[index])

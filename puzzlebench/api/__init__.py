@@ -1,9 +1,9 @@
 """The public API: all that a plugin may import. It keeps working in every later release."""
 
+from puzzlebench.api.batches import Batch, SubmitsBatches
 from puzzlebench.api.condition import (
     PRESET_TEMPERATURE,
     Condition,
-    Message,
     Prompt,
     Settings,
     thinking_conditions,
@@ -15,6 +15,7 @@ from puzzlebench.api.failures import (
     ModelUnavailable,
     Outage,
     Rejected,
+    Throttled,
     Unreachable,
     http_failure,
 )
@@ -30,6 +31,9 @@ from puzzlebench.api.game import (
     WritesFiles,
 )
 from puzzlebench.api.hooks import hookimpl
+from puzzlebench.api.live import LiveCall
+from puzzlebench.api.long_work import long_work
+from puzzlebench.api.messages import AssistantMessage, ImageMessage, Message
 from puzzlebench.api.options import Options
 from puzzlebench.api.picture import Frame, Label, Picture, Tile
 from puzzlebench.api.provider import (
@@ -42,6 +46,7 @@ from puzzlebench.api.provider import (
     Provider,
     Reply,
     Request,
+    RequestFeature,
     Speed,
     StartsServers,
     StopReason,
@@ -56,6 +61,8 @@ __all__ = [
     "PRESET_TEMPERATURE",
     "Anchor",
     "Answer",
+    "AssistantMessage",
+    "Batch",
     "Billing",
     "Call",
     "CallFailed",
@@ -65,10 +72,12 @@ __all__ = [
     "Episode",
     "Frame",
     "Game",
+    "ImageMessage",
     "Label",
     "Level",
     "Levels",
     "LevelsUnavailable",
+    "LiveCall",
     "Message",
     "Metrics",
     "Model",
@@ -85,12 +94,15 @@ __all__ = [
     "Rejected",
     "Reply",
     "Request",
+    "RequestFeature",
     "Scorer",
     "Settings",
     "SolvesFiles",
     "Speed",
     "StartsServers",
     "StopReason",
+    "SubmitsBatches",
+    "Throttled",
     "Tile",
     "Turn",
     "Unloads",
@@ -102,6 +114,7 @@ __all__ = [
     "hookimpl",
     "http_failure",
     "last_object",
+    "long_work",
     "read_text",
     "thinking_conditions",
     "without_thinking",

@@ -3,18 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal
+from typing import Any
 
 import jinja2
 
+from puzzlebench.api.messages import Message
+
 PRESET_TEMPERATURE = 0.2
 KILO = 1024
-
-
-@dataclass(frozen=True)
-class Message:
-    role: Literal["system", "user"]
-    text: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +23,8 @@ class Settings:
     max_tokens: int | None = None  # thinking spends it too
     context: int | None = None
     temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,6 +14,7 @@ class Call:
 
     reply: Reply
     seconds: float
+    batched: bool = False  # it went through a batch API, so it has no latency and `seconds` is 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +25,7 @@ class Turn(Generic[State]):
     after: State
     fallback: bool = False
     calls: Sequence[Call] = ()  # an anchor makes none
+    reader: str | None = None  # the version of the rules that read its replies
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,6 +31,10 @@ class Outage(CallFailed):
     """A rate limit, an overload or a broken stream. Retried with back-off."""
 
 
+class Throttled(Outage):
+    """The server asks for fewer requests. All of the model's calls back off together."""
+
+
 class Unreachable(Outage):
     """No connection. If it lasts, the endpoint is retired and its cases move."""
 

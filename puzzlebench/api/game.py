@@ -54,7 +54,8 @@ class Game(ABC, Generic[State]):
     name: str
     tiers: Sequence[str]
     description: str = ""  # the method in a few sentences, for the report
-    version: int = 1  # raise it when rules, levels, reader or view change: a new row starts
+    version: int = 1  # raise it when rules, levels or view change: a new row starts
+    reader_version: int = 1  # raise it when `read` changes: rows go on, and stored turns stand
     suite: Path | None = None  # the `*.suite.toml` that `puzzlebench run` plays
 
     # The keys of a suite's `[tiers.NAME]`. A `Path` field (optional, and resolved against the
@@ -66,6 +67,8 @@ class Game(ABC, Generic[State]):
     win: str | None = "solved"  # the outcome that counts as success; None if there is none
     unreadable: str = "no_answer"  # the outcome when no reply can be read and `fallback` gives None
     frame_value: str = ""  # what `Frame.value` measures
+    # True if a level may be loaded and started on another thread while other levels are played.
+    starts_on_any_thread: bool = False
 
     @abstractmethod
     def levels(self, tier: str, options: Any) -> Levels:

@@ -1,13 +1,15 @@
 """A provider: messages and settings in; a reply or a typed failure out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Literal, Protocol, runtime_checkable
 
-from puzzlebench.api.condition import Message, Settings
+from puzzlebench.api.condition import Settings
+from puzzlebench.api.live import LiveCall
+from puzzlebench.api.messages import Message
 from puzzlebench.api.options import Options
 
 # Who pays. Only `paid` calls count against the spending cap.
@@ -15,6 +17,9 @@ Billing = Literal["paid", "local", "subscription", "mock"]
 
 # All four are the model's own doing, and are scored.
 StopReason = Literal["done", "cap", "refusal", "loop"]
+
+# What a request may hold only if its provider says that it understands it.
+RequestFeature = Literal["history", "images", "top_p", "top_k"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +43,8 @@ class ModelFacts:
     memory: int | None = None  # bytes of GPU memory that it needs, roughly
     versions: Mapping[str, str] = field(default_factory=dict)  # of the SDK, server or program
     details: Mapping[str, Any] = field(default_factory=dict)  # JSON values for the provider's use
+    vision: bool | None = None  # whether it takes images; None if the server does not say
+    slots: int | None = None  # calls that the server works on at once, where it says
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,7 @@ class Request:
     answered: int = 0  # calls answered so far in this episode
     failures: int = 0  # times that this very request has failed
     oracle: Oracle | None = None
+    live: LiveCall = field(default_factory=LiveCall, compare=False, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +88,11 @@ class Reply:
     usage: Usage = Usage()
     load_seconds: float = 0  # spent loading the model, which is not counted as its latency
     sent: Mapping[str, Any] = field(default_factory=dict)  # the request as sent, less its messages
+    served_model: str | None = None  # the model that the server says it used
+    fingerprint: str | None = None  # the server's id for its own build and configuration
+    refusal: str | None = None  # the vendor's category for a refusal, with any explanation
+    # JSON that the vendor wants sent back, unchanged, when this reply is part of a conversation.
+    blocks: Sequence[Mapping[str, Any]] = ()
 
 
 class Provider(ABC):
@@ -92,6 +105,10 @@ class Provider(ABC):
     options: type[Options] = Options  # further keys of `[models.NAME]`
     key_variables: Sequence[str] = ()  # their values are struck from all that is stored or shown
     starter: str = ""  # TOML for the config that `puzzlebench init` writes
+    # True if `call` may run on many threads at once, and ends when `request.live` is cancelled.
+    # Otherwise it is called one at a time, on the main thread.
+    thread_safe: bool = False
+    request_features: Collection[RequestFeature] = ()
 
     def inspect(self, model: Model) -> ModelFacts:
         """Check, at no cost, that the model can be called. Else raise a failure with the remedy."""

@@ -11,8 +11,8 @@ import typer
 from puzzlebench.cli.output import registry_with_complaints, say
 
 if TYPE_CHECKING:
-    from puzzlebench.config import Config
     from puzzlebench.store.database import Database
+    from puzzlebench.study.config import Config
 
 app = typer.Typer(
     help="Measure whether language models can plan.",
@@ -89,7 +89,7 @@ def probe(models: Models = None, config: ConfigPath = None, db: Db = None) -> No
 @app.command()
 def status(db: Db = None) -> None:
     """Show the progress of running cases."""
-    from puzzlebench.progress import progress_lines
+    from puzzlebench.engine.progress import progress_lines
 
     for line in progress_lines(_database(db)) or ["No run is in progress."]:
         say(line)
@@ -137,7 +137,7 @@ def export(
 @app.command()
 def rescore(db: Db = None) -> None:
     """Replay every stored episode with no model call, and recompute its metrics."""
-    from puzzlebench.rescore import rescore as rescore_all
+    from puzzlebench.engine.rescore import rescore as rescore_all
 
     tally = rescore_all(_database(db), registry_with_complaints())
     for line in tally.lines():
@@ -182,6 +182,6 @@ def _database(location: str | None) -> "Database":
 
 
 def _config(path: Path | None, models: list[str] | None = None) -> "Config":
-    from puzzlebench.config import ConfigFile, load_config
+    from puzzlebench.study.config import ConfigFile, load_config
 
     return load_config(ConfigFile.read(path), registry_with_complaints(), models or ())

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from puzzlebench.access import check_access
 from puzzlebench.api import CallFailed, NeedsData, UserError
-from puzzlebench.cases import Contestant
 from puzzlebench.cli.output import say
-from puzzlebench.config import Config, ModelConfig
-from puzzlebench.play.pricing import NO_PRICE, has_price
-from puzzlebench.settings import resolve_settings
+from puzzlebench.engine.access import check_access
 from puzzlebench.store.database import Database, database_location
-from puzzlebench.suites import load_suite
+from puzzlebench.study.cases import Contestant
+from puzzlebench.study.config import Config, ModelConfig
+from puzzlebench.study.pricing import NO_PRICE, has_price
+from puzzlebench.study.settings import resolve_settings
+from puzzlebench.study.suites import load_suite
 
 # `ok`, `note` (worth knowing) or `FAIL`, with the line to show.
 Finding = tuple[str, str]

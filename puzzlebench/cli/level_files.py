@@ -7,9 +7,9 @@ from typing import Any
 
 from puzzlebench.api import Game, SolvesFiles, UserError, WritesFiles
 from puzzlebench.cli.output import complain, say
-from puzzlebench.registry import Registry
-from puzzlebench.suites import make_tier
-from puzzlebench.validation import Place
+from puzzlebench.study.registry import Registry
+from puzzlebench.study.suites import make_tier
+from puzzlebench.study.validation import Place
 
 
 def solve_file(path: Path, name: str | None, as_json: bool, registry: Registry) -> bool:

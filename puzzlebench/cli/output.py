@@ -2,9 +2,9 @@
 
 import sys
 
-from puzzlebench.redaction import Redactor
-from puzzlebench.registry import Registry, load_registry
-from puzzlebench.terminal import plain
+from puzzlebench.study.redaction import Redactor
+from puzzlebench.study.registry import Registry, load_registry
+from puzzlebench.study.text import plain
 
 
 def say(line: str = "") -> None:

@@ -7,12 +7,12 @@ from contextlib import closing
 
 import sqlalchemy as sa
 
-from puzzlebench.access import check_access
 from puzzlebench.api import CallFailed, Endpoint, Probes, Speed, UserError
 from puzzlebench.cli.output import complain, say
-from puzzlebench.config import Config, ModelConfig
+from puzzlebench.engine.access import check_access
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import ProbeRecord, table
+from puzzlebench.study.config import Config, ModelConfig
 
 
 def probe_models(config: Config, db: str | None) -> bool:

@@ -1,1 +1,1 @@
-"""Playing one case. Nothing here knows of pytest."""
+"""One episode and its metrics. Nothing here does input or output."""

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from random import Random
 from typing import Any
 
-from puzzlebench.api import Call, Episode, Game, Level, Options, Turn, without_thinking
+from puzzlebench.api import Call, Episode, Game, Level, Options, Turn
+from puzzlebench.play.reading import read_reply
 
 MAX_TURNS = 100_000
 
@@ -13,14 +14,16 @@ MAX_TURNS = 100_000
 Ask = Callable[[Any, int, int], Call]
 
 
-def play_turns(game: Game[Any], state: Any, ask: Ask, seed: str) -> Iterator[Turn[Any]]:
+def play_turns(
+    game: Game[Any], state: Any, ask: Ask, seed: str, *, thinking: bool = False
+) -> Iterator[Turn[Any]]:
     for number in range(1, MAX_TURNS + 1):
         if game.outcome(state) is not None:
             return
         calls, answer = [], None
         for attempt in range(1, game.retries + 2):
             calls.append(ask(state, number, attempt))
-            answer = game.read(state, without_thinking(calls[-1].reply.text))
+            answer = read_reply(game, state, calls[-1].reply, thinking=thinking)
             if answer is not None:
                 break
         unread = answer is None

@@ -5,8 +5,8 @@ from typing import Any
 
 from puzzlebench.api import Call, Episode, Game, Level, Turn
 from puzzlebench.play.loop import final_outcome
-from puzzlebench.registry import ANCHOR
 from puzzlebench.store.schema import LevelRecord, RowRecord
+from puzzlebench.study.registry import ANCHOR
 
 UNFINISHED = "aborted"
 

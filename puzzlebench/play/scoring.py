@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from puzzlebench.api import Episode, Game, Metrics, Scorer, Turn
-from puzzlebench.usage import SOLVED, usage_columns, usage_metrics
+from puzzlebench.play.usage import SOLVED, usage_columns, usage_metrics
 
 # Exports put these beside the metrics.
 _RESERVED = frozenset(("game", "tier", "level", "model", "condition", "repeat", "outcome", "turn"))

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from puzzlebench.registry import Registry
 from puzzlebench.report.folder import open_folder
 from puzzlebench.report.pages import Pages
 from puzzlebench.report.replays import Replays
 from puzzlebench.results import load_results
 from puzzlebench.store.database import Database
+from puzzlebench.study.registry import Registry
 
 __all__ = ["build_report"]
 

@@ -12,7 +12,7 @@ import jinja2
 from puzzlebench.report import links
 from puzzlebench.results import Figure, Flag
 from puzzlebench.results.formats import format_percent, format_seconds
-from puzzlebench.terminal import counted
+from puzzlebench.study.text import counted
 
 _PLAIN_INTERVAL = re.compile(r"(<?[$\d.,]+)(%| s| min| h|) to (>?[$\d.,]+)\2")
 

@@ -11,7 +11,7 @@ from puzzlebench.results.formats import format_value
 from puzzlebench.results.records import Row, StoredEpisode
 from puzzlebench.stats.intervals import ALPHA, Interval
 from puzzlebench.stats.paired import difference_interval, levels_needed, sign_flip_p
-from puzzlebench.terminal import counted
+from puzzlebench.study.text import counted
 
 
 @dataclass(frozen=True, eq=False)

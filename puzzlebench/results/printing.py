@@ -11,7 +11,7 @@ from rich.text import Text
 from puzzlebench.results.flags import Flag
 from puzzlebench.results.formats import NOT_AVAILABLE
 from puzzlebench.results.text_tables import Line, TextTable
-from puzzlebench.terminal import plain
+from puzzlebench.study.text import plain
 
 GAP = 2
 NARROWEST_NAME = 16

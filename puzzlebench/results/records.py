@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from puzzlebench.api import Metrics
-from puzzlebench.registry import ANCHOR
+from puzzlebench.study.registry import ANCHOR
 
 SHORT_KEY = 8
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, func, select
 from puzzlebench.results.formats import NOT_AVAILABLE, format_usd
 from puzzlebench.results.records import Row
 from puzzlebench.store.schema import CallRecord, EpisodeRecord, table
-from puzzlebench.terminal import counted
+from puzzlebench.study.text import counted
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable
 
 import sqlalchemy as sa
 
-from puzzlebench.keys import ROW_IDENTITY, Fields
 from puzzlebench.store.database import Database
 from puzzlebench.store.journal import EPISODES
 from puzzlebench.store.schema import GameRecord, LevelRecord, RowRecord, table
 from puzzlebench.store.spending import RUNS
+from puzzlebench.study.identity import ROW_IDENTITY, Fields
 
 GAMES, ROWS, LEVELS = table(GameRecord), table(RowRecord), table(LevelRecord)
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from puzzlebench.keys import case_key
 from puzzlebench.store.journal import EPISODES, Journal
 from puzzlebench.store.schema import EpisodeRecord, LevelRecord
 from puzzlebench.store.workers import WORKERS, Worker, live_workers
+from puzzlebench.study.identity import case_key
 
 _RECORDED = sa.select(EPISODES.c.key, EPISODES.c.outcome).where(
     EPISODES.c.key.in_(sa.bindparam("keys", expanding=True))

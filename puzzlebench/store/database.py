@@ -13,9 +13,9 @@ import sqlalchemy as sa
 import tenacity
 
 from puzzlebench.api import UserError
-from puzzlebench.redaction import without_password
 from puzzlebench.store.schema import Record, table
 from puzzlebench.store.upgrade import is_current, upgrade
+from puzzlebench.study.redaction import without_password
 
 DEFAULT_DATABASE = "puzzlebench.db"
 DATABASE_VARIABLE = "PUZZLEBENCH_DB"

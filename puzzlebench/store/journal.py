@@ -9,12 +9,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from puzzlebench.api import Call, Reply, Usage
+from puzzlebench.play.usage import known_sum
 from puzzlebench.store.database import StoreFailed
 from puzzlebench.store.rescue import rescue
 from puzzlebench.store.schema import CallRecord, EpisodeRecord, table
 from puzzlebench.store.spending import Settlement
 from puzzlebench.store.workers import Worker
-from puzzlebench.usage import known_sum
 
 EPISODES, CALLS = table(EpisodeRecord), table(CallRecord)
 

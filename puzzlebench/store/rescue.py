@@ -11,9 +11,9 @@ from typing import Any
 import platformdirs
 import sqlalchemy as sa
 
-from puzzlebench.keys import digest
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import CallRecord, RunRecord, table
+from puzzlebench.study.identity import digest
 
 _CALLS, _RUNS = table(CallRecord), table(RunRecord)
 

@@ -5,12 +5,12 @@ Times are seconds since 1970, and money is US dollars.
 
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Double, Index, MetaData, Table
+from sqlalchemy import JSON, BigInteger, Double, Index, MetaData, Table, false
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
 # The newest migration.
-FORMAT_VERSION = "0001"
+FORMAT_VERSION = "0002"
 
 # Metadata of our own, so that a plugin's SQLModel tables never land in this database.
 metadata = MetaData(
@@ -65,6 +65,7 @@ class RowRecord(Record, table=True):
     # A model's Provider.identity and `raw`; for an anchor, the tier options changed for it.
     options: dict[str, Any] = Field(sa_type=JSON)
     created: float = Field(sa_type=Double)
+    hidden: bool = Field(default=False, sa_column_kwargs={"server_default": false()})
 
 
 class LevelRecord(Record, table=True):
@@ -124,7 +125,8 @@ class EpisodeRecord(Record, table=True):
     outcome: str | None = None  # the game's, once done
     problem: str | None = None  # why it was aborted
     metrics: dict[str, Any] = Field(sa_type=JSON)  # empty until done
-    # For each turn played: answer, fallback and metrics. Written when done or aborted.
+    # For each turn played: answer, fallback, metrics and reader (absent if it is the first).
+    # Written when done or aborted.
     turns: list[dict[str, Any]] = Field(sa_type=JSON)
     run_key: str = Field(foreign_key="runs.key", index=True)  # the last to claim it
     worker_key: str | None = None
@@ -158,10 +160,30 @@ class CallRecord(Record, table=True):
     cost: float | None = Field(default=None, sa_type=Double)
     price: dict[str, Any] = Field(sa_type=JSON)  # empty if there is none
     sent: dict[str, Any] = Field(sa_type=JSON)
+    served_model: str | None = None
+    fingerprint: str | None = None
+    refusal: str | None = None  # the vendor's category
+    batch_key: str | None = None  # set if it went through a batch API; `seconds` is then 0
+    # What was read from the episode's previous call, on which this call's prompt depends.
+    previous: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     # The long fields come last, so that SQLite reads the others without passing over them.
     messages: list[dict[str, str]] = Field(sa_type=JSON)  # role and text
     text: str = ""
     thinking: str = ""
+    blocks: list[dict[str, Any]] | None = Field(default=None, sa_type=JSON)  # of the api.Reply
+
+
+class BatchRecord(Record, table=True):
+    """Requests that are with a vendor's batch API. Deleted when their results are stored."""
+
+    __tablename__ = "batches"
+
+    key: str = Field(primary_key=True)  # the api.Batch's token
+    run_key: str = Field(foreign_key="runs.key")  # the run whose spending cap allowed it
+    row_key: str = Field(foreign_key="result_rows.key")
+    vendor_id: str | None = None  # None until the vendor is known to have taken it
+    submitted: float = Field(sa_type=Double)
+    lines: list[dict[str, Any]] = Field(sa_type=JSON)  # the fields of each call that are known
 
 
 class ProbeRecord(Record, table=True):

@@ -10,17 +10,17 @@ from random import Random
 from typing import Any
 
 from puzzlebench.api import Anchor, Episode, Game, Level, without_thinking
-from puzzlebench.keys import anchor_row, level_key
-from puzzlebench.play.anchors import play_anchor
+from puzzlebench.engine.anchors import play_anchor
 from puzzlebench.play.loop import as_stored
 from puzzlebench.play.replay import replay
 from puzzlebench.play.scoring import Scoring
-from puzzlebench.registry import Registry, load_registry
+from puzzlebench.play.usage import usage_metrics
 from puzzlebench.store.schema import LevelRecord, RowRecord
-from puzzlebench.suites import Tier, load_suite, make_tier
+from puzzlebench.study.identity import anchor_row, level_key
+from puzzlebench.study.registry import Registry, load_registry
+from puzzlebench.study.suites import Tier, load_suite, make_tier
+from puzzlebench.study.validation import Place, suggestion
 from puzzlebench.testing.odd_replies import odd_replies
-from puzzlebench.usage import usage_metrics
-from puzzlebench.validation import Place, suggestion
 
 
 def check_game(name: str, *, tiers: Sequence[str] | None = None, levels: int = 2) -> None:

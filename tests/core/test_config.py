@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 
 from puzzlebench.api import ModelFacts, Settings, UserError
-from puzzlebench.cases import Breadth, Contestant, name_clashes, suite_cases
-from puzzlebench.config import ConfigFile, load_config
-from puzzlebench.settings import resolve_settings
-from puzzlebench.suites import load_suite
+from puzzlebench.study.cases import Breadth, Contestant, name_clashes, suite_cases
+from puzzlebench.study.config import ConfigFile, load_config
+from puzzlebench.study.settings import resolve_settings
+from puzzlebench.study.suites import load_suite
 
 ROOT = Path(__file__).parents[2]
 MODEL = '[models."q.1"]\nprovider = "ollama"\n'

@@ -12,8 +12,8 @@ from puzzlebench.api import (
     last_object,
     without_thinking,
 )
-from puzzlebench.redaction import Redactor
-from puzzlebench.terminal import plain
+from puzzlebench.study.redaction import Redactor
+from puzzlebench.study.text import plain
 
 
 @pytest.mark.parametrize(

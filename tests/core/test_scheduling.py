@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from puzzlebench.api import Endpoint
-from puzzlebench.play.assignment import Assignment, Result
-from puzzlebench.session.dispatch import RETIRED_SECONDS, Dispatcher, Job, Lane
+from puzzlebench.engine.assignment import Assignment, Result
+from puzzlebench.engine.dispatch import RETIRED_SECONDS, Dispatcher, Job, Lane
 from tests.core.helpers import cloud, ollama
 from tests.support.bench import wait_until
 from tests.support.model_server import Say

@@ -3,8 +3,8 @@ import os
 import pytest
 
 from puzzlebench.api import Message, Settings, Usage
-from puzzlebench.config import ConfigFile, load_config
-from puzzlebench.play.pricing import charge, has_price, worst_case
+from puzzlebench.study.config import ConfigFile, load_config
+from puzzlebench.study.pricing import charge, has_price, worst_case
 from tests.core.helpers import cloud, episodes, repeats
 from tests.support.model_server import Say
 

@@ -10,7 +10,6 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from puzzlebench.api import UserError
-from puzzlebench.keys import anchor_row
 from puzzlebench.store import workers
 from puzzlebench.store.catalog import record_rows, record_run
 from puzzlebench.store.claims import CaseRecords, Held, claim
@@ -19,7 +18,8 @@ from puzzlebench.store.journal import ClaimLost
 from puzzlebench.store.schema import FORMAT_VERSION, metadata
 from puzzlebench.store.upgrade import VERSION_TABLE, alembic_config
 from puzzlebench.store.workers import WORKERS, Worker
-from puzzlebench.suites import Tier
+from puzzlebench.study.identity import anchor_row
+from puzzlebench.study.suites import Tier
 from tests.support.countdown import Countdown, Rules
 
 LEVEL = {"key": "l", "game": "g", "tier": "t", "position": 0, "name": "t-0", "title": "", "data": 1}
@@ -74,7 +74,9 @@ def test_many_may_create_one_database_at_once(location):
     with ThreadPoolExecutor(8) as pool:
         opened = list(pool.map(lambda _: Database(location, create=True), range(8)))
     with opened[0].read() as connection:
-        assert connection.exec_driver_sql(f"SELECT * FROM {VERSION_TABLE}").all() == [("0001",)]
+        assert connection.exec_driver_sql(f"SELECT * FROM {VERSION_TABLE}").all() == [
+            (FORMAT_VERSION,)
+        ]
     for database in opened:
         database.close()
 

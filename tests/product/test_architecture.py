@@ -33,11 +33,11 @@ def test_plugins_and_examples_import_only_the_public_api():
     [
         ("puzzlebench", r"puzzlebench_|ollama|anthropic|openai|litellm"),
         ("puzzlebench/api", r"puzzlebench\.(?!api)"),
-        ("puzzlebench/play", r"_?pytest|xdist|puzzlebench\.(session|report|results|cli)"),
-        ("puzzlebench/store", r"_?pytest|puzzlebench\.(session|report|results|cli)"),
+        ("puzzlebench/play", r"_?pytest|xdist|puzzlebench\.(pytest_plugin|report|results|cli)"),
+        ("puzzlebench/store", r"_?pytest|puzzlebench\.(pytest_plugin|report|results|cli)"),
         ("puzzlebench/stats", r"puzzlebench\.(?!stats)"),
-        ("puzzlebench/results", r"_?pytest|puzzlebench\.(session|report|cli)"),
-        ("puzzlebench/report", r"_?pytest|puzzlebench\.(session|cli)"),
+        ("puzzlebench/results", r"_?pytest|puzzlebench\.(pytest_plugin|report|cli)"),
+        ("puzzlebench/report", r"_?pytest|puzzlebench\.(pytest_plugin|cli)"),
     ],
 )
 def test_a_layer_knows_nothing_of_those_above_it(folder, forbidden):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from puzzlebench.config import ConfigFile, load_config
-from puzzlebench.registry import load_registry
+from puzzlebench.study.config import ConfigFile, load_config
+from puzzlebench.study.registry import load_registry
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"

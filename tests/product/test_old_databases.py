@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from puzzlebench.store.schema import FORMAT_VERSION
-
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
@@ -18,8 +16,8 @@ def old(request, bench):
     return request.param
 
 
-def test_the_current_format_has_a_fixture():
-    assert (FIXTURES / f"format-{FORMAT_VERSION}" / "results.sqlite").exists()
+def test_the_released_format_has_a_fixture():
+    assert (FIXTURES / "format-0001" / "results.sqlite").exists()
 
 
 def test_it_exports_every_field_as_its_release_did(old, bench):

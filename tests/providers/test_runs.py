@@ -3,8 +3,8 @@
 import re
 import signal
 
-from puzzlebench.config import ConfigFile, load_config
-from puzzlebench.registry import load_registry
+from puzzlebench.study.config import ConfigFile, load_config
+from puzzlebench.study.registry import load_registry
 from tests.providers.routes import PROVIDERS
 from tests.support.bench import wait_until
 from tests.support.model_server import Say

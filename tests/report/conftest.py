@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from puzzlebench.registry import Registry
 from puzzlebench.store.database import Database
+from puzzlebench.study.registry import Registry
 from tests.report import games
 from tests.report.browsing import Reader, chromium
 from tests.results.store import Store

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from puzzlebench import report
+from puzzlebench.play.usage import usage_columns
 from puzzlebench.report.charts.draw import draw
 from puzzlebench.report.charts.palette import PALETTE, themed
 from puzzlebench.report.charts.spec import Axis, Bar, Bars, Dot, Lines, Point, Scatter, Series
@@ -14,7 +15,6 @@ from puzzlebench.report.game_charts import game_charts
 from puzzlebench.report.plotting import batches
 from puzzlebench.report.tables import leaderboard
 from puzzlebench.report.tier_charts import bar_charts, sweep_charts, trade_off_charts
-from puzzlebench.usage import usage_columns
 from tests.results.store import HORIZON, SOLVED, column
 
 

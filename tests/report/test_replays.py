@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from puzzlebench.registry import Registry
 from puzzlebench.report import build_report
 from puzzlebench.report.replays import PART_SIZE
 from puzzlebench.store.database import Database
+from puzzlebench.study.registry import Registry
 from tests.report.browsing import expect
 from tests.report.games import HOSTILE, Stack
 

@@ -7,7 +7,7 @@ from typing import TextIO
 from puzzlebench.results.load import Results
 from puzzlebench.results.standings import GameResults
 from puzzlebench.results.text_tables import TextTable, game_figure_text, overall_text, tier_text
-from puzzlebench.terminal import plain
+from puzzlebench.study.text import plain
 
 # Markup anywhere, and at the start of a cell what a spreadsheet would take for a formula.
 _SPECIAL = re.compile(r"[\\`*_<>&|~$#]|(?<=\])[(\[:]|^[=+@]|^-(?![\d.,]+$)")

@@ -9,7 +9,7 @@ from math import isfinite
 from typing import Any, TextIO
 
 from puzzlebench.results.records import Row
-from puzzlebench.terminal import plain
+from puzzlebench.study.text import plain
 
 # Spreadsheets skip leading blanks, and some take the full-width signs too.
 _FORMULA = re.compile(r"[\t\r]|[\s\x00-\x1f\ufeff]*+[-=+@\uff0b\uff0d\uff1d\uff20]")

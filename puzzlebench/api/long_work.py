@@ -1,0 +1,64 @@
+"""Runs a long computation, such as a solver's search, so that it can be interrupted."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextvars import ContextVar
+from typing import Protocol, TypeVar
+
+Outcome = TypeVar("Outcome")
+
+_POLL_SECONDS = 0.05
+_QUIET_SECONDS = 3
+_NOTICE_SECONDS = 15
+
+
+class Watcher(Protocol):
+    """How the engine hears of long work. It is not part of the public API."""
+
+    def say(self, line: str) -> None: ...
+
+    def while_waiting(self) -> None:
+        """Called many times a second. Raises to interrupt the work."""
+
+
+watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
+def long_work(
+    work: Callable[[], Outcome], *, stop: Callable[[], None], describe: Callable[[], str]
+) -> Outcome:
+    """Return `work()`, which runs on a thread of its own and should release the GIL.
+
+    If it takes more than a few seconds, the user is shown `describe()` from time to time. On
+    Ctrl-C, `stop()` is called and must make `work` return soon; the interruption is then raised.
+    """
+    future: Future[Outcome] = Future()
+    thread = threading.Thread(target=_run, args=(work, future), daemon=True)
+    listener, notice_due = watcher.get(), time.monotonic() + _QUIET_SECONDS
+    thread.start()
+    try:
+        while not wait([future], _POLL_SECONDS).done:
+            if listener is not None:
+                listener.while_waiting()
+            if time.monotonic() >= notice_due:
+                (listener.say if listener else _say)(describe())
+                notice_due = time.monotonic() + _NOTICE_SECONDS
+    except BaseException:
+        stop()
+        thread.join()
+        raise
+    return future.result()
+
+
+def _run(work: Callable[[], Outcome], future: Future[Outcome]) -> None:
+    try:
+        future.set_result(work())
+    except BaseException as error:
+        future.set_exception(error)
+
+
+def _say(line: str) -> None:
+    print("puzzlebench:", "".join(filter(str.isprintable, line)), file=sys.stderr, flush=True)

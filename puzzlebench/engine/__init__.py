@@ -1,0 +1,1 @@
+"""Gets every selected case answered: plans, dispatches, calls, retries, caps and stores."""

@@ -1,0 +1,155 @@
+"""Before any call: check each selected model, fix its rows, and see what is already recorded."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from puzzlebench.api import Anchor, CallFailed, Endpoint, LevelsUnavailable, UserError
+from puzzlebench.engine.access import Access, check_access
+from puzzlebench.engine.assignment import Assignment, Result, Status
+from puzzlebench.engine.dispatch import Job, Lane
+from puzzlebench.store.catalog import Finished, finished_levels
+from puzzlebench.store.database import Database
+from puzzlebench.study import identity
+from puzzlebench.study.cases import Case, Contestant, Player
+from puzzlebench.study.config import Config, ModelConfig
+from puzzlebench.study.pricing import NO_PRICE, has_price
+from puzzlebench.study.redaction import Redactor
+from puzzlebench.study.settings import resolve_settings
+from puzzlebench.study.suites import Tier
+
+_RECORDED = Assignment(verdict=Result("recorded"))
+_CONCURRENCY = {"paid": 8, "subscription": 2, "local": 1, "mock": None}
+
+
+def concurrency(entry: ModelConfig) -> int | None:
+    return entry.keys.concurrency or _CONCURRENCY[entry.kind]
+
+
+@dataclass
+class Plan:
+    config: Config
+    redactor: Redactor
+    max_cost: float | None
+    started: Sequence[Endpoint] = ()  # by --bench-gpus
+
+    access: dict[str, Access] = field(default_factory=dict)  # by model
+    rows: dict[str, identity.Fields] = field(default_factory=dict)
+    selection: set[tuple[str, str]] = field(default_factory=set)  # row key and tier
+    lanes: dict[tuple[str, int | None], Lane] = field(default_factory=dict)
+    changed_levels: set[str] = field(default_factory=set)  # recorded, but with other content
+    _refused: dict[str, Result] = field(default_factory=dict)  # by model
+    _assignments: dict[tuple[Tier, int], Assignment] = field(default_factory=dict)
+
+    def prepare(self, cases: Sequence[Case | None]) -> None:
+        """Raises a UserError for a setting that the user wrote and a model cannot honour."""
+        for case in filter(None, cases):
+            if _pair(case) not in self._assignments:
+                self._assignments[_pair(case)] = self._assign(case.tier, case.player)
+
+    def jobs(self, cases: Sequence[Case | None], database: Database) -> list[Job]:
+        """One for each of pytest's items. None stands for an ordinary test."""
+        finished = finished_levels(database, list(self.rows))
+        level_key, missing_data = cache(_level_key), cache(_missing_data)
+        jobs = [
+            self._job(index, case, finished, level_key, missing_data)
+            for index, case in enumerate(cases)
+        ]
+        return sorted(jobs, key=lambda job: job.assignment.verdict is None)
+
+    def _job(
+        self,
+        index: int,
+        case: Case | None,
+        finished: Finished,
+        level_key: Callable[[Tier, int], str | None],
+        missing_data: Callable[[Tier], Assignment | None],
+    ) -> Job:
+        if case is None:
+            return Job(index, Assignment())
+        assignment = self._assignments[_pair(case)]
+        if settled := (assignment if assignment.verdict else missing_data(case.tier)):
+            return Job(index, settled)
+        # A level is loaded only if it may be recorded: by its name, or anywhere in a user's file.
+        done = finished.get((assignment.row_key, case.tier.name, case.repeat), ())
+        if case.level_name in done or (done and case.tier.from_file):
+            if level_key(case.tier, case.position) in done:
+                return Job(index, _RECORDED)
+            if case.level_name in done:
+                self.changed_levels.add(case.level_name)
+        if isinstance(case.player, Anchor):
+            return Job(index, assignment)
+        return Job(index, assignment, self._lane(case.player.model, assignment.settings.context))
+
+    def _lane(self, entry: ModelConfig, context: int | None) -> Lane:
+        if (entry.name, context) not in self.lanes:
+            endpoints = self.access[entry.name].endpoints
+            limit = entry.keys.concurrency if endpoints else concurrency(entry)
+            self.lanes[entry.name, context] = Lane(entry.name, endpoints, limit)
+        return self.lanes[entry.name, context]
+
+    def _assign(self, tier: Tier, player: Player) -> Assignment:
+        for anchor in tier.game.anchors():
+            row = identity.anchor_row(tier, anchor)
+            self.rows[row["key"]] = row
+        if isinstance(player, Anchor):
+            assignment = Assignment(row_key=identity.anchor_row(tier, player)["key"])
+        else:
+            assignment = self._assign_model(tier, player)
+        if assignment.verdict is None:
+            self.selection.add((assignment.row_key, tier.name))
+        return assignment
+
+    def _assign_model(self, tier: Tier, contestant: Contestant) -> Assignment:
+        entry = contestant.model
+        if entry.name not in self._refused:
+            try:
+                return self._assign_row(tier, contestant)
+            except CallFailed as failure:
+                self._refuse(entry, "skipped", failure)
+            except UserError:
+                raise
+            except Exception as bug:
+                self._refuse(entry, "failed", f"a bug in provider {entry.provider.name}: {bug!r}")
+        return Assignment(verdict=self._refused[entry.name])
+
+    def _assign_row(self, tier: Tier, contestant: Contestant) -> Assignment:
+        entry = contestant.model
+        if entry.kind == "paid" and self.max_cost is None:
+            raise CallFailed("it costs money; allow that with --bench-max-cost USD")
+        if entry.kind == "paid" and not has_price(entry):
+            raise CallFailed(NO_PRICE)
+        if entry.name not in self.access:
+            self.access[entry.name] = check_access(entry, self.config, self.started)
+        facts = self.access[entry.name].facts
+        settings, notes = resolve_settings(contestant, facts, self.config)
+        if entry.kind == "paid" and settings.max_tokens is None:
+            raise CallFailed("with no output cap its cost has no bound; set output_limit")
+        row = identity.model_row(tier, contestant, facts, settings, notes, self.redactor)
+        self.rows[row["key"]] = row
+        return Assignment(row_key=row["key"], settings=settings, facts=facts)
+
+    def _refuse(self, entry: ModelConfig, status: Status, why: object) -> None:
+        self._refused[entry.name] = Result(status, self.redactor.message(f"{entry.name}: {why}"))
+
+
+def _pair(case: Case) -> tuple[Tier, int]:
+    return case.tier, id(case.player)
+
+
+def _level_key(tier: Tier, position: int) -> str | None:
+    try:
+        return identity.level_key(tier, tier.level(position))
+    except Exception:
+        return None  # its case will report it
+
+
+def _missing_data(tier: Tier) -> Assignment | None:
+    """Loading one level here also makes any download happen once, not in every worker."""
+    try:
+        tier.level(0)
+    except LevelsUnavailable as problem:
+        return Assignment(verdict=Result("skipped", str(problem)))
+    except Exception:
+        return None  # its case will report it
+    return None

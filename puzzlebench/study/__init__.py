@@ -1,0 +1,1 @@
+"""What is to be played: plugins, config, suites, cases, settings and their identity."""

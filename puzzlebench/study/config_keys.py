@@ -1,0 +1,89 @@
+"""The keys of `puzzlebench.toml`."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from puzzlebench.api import Options
+
+Tables = dict[str, dict[str, Any]]
+
+
+def _web_address(url: str) -> str:
+    if not url.lower().startswith(("http://", "https://")):
+        raise ValueError("must start with http:// or https://")
+    return url.rstrip("/")
+
+
+def _variable_name(name: str) -> str:
+    if not (re.fullmatch(r"[A-Z_][A-Z0-9_]*", name) or name in os.environ):
+        raise ValueError("must be the name of an environment variable, not the key itself")
+    return name
+
+
+def nested_items(table: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        yield from nested_items(value) if isinstance(value, dict) else [(key, value)]
+
+
+def _safe_override(raw: dict[str, Any]) -> dict[str, Any]:
+    for key, value in nested_items(raw):
+        if re.search(r"authorization|api.?key|secret|password|access.?key", key, re.IGNORECASE):
+            raise ValueError(f"{key} would be stored with the results; use api_key_env")
+        if key == "n" and value != 1:
+            raise ValueError("one call gives one reply; for more, use --bench-repeats")
+    return raw
+
+
+Url = Annotated[str, AfterValidator(_web_address)]
+
+
+class FileKeys(Options):
+    endpoints: Tables = Field(default_factory=dict)
+    models: Tables = Field(default_factory=dict)
+    conditions: Tables = Field(default_factory=dict)
+
+
+class EndpointKeys(Options):
+    url: Url
+    gpus: list[NonNegativeInt] = Field(default_factory=list)
+    slots: PositiveInt = 1
+
+
+class PriceKeys(Options):
+    """US dollars a million tokens. The cache prices default to `input`."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cached: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
+
+
+class ModelKeys(Options):
+    provider: str
+    id: str | None = None
+    conditions: list[str] = Field(default=["standard"], min_length=1)
+    base_url: Url | None = None
+    api_key_env: Annotated[str, AfterValidator(_variable_name)] | None = None
+    endpoints: list[str] | None = Field(default=None, min_length=1)
+    price: dict[str, Any] | None = None
+    local: bool | None = None
+    concurrency: PositiveInt | None = None
+    batch: bool = False
+    timeout: float = Field(default=4 * 3600, gt=0, le=7 * 24 * 3600)
+    retries: NonNegativeInt = 7
+    output_limit: PositiveInt | None = None
+    raw: Annotated[dict[str, Any], AfterValidator(_safe_override)] = Field(default_factory=dict)
+
+
+class ConditionKeys(Options):
+    prompt: str = "standard"
+    thinking: bool | None = None
+    effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    thinking_budget: PositiveInt | None = None
+    max_tokens: PositiveInt | None = None
+    context: PositiveInt | None = None
+    temperature: NonNegativeFloat | None = None

@@ -1,0 +1,89 @@
+"""Suite files: a game, and the tiers of it to play."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from os.path import expanduser
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from puzzlebench.api import Game, Level, Levels, Options, read_text
+from puzzlebench.play.loop import as_stored
+from puzzlebench.study.registry import Registry
+from puzzlebench.study.validation import Place, parse_toml, suggestion, validate, validate_shared
+
+MAX_LEVELS = 100_000
+
+
+class SuiteKeys(Options):
+    game: str
+    tiers: dict[str, dict[str, Any]] = Field(min_length=1)
+
+
+class TierKeys(Options):
+    levels: int | None = Field(default=None, ge=1, le=MAX_LEVELS)
+
+
+@dataclass(frozen=True, eq=False)
+class Tier:
+    game: Game[Any]
+    name: str
+    options: Options
+    wanted: int | None = None
+
+    @cached_property
+    def rules(self) -> dict[str, Any]:
+        """The options that decide how a level is played, as they go into a row's key."""
+        files = set(_files(self.options))
+        return self.options.model_dump(mode="json", exclude_defaults=True, exclude=files)
+
+    @property
+    def from_file(self) -> bool:
+        return self.name not in self.game.tiers
+
+    @cached_property
+    def levels(self) -> Levels:
+        return self.game.levels(self.name, self.options)
+
+    def size(self, wanted: int | None = None) -> int:
+        count = wanted or self.wanted or self.levels.default
+        return count if self.levels.available is None else min(count, self.levels.available)
+
+    def level(self, position: int) -> Level:
+        level = self.levels.load(position)
+        return Level(as_stored(level.data), level.title)
+
+    def level_name(self, position: int) -> str:
+        return f"{self.name}-{position:03}"
+
+
+def load_suite(path: Path, registry: Registry) -> list[Tier]:
+    place = Place(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
+    keys = validate(SuiteKeys, parse_toml(read_text(path, limit_mb=1), place), place)
+    if registry.excuses(place.source, "game", keys.game):
+        return []
+    if keys.game not in registry.games:
+        raise place.at("game").unknown("game", keys.game, registry.games)
+    return [
+        make_tier(registry.games[keys.game], name, table, place.at("tiers", name), path.parent)
+        for name, table in keys.tiers.items()
+    ]
+
+
+def make_tier(
+    game: Game[Any], name: str, table: Mapping[str, Any], place: Place, folder: Path = Path()
+) -> Tier:
+    keys, options = validate_shared(TierKeys, game.options, table, place)
+    files = {key: folder / expanduser(path) for key, path in _files(options).items()}
+    if name not in game.tiers and not files:
+        own = " For levels of your own, set file." if "file" in game.options.model_fields else ""
+        raise place.error(f"{game.name} has no tier {name!r}; {suggestion(name, game.tiers)}{own}")
+    if name in game.tiers and files:
+        raise place.error(f"{name!r} is a built-in tier; give your own levels another name")
+    return Tier(game, name, options.model_copy(update=files), keys.levels)
+
+
+def _files(options: Options) -> dict[str, Path]:
+    return {key: value for key, value in options if isinstance(value, Path)}

@@ -1,5 +1,6 @@
 """Before any call: check each selected model, fix its rows, and see what is already recorded."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -56,6 +57,11 @@ class Plan:
             for index, case in enumerate(cases)
         ]
         return sorted(jobs, key=lambda job: job.assignment.verdict is None)
+
+    def planned(self, cases: Sequence[Case]) -> list[identity.Fields]:
+        """How many cases were selected for each row and tier."""
+        counts = Counter((self._assignments[_pair(case)].row_key, case.tier.name) for case in cases)
+        return [{"row": row, "tier": tier, "cases": n} for (row, tier), n in counts.items() if row]
 
     def _job(
         self,

@@ -109,7 +109,9 @@ class Run:
         new_rows = record_rows(database, plan.rows.values())
         jobs = plan.jobs(cases, database)
         to_play = sum(job.lane is not None for job in jobs)
-        record_run(database, self.key, self._versions(), to_play, plan.max_cost)
+        record_run(
+            database, self.key, self._versions(), to_play, plan.max_cost, plan.planned(selected)
+        )
 
         of_cases = [job for job in jobs if cases[job.index]]
         clashes = name_clashes(tiers, self._setup.config)

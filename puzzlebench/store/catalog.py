@@ -18,9 +18,14 @@ Finished = dict[tuple[str, str, int], set[str]]
 
 
 def record_run(
-    database: Database, key: str, versions: Fields, to_play: int, max_cost: float | None
+    database: Database,
+    key: str,
+    versions: Fields,
+    to_play: int,
+    max_cost: float | None,
+    planned: list[Fields] | None = None,
 ) -> None:
-    values = {"versions": versions, "to_play": to_play, "max_cost": max_cost}
+    values = {"versions": versions, "to_play": to_play, "max_cost": max_cost, "planned": planned}
     with database.write() as connection:
         connection.execute(sa.insert(RUNS).values(key=key, started=time.time(), **values))
 

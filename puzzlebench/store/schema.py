@@ -94,6 +94,8 @@ class RunRecord(Record, table=True):
     max_cost: float | None = Field(default=None, sa_type=Double)
     spent: float = Field(default=0, sa_type=Double)  # by paid calls that reported their usage
     charged: float = Field(default=0, sa_type=Double)  # to the cap, calls in flight included
+    # What it selected of each row and tier, recorded cases included: row, tier and cases (a count).
+    planned: list[dict[str, Any]] | None = Field(default=None, sa_type=JSON)
 
 
 class WorkerRecord(Record, table=True):

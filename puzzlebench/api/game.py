@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
+from types import MappingProxyType
 from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
 
 from puzzlebench.api.errors import UserError
@@ -54,6 +55,7 @@ class Game(ABC, Generic[State]):
     name: str
     tiers: Sequence[str]
     description: str = ""  # the method in a few sentences, for the report
+    tier_descriptions: Mapping[str, str] = MappingProxyType({})  # a sentence on each tier
     version: int = 1  # raise it when rules, levels or view change: a new row starts
     reader_version: int = 1  # raise it when `read` changes: rows go on, and stored turns stand
     suite: Path | None = None  # the `*.suite.toml` that `puzzlebench run` plays

@@ -44,6 +44,7 @@ class Scoring:
             "description": self.game.description,
             "win": self.game.win,
             "tiers": list(self.game.tiers),
+            "tier_descriptions": dict(self.game.tier_descriptions),
             "anchors": {anchor.name: anchor.description for anchor in self.game.anchors()},
             "columns": [asdict(column) for column in columns],
         }

@@ -40,6 +40,7 @@ class GameRecord(Record, table=True):
     description: str
     win: str | None
     tiers: list[str] = Field(sa_type=JSON)  # the built-in ones, in order
+    tier_descriptions: dict[str, str] | None = Field(default=None, sa_type=JSON)
     anchors: dict[str, str] = Field(sa_type=JSON)  # name: description
     columns: list[dict[str, Any]] = Field(sa_type=JSON)  # the fields of each api.Column
 

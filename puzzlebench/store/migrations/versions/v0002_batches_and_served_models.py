@@ -16,6 +16,7 @@ def upgrade() -> None:
     for name in ("previous", "blocks"):
         op.add_column("calls", sa.Column(name, sa.JSON(), nullable=True))
     op.add_column("runs", sa.Column("planned", sa.JSON(), nullable=True))
+    op.add_column("games", sa.Column("tier_descriptions", sa.JSON(), nullable=True))
     op.create_table(
         "batches",
         sa.Column("key", sa.String(), nullable=False),

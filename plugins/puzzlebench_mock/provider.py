@@ -1,6 +1,6 @@
 """The mock provider."""
 
-import time
+import threading
 from collections.abc import Mapping
 from dataclasses import replace
 from random import Random
@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeFloat
 
-from puzzlebench.api import Model, Options, Outage, Provider, Reply, Request, Usage
+from puzzlebench.api import LiveCall, Model, Options, Outage, Provider, Reply, Request, Usage
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 
@@ -31,6 +31,8 @@ class Mock(Provider):
     name = "mock"
     billing = "mock"
     options = MockOptions
+    thread_safe = True
+    request_features = ("history", "images", "top_p", "top_k")
     starter = """
 # No real model: it plays the best reply with this chance, and otherwise a random one.
 [models.mock]
@@ -45,7 +47,7 @@ skill = 0.5
     def call(self, request: Request) -> Reply:
         options: MockOptions = request.model.options
         if options.latency:
-            time.sleep(options.latency)
+            _wait(options.latency, request.live)
         seed = f"{options.seed}/{request.seed}"
         # Drawn apart from the reply, so that outages never change a result.
         if options.outages and Random(f"{seed}/{request.failures}").random() < options.outages:
@@ -61,6 +63,13 @@ skill = 0.5
         )
         sent = {name: value for name, value in vars(request.settings).items() if value is not None}
         return replace(reply, usage=usage, sent=sent)
+
+
+def _wait(seconds: float, live: LiveCall) -> None:
+    cancelled = threading.Event()
+    live.on_cancel(cancelled.set)
+    if cancelled.wait(min(seconds, threading.TIMEOUT_MAX)):
+        raise Outage("the call was cancelled", billable=False)
 
 
 def _reply(request: Request, options: MockOptions, rng: Random) -> Reply:

@@ -12,9 +12,9 @@ from rich.console import Console
 from puzzlebench.api import UserError
 from puzzlebench.pytest_plugin.reporting import LETTERS, result_of
 from puzzlebench.pytest_plugin.run import Run
-from puzzlebench.results.leaderboard import print_leaderboard
 from puzzlebench.store.database import Database, StoreFailed
 from puzzlebench.study.text import counted, plain
+from puzzlebench.terminal.leaderboard import print_leaderboard
 
 DEFAULT_REPORT = Path("reports")
 _MOST_REASONS = 20

@@ -1,14 +1,11 @@
-"""`puzzlebench compare A B`."""
+"""Finds two rows by name, and compares them on each tier that both played."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-
-from rich.console import Console
+from dataclasses import dataclass, replace
 
 from puzzlebench.api import UserError
 from puzzlebench.results.load import load_results
 from puzzlebench.results.pairs import Comparison, compare_episodes
-from puzzlebench.results.printing import say
 from puzzlebench.results.records import Row
 from puzzlebench.results.standings import GameResults, Standing
 from puzzlebench.store.database import Database
@@ -16,15 +13,17 @@ from puzzlebench.store.database import Database
 SHORTEST_PREFIX = 4
 
 
-def print_comparison(
-    database: Database,
-    a: str,
-    b: str,
-    console: Console,
-    *,
-    game: str | None = None,
-    tier: str | None = None,
-) -> None:
+@dataclass(frozen=True)
+class GameComparison:
+    game: str
+    a: Standing
+    b: Standing
+    tiers: Sequence[tuple[str, Comparison]]
+
+
+def compare_rows(
+    database: Database, a: str, b: str, *, game: str | None = None, tier: str | None = None
+) -> list[GameComparison]:
     """Compare two rows in each game that both played.
 
     Each is named by `model`, `model/condition`, its label, or the start of its key.
@@ -37,7 +36,7 @@ def print_comparison(
             raise UserError(f'No finished episodes of "{name}". Choose from: {_names(rows)}.')
     pairs = [(results, pair) for results in games if (pair := _pair(results, a, b))]
     sections = [
-        (results, pair, comparisons)
+        GameComparison(results.name, *pair, comparisons)
         for results, pair in pairs
         if (comparisons := list(_comparisons(results, *pair)))
     ]
@@ -45,11 +44,7 @@ def print_comparison(
         raise UserError(
             f'"{a}" and "{b}" have no scored level in common. Run both on the same tier first.'
         )
-    for results, pair, comparisons in sections:
-        say(console, results.name, "bold")
-        for line in _lines(pair, comparisons):
-            say(console, line)
-        console.print()
+    return sections
 
 
 def _chosen(games: Sequence[GameResults], game: str | None, tier: str | None) -> list[GameResults]:
@@ -116,19 +111,3 @@ def _comparisons(game: GameResults, a: Standing, b: Standing) -> Iterator[tuple[
     alike = column and all(other == column for other in compared)
     if column and alike and (pooled := compare_episodes(column, a.episodes, b.episodes)):
         yield "all these tiers", pooled
-
-
-def _lines(
-    pair: tuple[Standing, Standing], comparisons: Sequence[tuple[str, Comparison]]
-) -> Iterator[str]:
-    for letter, standing in zip("AB", pair, strict=True):
-        flags = ", ".join(flag.label for flag in standing.flags)
-        yield f"{letter}: {standing.row.label}" + (f" [{flags}]" if flags else "")
-    if pair[0].row.rules_key != pair[1].row.rules_key:
-        yield "They played by different rules, which may account for a difference."
-    for tier, found in comparisons:
-        interval = f" (95% interval {found.interval_text})" if found.interval else ""
-        yield ""
-        yield f"{tier}: {found.column.label}, A {found.a_text}, B {found.b_text}"
-        yield f"  A - B = {found.difference_text}{interval}, {found.p_text}"
-        yield f"  {found.sentence}"

@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from puzzlebench.api import UserError
-from puzzlebench.results.export import export
+from puzzlebench.cli.exporting import write_export
 from tests.results.store import COLUMNS, HORIZON, SCORE
 
 TURNS = [
@@ -19,7 +19,7 @@ TURNS = [
 
 def exported(store, what, format):
     out = StringIO()
-    export(store.database, what, format, out)
+    write_export(store.database, what, format, out)
     return out.getvalue()
 
 
@@ -155,7 +155,7 @@ def test_calls_are_streamed(store, tmp_path):
         store.call(episode, thinking="x" * 250_000)
     with (tmp_path / "calls.jsonl").open("w") as out:
         tracemalloc.start()
-        export(store.database, "calls", "jsonl", out)
+        write_export(store.database, "calls", "jsonl", out)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < out.tell() / 4

@@ -2,16 +2,13 @@
 
 from typing import Literal, TextIO
 
-from puzzlebench.api import UserError
-from puzzlebench.results.export.markdown import write_markdown
 from puzzlebench.results.export.play import call_sheet, episode_sheet, turn_sheet
 from puzzlebench.results.export.sheets import write_csv, write_jsonl
 from puzzlebench.results.export.summary import summary_sheet
-from puzzlebench.results.load import load_results
 from puzzlebench.store.database import Database
 
 What = Literal["episodes", "turns", "calls", "summary"]
-Format = Literal["csv", "jsonl", "markdown"]
+Format = Literal["csv", "jsonl"]
 
 _SHEETS = {
     "episodes": episode_sheet,
@@ -24,10 +21,5 @@ _WRITERS = {"csv": write_csv, "jsonl": write_jsonl}
 
 def export(database: Database, what: What, format: Format, out: TextIO) -> None:
     """Write one snapshot of the store, a record at a time."""
-    if format == "markdown" and what != "summary":
-        raise UserError(f"Markdown is for the summary only. Export {what} as csv or jsonl.")
     with database.read() as connection:
-        if format == "markdown":
-            write_markdown(load_results(connection), out)
-        else:
-            _WRITERS[format](_SHEETS[what](connection), out)
+        _WRITERS[format](_SHEETS[what](connection), out)

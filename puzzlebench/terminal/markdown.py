@@ -6,8 +6,8 @@ from typing import TextIO
 
 from puzzlebench.results.load import Results
 from puzzlebench.results.standings import GameResults
-from puzzlebench.results.text_tables import TextTable, game_figure_text, overall_text, tier_text
 from puzzlebench.study.text import plain
+from puzzlebench.terminal.text_tables import TextTable, game_figure_text, overall_text, tier_text
 
 # Markup anywhere, and at the start of a cell what a spreadsheet would take for a formula.
 _SPECIAL = re.compile(r"[\\`*_<>&|~$#]|(?<=\])[(\[:]|^[=+@]|^-(?![\d.,]+$)")

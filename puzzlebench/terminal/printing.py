@@ -10,8 +10,8 @@ from rich.text import Text
 
 from puzzlebench.results.flags import Flag
 from puzzlebench.results.formats import NOT_AVAILABLE
-from puzzlebench.results.text_tables import Line, TextTable
 from puzzlebench.study.text import plain
+from puzzlebench.terminal.text_tables import Line, TextTable
 
 GAP = 2
 NARROWEST_NAME = 16

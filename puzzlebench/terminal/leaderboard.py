@@ -7,12 +7,12 @@ from dataclasses import replace
 from rich.console import Console
 
 from puzzlebench.results.load import Results, Selection, load_results
-from puzzlebench.results.printing import TablePrinter, say
 from puzzlebench.results.records import StoredEpisode
 from puzzlebench.results.standings import GameResults
 from puzzlebench.results.tables import TierTable, tier_table
-from puzzlebench.results.text_tables import game_figure_text, overall_text, tier_text
 from puzzlebench.store.database import Database
+from puzzlebench.terminal.printing import TablePrinter, say
+from puzzlebench.terminal.text_tables import game_figure_text, overall_text, tier_text
 
 
 def print_leaderboard(

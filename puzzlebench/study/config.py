@@ -13,6 +13,7 @@ from puzzlebench.api import (
     Endpoint,
     Model,
     Provider,
+    SubmitsBatches,
     UsesEndpoints,
     read_text,
 )
@@ -22,6 +23,7 @@ from puzzlebench.study.config_keys import (
     FileKeys,
     ModelKeys,
     PriceKeys,
+    ReportKeys,
 )
 from puzzlebench.study.redaction import Redactor
 from puzzlebench.study.registry import ANCHOR, Registry
@@ -70,6 +72,10 @@ class Config:
     endpoints: Mapping[str, Endpoint]
     models: Mapping[str, ModelConfig]
     conditions: Mapping[str, ConditionKeys]
+    report: ReportKeys
+    # Where a `UsesEndpoints` model may run if it names no endpoints: all of them, except those
+    # that only models of other providers name.
+    default_endpoints: Mapping[str, Endpoint]
 
     def condition_names(self) -> list[str]:
         presets = (name for names in self.registry.conditions.values() for name in names)
@@ -113,6 +119,8 @@ def load_config(file: ConfigFile, registry: Registry, only: Sequence[str] = ()) 
         place=place,
         registry=registry,
         endpoints=_endpoints(tables.endpoints, place.at("endpoints")),
+        default_endpoints={},
+        report=validate(ReportKeys, tables.report, place.at("report")),
         models={},
         conditions={
             name: _condition(name, table, place.at("conditions", name), registry)
@@ -124,6 +132,7 @@ def load_config(file: ConfigFile, registry: Registry, only: Sequence[str] = ()) 
         for name, table in tables.models.items()
         if not registry.excuses(f"model {name!r}", "provider", table.get("provider"))
     }
+    config = replace(config, default_endpoints=_default_endpoints(config, models))
     if only:
         models = _chosen(only, models, config)
     return replace(config, models=models)
@@ -137,6 +146,15 @@ def _endpoints(tables: Mapping[str, Mapping[str, Any]], place: Place) -> dict[st
             raise place.at(name, "url").error("another endpoint has this url; give that one slots")
         endpoints[name] = Endpoint(name=name, url=keys.url, gpus=tuple(keys.gpus), slots=keys.slots)
     return endpoints
+
+
+def _default_endpoints(config: Config, models: Mapping[str, ModelConfig]) -> dict[str, Endpoint]:
+    shared: set[str] = set()
+    pooled: set[str] = set()
+    for model in models.values():
+        names = shared if isinstance(model.provider, UsesEndpoints) else pooled
+        names.update(model.keys.endpoints or ())
+    return {name: one for name, one in config.endpoints.items() if name not in pooled - shared}
 
 
 def _written(keys: ConditionKeys) -> dict[str, Any]:
@@ -177,7 +195,7 @@ def _model(name: str, table: Mapping[str, Any], place: Place, config: Config) ->
             raise place.at(key).error("this belongs in a [conditions.NAME] table")
     keys, options = validate_shared(ModelKeys, provider.options, table, place)
     _check_references(keys, provider, place, config)
-    kind = _kind(keys, provider)
+    kind = _kind(keys, provider, config)
     if kind == "local" and keys.price is not None:
         raise place.at("price").error("a local model has no price; add local = false")
     model = Model(
@@ -198,21 +216,26 @@ def _check_references(keys: ModelKeys, provider: Provider, place: Place, config:
     for condition in keys.conditions:
         if condition not in known and not config.registry.problems:
             raise place.at("conditions").unknown("condition", condition, known)
-    if keys.endpoints and not isinstance(provider, UsesEndpoints):
-        raise place.at("endpoints").error(f"{provider.name} has no endpoints; use base_url")
+    if keys.batch and not isinstance(provider, SubmitsBatches):
+        raise place.at("batch").error(f"{provider.name} has no batch API; leave this key out")
     if keys.endpoints and keys.base_url:
         raise place.error("give either endpoints or base_url, not both")
+    if keys.endpoints and keys.batch:
+        raise place.error("a batch goes to one server; give base_url in place of endpoints")
+    endpoints = [*config.endpoints, *[ALL_GPUS] * isinstance(provider, UsesEndpoints)]
     for endpoint in keys.endpoints or ():
-        if endpoint not in (*config.endpoints, ALL_GPUS):
-            raise place.at("endpoints").unknown("endpoint", endpoint, [*config.endpoints, ALL_GPUS])
+        if endpoint not in endpoints:
+            raise place.at("endpoints").unknown("endpoint", endpoint, endpoints)
 
 
-def _kind(keys: ModelKeys, provider: Provider) -> Billing:
+def _kind(keys: ModelKeys, provider: Provider, config: Config) -> Billing:
     if provider.billing in ("mock", "subscription"):
         return provider.billing
     local = keys.local
     if local is None:
-        local = provider.billing == "local" or (keys.price is None and _loopback(keys.base_url))
+        pool = () if isinstance(provider, UsesEndpoints) else keys.endpoints or ()
+        urls = [config.endpoints[name].url for name in pool] or [keys.base_url or ""]
+        local = provider.billing == "local" or (keys.price is None and all(map(_loopback, urls)))
     return "local" if local else "paid"
 
 

@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from puzzlebench.api import Options
+from puzzlebench.study.raw import leaves
 
 Tables = dict[str, dict[str, Any]]
 
@@ -24,13 +24,8 @@ def _variable_name(name: str) -> str:
     return name
 
 
-def nested_items(table: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
-        yield from nested_items(value) if isinstance(value, dict) else [(key, value)]
-
-
 def _safe_override(raw: dict[str, Any]) -> dict[str, Any]:
-    for key, value in nested_items(raw):
+    for (*_, key), value in leaves(raw):
         if re.search(r"authorization|api.?key|secret|password|access.?key", key, re.IGNORECASE):
             raise ValueError(f"{key} would be stored with the results; use api_key_env")
         if key == "n" and value != 1:
@@ -41,7 +36,15 @@ def _safe_override(raw: dict[str, Any]) -> dict[str, Any]:
 Url = Annotated[str, AfterValidator(_web_address)]
 
 
+class ReportKeys(Options):
+    """`[report]`: plain text for the top of the HTML report."""
+
+    title: str | None = None
+    introduction: str | None = None
+
+
 class FileKeys(Options):
+    report: dict[str, Any] = Field(default_factory=dict)
     endpoints: Tables = Field(default_factory=dict)
     models: Tables = Field(default_factory=dict)
     conditions: Tables = Field(default_factory=dict)

@@ -6,7 +6,7 @@ import time
 from dataclasses import asdict
 from typing import Any
 
-from puzzlebench.api import Anchor, Level, Message, ModelFacts, Settings
+from puzzlebench.api import Anchor, Level, Message, ModelFacts, Prompt, Settings
 from puzzlebench.study.cases import Contestant
 from puzzlebench.study.redaction import Redactor
 from puzzlebench.study.registry import ANCHOR
@@ -38,6 +38,10 @@ def digest(*parts: object) -> str:
 def message_data(message: Message) -> Fields:
     """A message as it is stored with its call, and compared when the call is replayed."""
     return {"role": message.role, "text": message.text}
+
+
+def prompt_data(prompt: Prompt) -> Fields:
+    return asdict(prompt)
 
 
 def level_key(tier: Tier, level: Level) -> str:

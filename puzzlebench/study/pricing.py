@@ -1,53 +1,100 @@
-"""What a call costs: the user's price, or else the list price."""
+"""What a call costs, at the user's own price or else the list price, and the most it can cost."""
 
+import json
+import math
+import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
-from puzzlebench.api import Message, Settings, Usage
+from puzzlebench.api import AssistantMessage, ImageMessage, Message, Settings, Usage
+from puzzlebench.study import raw
 from puzzlebench.study.config import ModelConfig
-from puzzlebench.study.config_keys import PriceKeys, nested_items
+from puzzlebench.study.config_keys import PriceKeys
 
 MILLION = 1_000_000
 NO_PRICE = (
     "no price is known; give it price = { input = ..., output = ... } in USD a million tokens, "
     "or local = true"
 )
-# A chat template's own tokens, at most.
-_TOKENS_A_MESSAGE = 100
+_BATCH_SHARE = 0.5  # of the usual price
+_MOST_TOKENS = 10**15  # a larger count is a fault, and could overflow a float
+_TOKENS_A_MESSAGE = 100  # a chat template's own tokens, at most
+# The dearest known rule bills an image a base amount, and more for each tile of 512 pixels square.
+# Vendors shrink an image that has more tiles than this.
+_TOKENS_AN_IMAGE, _TOKENS_A_TILE, _TILE_PIXELS, _MOST_TILES = 3000, 6000, 512, 16
 
 
 @dataclass(frozen=True)
 class Charge:
+    """A cost in US dollars, with the price that gave it."""
+
     cost: float
     price: Mapping[str, Any]
 
 
-def charge(entry: ModelConfig, usage: Usage) -> Charge | None:
-    """None for a local model, an unknown price or unreported usage."""
+def charge(entry: ModelConfig, usage: Usage, *, batch: bool = False) -> Charge | None:
+    """The cost of a call. None for a local model, an unknown price, or missing or bad counts."""
     if entry.kind == "local" or usage.input_tokens is None or usage.output_tokens is None:
         return None
+    if not all(map(_is_count, astuple(usage))):
+        return None
     if entry.price is not None:
-        return _at_own_price(entry.price, usage)
-    reference = entry.provider.price_reference(entry.model)
-    return None if reference is None else _at_list_price(*reference, usage)
+        priced: Charge | None = _at_own_price(entry.price, usage)
+    else:
+        reference = entry.provider.price_reference(entry.model)
+        priced = None if reference is None else _at_list_price(*reference, usage)
+    if priced is None or not 0 <= priced.cost < math.inf:
+        return None
+    return _discounted(priced) if batch else priced
 
 
 def has_price(entry: ModelConfig) -> bool:
     return charge(entry, Usage(input_tokens=1, output_tokens=1)) is not None
 
 
-def worst_case(entry: ModelConfig, messages: Sequence[Message], settings: Settings) -> float:
-    """The most that a call can cost. No token is shorter than a byte."""
-    prompt = sum(len(message.text.encode()) + _TOKENS_A_MESSAGE for message in messages)
-    raw = nested_items(entry.keys.raw)
-    raw_caps = [value for key, value in raw if "tokens" in key.lower() and type(value) is int]
-    output = max([settings.max_tokens or 0, *raw_caps])
-    charges = (
-        charge(entry, Usage(input_tokens=prompt, cache_write_tokens=written, output_tokens=output))
-        for written in (0, prompt)
+def worst_case(
+    entry: ModelConfig, messages: Sequence[Message], settings: Settings, *, batch: bool = False
+) -> float:
+    """The most that a call to a priced model can cost. Infinite if nothing bounds it."""
+    prompt = sum(map(_most_tokens, messages)) + raw.text_bytes(entry.model.raw)
+    output = raw.most_output(entry.model.raw, settings.max_tokens or 0)
+    if output > _MOST_TOKENS:
+        return math.inf
+    usages = (
+        Usage(input_tokens=prompt, output_tokens=math.ceil(output), **cache)
+        for cache in ({}, {"cache_write_tokens": prompt}, {"cached_tokens": prompt})
     )
-    return max(one.cost for one in charges if one is not None)
+    charges = filter(None, (charge(entry, usage, batch=batch) for usage in usages))
+    return max((one.cost for one in charges), default=math.inf)
+
+
+def _is_count(value: object) -> bool:
+    return value is None or (isinstance(value, int | float) and 0 <= value <= _MOST_TOKENS)
+
+
+def _most_tokens(message: Message) -> int:
+    """No token of text is shorter than a byte."""
+    text, images = message.text, 0
+    if isinstance(message, AssistantMessage):
+        text += message.thinking + "".join(json.dumps(dict(block)) for block in message.blocks)
+    if isinstance(message, ImageMessage):
+        images = sum(_TOKENS_AN_IMAGE + _TOKENS_A_TILE * _tiles(png) for png in message.images)
+    return len(text.encode(errors="surrogatepass")) + images + _TOKENS_A_MESSAGE
+
+
+def _tiles(png: bytes) -> int:
+    if png[12:16] != b"IHDR" or len(png) < 24:
+        return _MOST_TILES
+    sides = struct.unpack(">II", png[16:24])
+    return min(_MOST_TILES, math.prod(math.ceil(int(side) / _TILE_PIXELS) for side in sides))
+
+
+def _discounted(full: Charge) -> Charge:
+    # Not genai-prices' own batch rate, which is silently the full one for some sellers.
+    parts = {name: part * _BATCH_SHARE for name, part in full.price.items() if "_cost" in name}
+    price = {**full.price, **parts, "batch": True, "batch_share": _BATCH_SHARE}
+    return Charge(full.cost * _BATCH_SHARE, price)
 
 
 def _at_own_price(price: PriceKeys, usage: Usage) -> Charge:

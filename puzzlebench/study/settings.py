@@ -3,6 +3,7 @@
 from dataclasses import asdict, replace
 
 from puzzlebench.api import ModelFacts, Settings
+from puzzlebench.study import raw
 from puzzlebench.study.cases import Contestant
 from puzzlebench.study.config import Config
 
@@ -12,6 +13,9 @@ def resolve_settings(
 ) -> tuple[Settings, list[str]]:
     """The settings that will run, and notes on how they differ from the condition's."""
     entry, condition = contestant.model, contestant.condition
+    problem = raw.cost_problem(entry.model.raw, entry.model.id, own_price=entry.price is not None)
+    if problem and entry.kind == "paid":
+        raise entry.place.at("raw").error(problem)
     wanted = asked = condition.settings
     if limit := entry.keys.output_limit:
         asked = replace(wanted, max_tokens=min(limit, wanted.max_tokens or limit))

@@ -6,12 +6,16 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 
-from puzzlebench.api.provider import Usage
+from puzzlebench.api.provider import Reply, Usage
 
 
 class CallFailed(Exception):
     """Raise a subclass. Pass `billable=False` only if the server surely did no work: a billable
-    failure with no usage is charged to the spending cap at its worst case."""
+    failure with no usage is charged to the spending cap at its worst case.
+
+    `body` is the server's whole error, which is searched for the cause and never stored.
+    `partial` is what the model had written, which is kept if the cause is that it looped.
+    """
 
     def __init__(
         self,
@@ -20,15 +24,19 @@ class CallFailed(Exception):
         billable: bool = True,
         usage: Usage | None = None,
         retry_after: float | None = None,
+        body: str = "",
+        partial: Reply | None = None,
     ) -> None:
         super().__init__(message)
         self.billable = billable
         self.usage = usage
         self.retry_after = retry_after
+        self.body = body
+        self.partial = partial
 
 
 class Outage(CallFailed):
-    """A rate limit, an overload or a broken stream. Retried with back-off."""
+    """A server's error or a broken stream. Retried with back-off."""
 
 
 class Throttled(Outage):
@@ -53,15 +61,18 @@ _UNAVAILABLE = {
     HTTPStatus.FORBIDDEN: "access was refused; check what the key may use",
     HTTPStatus.NOT_FOUND: "no such model; check its id and base_url",
 }
-_BRIEF = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
+_BRIEF = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT)
+_OVERLOADED = 529  # in no standard, but in wide use
 
 
 def http_failure(status: int, message: str, headers: Mapping[str, str] | None = None) -> CallFailed:
-    """Sort an HTTP error status that arrived in place of a reply."""
+    """The failure for an HTTP error status that arrived in place of a reply."""
     detail = f"HTTP {status}: {message}"
     for code, remedy in _UNAVAILABLE.items():
         if status == code:
             return ModelUnavailable(f"{remedy} ({detail})", billable=False)
+    if status in (HTTPStatus.TOO_MANY_REQUESTS, _OVERLOADED):
+        return Throttled(detail, billable=False, retry_after=_retry_after(headers or {}))
     if status in _BRIEF or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
         return Outage(detail, billable=False, retry_after=_retry_after(headers or {}))
     return Rejected(detail, billable=False)

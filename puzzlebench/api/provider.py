@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Literal, Protocol, runtime_checkable
@@ -20,6 +20,8 @@ StopReason = Literal["done", "cap", "refusal", "loop"]
 
 # What a request may hold only if its provider says that it understands it.
 RequestFeature = Literal["history", "images", "top_p", "top_k"]
+
+_MOST_TOKENS = 10**8  # far beyond any context window
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +47,13 @@ class ModelFacts:
     details: Mapping[str, Any] = field(default_factory=dict)  # JSON values for the provider's use
     vision: bool | None = None  # whether it takes images; None if the server does not say
     slots: int | None = None  # calls that the server works on at once, where it says
+    context: int | None = None  # tokens that the server holds for one call, where it fixes that
+    memory_per_token: int = 0  # bytes that each token of context adds to `memory`
+
+    def memory_at(self, context: int | None, slots: int = 1) -> int | None:
+        """The bytes of GPU memory that the model needs when each slot has this context."""
+        slots = min(slots, self.slots or slots)
+        return self.memory and self.memory + self.memory_per_token * (context or 0) * slots
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,7 @@ class Request:
     facts: ModelFacts
     messages: Sequence[Message]
     settings: Settings  # as `Provider.adapt` returned them
+    asked: Settings | None = None  # as the condition has them
     seed: int = 0  # differs by case, turn and attempt; below 2**31
     timeout: float = 3600  # seconds; the harness enforces it, so the SDK need only wait as long
     answered: int = 0  # calls answered so far in this episode
@@ -78,6 +88,19 @@ class Usage:
     cache_write_tokens: int | None = None
     output_tokens: int | None = None  # includes reasoning
     reasoning_tokens: int | None = None
+
+    def cleaned(self) -> "Usage":
+        """A copy with None for each count that is negative, absurdly large or not a number."""
+        return Usage(**{name: _count(getattr(self, name)) for name in Usage.__annotations__})
+
+
+def _count(value: object) -> int | None:
+    # Through its text, so that 300, 300.0 and "300" are one count and True is none.
+    with suppress(ValueError):
+        number = float(str(value))
+        if number.is_integer() and 0 <= number <= _MOST_TOKENS:
+            return int(number)
+    return None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,8 +1,113 @@
-"""Decides, for every provider, whether what came back is the model's own doing."""
+"""Decides, for every provider, whether what came back is the model's own doing.
 
-from puzzlebench.api import CallFailed, Reply, Request
+A provider reports what the server said. Some of its replies are really the server's fault, and
+some of its failures are the model's own, or will never pass however often they are retried.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from puzzlebench.api import CallFailed, Outage, Rejected, Reply, Request, Usage
+from puzzlebench.engine.causes import by_cause
+
+# A reply that stops for its length with less than this share of the cap was not cut by the cap.
+_FAR_BELOW_CAP = 0.75
+_SLACK_TOKENS = 16  # servers count a few special tokens in different ways
+_LONGEST_LABEL = 2000  # characters
 
 
 def judged(request: Request, result: Reply | CallFailed) -> Reply | CallFailed:
     """The reply to store and score, or the failure that it really is. Never raises."""
-    return result
+    usage = _believable(getattr(result, "usage", None))
+    if isinstance(result, CallFailed):
+        result = by_cause(request, result, usage)
+        if isinstance(result, CallFailed):
+            return result
+    reply = _tidied(result, usage)
+    return _servers_fault(request, reply) or reply
+
+
+def _believable(reported: object) -> Usage:
+    """The counts without those that cannot be true."""
+    usage = reported.cleaned() if isinstance(reported, Usage) else Usage()
+    if usage.input_tokens == 0 and not usage.output_tokens:  # a server that counted nothing
+        return Usage()
+    if (usage.cached_tokens or 0) + (usage.cache_write_tokens or 0) > _or_any(usage.input_tokens):
+        usage = replace(usage, cached_tokens=None, cache_write_tokens=None)
+    if (usage.reasoning_tokens or 0) > _or_any(usage.output_tokens):
+        usage = replace(usage, reasoning_tokens=None)
+    return usage
+
+
+def _or_any(count: int | None) -> float:
+    return math.inf if count is None else count
+
+
+def _tidied(reply: Reply, usage: Usage) -> Reply:
+    text, thinking = str(reply.text or ""), str(reply.thinking or "")
+    # Some servers copy thinking that the cap cut off into the text, where it reads as an answer.
+    if reply.stop_reason == "cap" and thinking and thinking.strip().startswith(text.strip()):
+        text = ""
+    labels: dict[str, Any] = {
+        name: str(value)[:_LONGEST_LABEL] if (value := getattr(reply, name)) else None
+        for name in ("served_model", "fingerprint", "refusal")
+    }
+    return replace(reply, text=text, thinking=thinking, usage=usage, **labels)
+
+
+def _servers_fault(request: Request, reply: Reply) -> CallFailed | None:
+    usage = reply.usage
+    has_text, has_thinking = bool(reply.text.strip()), bool(reply.thinking.strip())
+    is_blank = not (has_text or has_thinking or usage.output_tokens)
+    if reply.stop_reason == "done":
+        is_scripted = request.oracle is not None and usage.input_tokens is not None
+        if is_blank and not is_scripted:
+            return Outage("the server sent an empty reply and counted no tokens", usage=usage)
+        if has_thinking and not has_text and request.settings.thinking is False:
+            return Rejected(
+                "thinking was off, yet the whole reply came as reasoning; "
+                "check the server's reasoning parser",
+                usage=usage,
+            )
+    if reply.stop_reason == "cap":
+        if is_blank and (request.settings.max_tokens or usage.output_tokens == 0):
+            return Rejected(
+                "the server generated no token; its context may be smaller than the prompt, "
+                "so raise it",
+                usage=usage,
+            )
+        return _servers_limit(request, usage)
+    return None
+
+
+def _servers_limit(request: Request, usage: Usage) -> CallFailed | None:
+    """The failure for a reply that the server's own limit cut, before our cap could."""
+    output, cap = usage.output_tokens, request.settings.max_tokens
+    if (request.asked or request.settings).context or not cap or not output:
+        return None
+    limit = min([cap, *_raw_caps(request.model.raw)])
+    context = request.settings.context or request.facts.context
+    is_full = context and (usage.input_tokens or 0) + output >= context - _SLACK_TOKENS
+    is_far_below = output < limit * _FAR_BELOW_CAP
+    # A context that the provider chose is recorded with the row, so a near miss is on record too.
+    is_cut = (is_full and is_far_below) if request.settings.context else (is_full or is_far_below)
+    if not is_cut or output >= limit - _SLACK_TOKENS:
+        return None
+    size = f" of {context:,}" if context else ""
+    owner = "condition" if request.settings.context else "server"
+    return Rejected(
+        f"the server's limit cut the reply at {output:,} tokens, below the cap of {limit:,.0f}; "
+        f"raise the {owner}'s context{size}, or set the model's output_limit to what fits",
+        usage=usage,
+    )
+
+
+def _raw_caps(raw: Mapping[str, Any]) -> Iterator[float]:
+    """The numbers in a `raw` override that may replace the condition's cap."""
+    for name, value in raw.items():
+        if isinstance(value, Mapping):
+            yield from _raw_caps(value)
+        elif "predict" in name.lower() or ("max" in name.lower() and "tokens" in name.lower()):
+            yield Usage(output_tokens=value).cleaned().output_tokens or math.inf

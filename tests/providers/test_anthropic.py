@@ -128,7 +128,7 @@ def test_foundry_from_the_environment(serve, monkeypatch):
         (Say("half", fault="error", code="billing_error"), api.ModelUnavailable),
         (Say("half", fault="error", code="invalid_request_error"), api.Rejected),
         (Say("half", fault="error", code="rate_limit_error"), api.Outage),
-        (Say("busy", status=529), api.Outage),
+        (Say("busy", status=529), api.Throttled),
         (Say("half", stop="tool_use"), api.Rejected),
     ],
 )

@@ -137,7 +137,7 @@ def test_a_looping_model_is_no_outage(way):
 @pytest.mark.parametrize(
     ("status", "kind"),
     [
-        (429, api.Outage),
+        (429, api.Throttled),
         (500, api.Outage),
         (400, api.Rejected),
         (401, api.ModelUnavailable),

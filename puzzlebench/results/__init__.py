@@ -15,6 +15,7 @@ first read. Names, titles and problems are raw text from users and models: escap
 """
 
 from puzzlebench.results.figures import Figure
+from puzzlebench.results.filters import Filters
 from puzzlebench.results.flags import Flag
 from puzzlebench.results.game_figures import HorizonFigure, ScoreFigure
 from puzzlebench.results.load import Results, Selection, load_results
@@ -28,6 +29,7 @@ __all__ = [
     "Comparison",
     "Entry",
     "Figure",
+    "Filters",
     "Flag",
     "GameResults",
     "HorizonFigure",

@@ -31,12 +31,22 @@ class Row:
     prompt: Mapping[str, str]
     options: Mapping[str, Any]
     created: float
+    hidden: bool = False
     # Its notes, its changed rules, and what tells it from rows of the same model and condition.
     details: Sequence[str] = ()
 
     @property
     def is_anchor(self) -> bool:
         return self.kind == ANCHOR
+
+    @property
+    def is_mock(self) -> bool:
+        return self.kind == "mock"
+
+    @property
+    def is_real(self) -> bool:
+        """A model or a person, and not a script."""
+        return not (self.is_anchor or self.is_mock)
 
     @property
     def short_key(self) -> str:
@@ -80,6 +90,10 @@ class StoredEpisode:
     problem: str | None
     metrics: Metrics
     updated: float
+
+    @property
+    def is_done(self) -> bool:
+        return self.status == "done"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from puzzlebench.results.formats import NOT_AVAILABLE, format_usd
 from puzzlebench.results.records import Row
@@ -83,7 +83,9 @@ def total_spent(parts: Iterable[Spent]) -> Spent:
     )
 
 
-def load_spending(connection: Connection, rows: Mapping[str, Row]) -> Spending:
+def load_spending(
+    connection: Connection, rows: Mapping[str, Row], chosen: ColumnElement[bool]
+) -> Spending:
     calls, episodes = table(CallRecord), table(EpisodeRecord)
     query = (
         select(
@@ -94,7 +96,7 @@ def load_spending(connection: Connection, rows: Mapping[str, Row]) -> Spending:
             func.count() - func.count(calls.c.cost),
         )
         .join_from(calls, episodes)
-        .where(episodes.c.row_key.in_(rows))
+        .where(chosen)
         .group_by(episodes.c.row_key)
     )
     return Spending({rows[key]: Spent(*sums) for key, *sums in connection.execute(query)})

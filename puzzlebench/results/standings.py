@@ -54,6 +54,7 @@ class GameResults:
     anchor_descriptions: Mapping[str, str]
     columns: Sequence[Column]  # all that are stored
     tiers: Sequence[TierTable]  # those with a finished episode: the built-in ones first
+    rank_mocks: bool = True  # if not, mocks have no rank and are listed after the real models
 
     @property
     def game_columns(self) -> Sequence[Column]:
@@ -109,6 +110,7 @@ class GameResults:
             other
             for other in self.standings
             if other is not standing
+            and other.rank
             and other.overall
             and (comparison := compare_figures(standing.overall, other.overall))
             and not comparison.distinguishable
@@ -149,15 +151,21 @@ class GameResults:
     def _standings(self) -> Sequence[Standing]:
         standings = sorted(
             (self._standing(row, entries) for row, entries in self._entries.items()),
-            key=lambda s: (_sort_key(s), sum(s.missing.values()), s.row.label),
+            key=lambda s: (
+                not self._ranks(s.row),
+                _sort_key(s),
+                sum(s.missing.values()),
+                s.row.label,
+            ),
         )
-        keys = [_sort_key(s) for s in standings if not s.row.is_anchor]
+        keys = [_sort_key(s) for s in standings if self._ranks(s.row)]
         return [
-            replace(s, rank=keys.index(_sort_key(s)) + 1)
-            if s.overall and not s.row.is_anchor
-            else s
+            replace(s, rank=keys.index(_sort_key(s)) + 1) if s.overall and self._ranks(s.row) else s
             for s in standings
         ]
+
+    def _ranks(self, row: Row) -> bool:
+        return row.is_real or (row.is_mock and self.rank_mocks)
 
     def _standing(self, row: Row, entries: Sequence[Entry]) -> Standing:
         episodes = [episode for entry in entries for episode in entry.episodes]

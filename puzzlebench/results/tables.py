@@ -49,7 +49,10 @@ class TierTable:
 
 
 def tier_table(
-    tier: str, columns: Sequence[Column], episodes: Sequence[StoredEpisode]
+    tier: str,
+    columns: Sequence[Column],
+    episodes: Sequence[StoredEpisode],
+    rank_mocks: bool = False,
 ) -> TierTable | None:
     """From a tier's episodes, in order of level. None if none of them is finished."""
     done = _with_matching_anchors([episode for episode in episodes if episode.status == "done"])
@@ -83,6 +86,8 @@ def tier_table(
     ranks = sorted((c for c in columns if c.role == "rank"), key=lambda column: not column.tiers)
     order = [*ranks, *(column for column in columns if column.role == "partial")]
     entries.sort(key=lambda e: ([e.figures[c.name].sort_key for c in order], -e.n, e.row.label))
+    if not rank_mocks:
+        entries.sort(key=lambda entry: entry.row.is_mock)
     return TierTable(
         name=tier,
         columns=columns,

@@ -7,7 +7,7 @@ from itertools import count
 from sqlalchemy import insert
 
 from puzzlebench.api import Column
-from puzzlebench.results import load_results
+from puzzlebench.results import Filters, load_results
 from puzzlebench.store import schema
 
 
@@ -98,9 +98,10 @@ class Store:
             "metrics": metrics if done else {},
             "turns": [],
             "updated": 0,
+            "run_key": "run",
             **fields,
         }
-        self.add(schema.EpisodeRecord, row_key=row, level_key=level, run_key="run", **values)
+        self.add(schema.EpisodeRecord, row_key=row, level_key=level, **values)
         return values["key"]
 
     def call(self, episode, **fields):
@@ -113,12 +114,11 @@ class Store:
             "price": {},
             "sent": {},
             "messages": [],
+            "run_key": "run",
             **fields,
         }
-        self.add(
-            schema.CallRecord, key=f"call-{serial}", episode_key=episode, run_key="run", **values
-        )
+        self.add(schema.CallRecord, key=f"call-{serial}", episode_key=episode, **values)
 
-    def load(self, *arguments):
+    def load(self, *arguments, **filters):
         with self.database.read() as connection:
-            return load_results(connection, *arguments)
+            return load_results(connection, *arguments, filters=Filters(**filters))

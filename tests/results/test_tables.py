@@ -157,6 +157,8 @@ def test_mocks_do_not_decide_which_levels_are_usual(store):
 )
 def test_a_label_says_what_differs_from_a_row_of_the_same_name(store, second, labels):
     keys = [store.row("a"), store.row("a", **second)]
+    for key in keys:
+        store.episode(key, "easy", 0)
     assert [", ".join(store.load({key}).rows[key].details) for key in keys] == labels
 
 
@@ -218,7 +220,7 @@ def test_loading_takes_a_fixed_number_of_queries_and_reads_no_long_field(store):
     assert "episodes.metrics" in read
     long = {"calls.messages", "calls.text", "calls.thinking", "episodes.turns", "levels.data"}
     assert not read & long
-    assert len(statements) == 6
+    assert len(statements) == 7
 
 
 def test_rounding_hides_nothing():

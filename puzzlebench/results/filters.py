@@ -1,0 +1,139 @@
+"""Narrows the results to some models, conditions, games, tiers or runs."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from puzzlebench.api import UserError
+from puzzlebench.store import schema
+from puzzlebench.study.registry import ANCHOR
+from puzzlebench.study.text import plain
+
+_EPISODES = schema.table(schema.EpisodeRecord)
+_ROWS = schema.table(schema.RowRecord)
+_LEVELS = schema.table(schema.LevelRecord)
+_CALLS = schema.table(schema.CallRecord)
+_RUNS = schema.table(schema.RunRecord)
+
+LAST_RUN = "last"
+_SHORTEST_RUN_PREFIX = 4
+_MOST_CHOICES = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filters:
+    """Which results to show. An episode must match one value of every field that is not empty."""
+
+    models: Sequence[str] = ()
+    conditions: Sequence[str] = ()
+    games: Sequence[str] = ()
+    tiers: Sequence[str] = ()
+    runs: Sequence[str] = ()  # the start of a run's key, or "last"
+    hidden: bool = False  # also show the rows that `puzzlebench hide` has hidden
+    rank_mocks: bool = False  # rank mock rows even beside real models
+
+    @property
+    def description(self) -> str:
+        """Such as "model qwen or gemma; tier micro". Empty if nothing is filtered."""
+        named = {
+            "model": self.models,
+            "condition": self.conditions,
+            "game": self.games,
+            "tier": self.tiers,
+            "run": self.runs,
+        }
+        return "; ".join(f"{noun} {' or '.join(names)}" for noun, names in named.items() if names)
+
+
+NO_FILTERS = Filters()
+
+
+def episode_filter(connection: sa.Connection, filters: Filters) -> sa.ColumnElement[bool]:
+    """Returns a WHERE clause on the episodes table that keeps the matching episodes.
+
+    Raises UserError if a name is unknown, or if the filters together match nothing.
+    """
+    _check_names(connection, filters)
+    rows = [
+        column.in_(names)
+        for column, names in (
+            (_ROWS.c.model, filters.models),
+            (_ROWS.c.condition, filters.conditions),
+        )
+        if names
+    ]
+    clause = _in_scope(filters, *rows)
+    if filters.runs:
+        clause &= _played_in(run_keys(connection, filters.runs))
+    if filters.description and not connection.scalar(sa.select(sa.exists().where(clause))):
+        hidden = sa.exists().where(_ROWS.c.hidden, *rows)
+        hint = not filters.hidden and connection.scalar(sa.select(hidden))
+        raise UserError(
+            plain(f"no results match {filters.description}; ")
+            + ("a hidden row is left out until you unhide it" if hint else "leave out a filter")
+        )
+    return clause
+
+
+def anchor_filter(filters: Filters) -> sa.ColumnElement[bool]:
+    """Returns a WHERE clause that keeps the anchors' episodes in the chosen games and tiers."""
+    return _in_scope(filters, _ROWS.c.kind == ANCHOR)
+
+
+def run_keys(connection: sa.Connection, names: Iterable[str]) -> list[str]:
+    """Returns the key of each named run. "last" is the latest run that played anything."""
+    played = _RUNS.c.key.in_(sa.select(_EPISODES.c.run_key).union(sa.select(_CALLS.c.run_key)))
+    query = sa.select(_RUNS.c.key).where(played).order_by(_RUNS.c.started.desc())
+    keys = list(connection.scalars(query))
+    return [_run_key(name, keys) for name in names]
+
+
+def _run_key(name: str, newest_first: Sequence[str]) -> str:
+    if name == LAST_RUN and newest_first:
+        return newest_first[0]
+    found = [key for key in newest_first if key.startswith(name.lower())]
+    if name in found:
+        return name
+    if len(found) != 1 or len(name) < _SHORTEST_RUN_PREFIX:
+        raise _unknown("run", name, [LAST_RUN, *(key[:8] for key in newest_first)])
+    return found[0]
+
+
+def _in_scope(filters: Filters, *on_rows: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    # Never correlated, since the caller's query may join the same tables.
+    rows = sa.select(_ROWS.c.key).where(*on_rows).correlate(None)
+    if filters.games:
+        rows = rows.where(_ROWS.c.game.in_(filters.games))
+    if not filters.hidden:
+        rows = rows.where(~_ROWS.c.hidden)
+    clause: sa.ColumnElement[bool] = _EPISODES.c.row_key.in_(rows)
+    if filters.tiers:
+        levels = sa.select(_LEVELS.c.key).where(_LEVELS.c.tier.in_(filters.tiers)).correlate(None)
+        clause &= _EPISODES.c.level_key.in_(levels)
+    return clause
+
+
+def _played_in(runs: Sequence[str]) -> sa.ColumnElement[bool]:
+    """An episode that one run began and another resumed belongs to both."""
+    called = sa.select(_CALLS.c.episode_key).where(_CALLS.c.run_key.in_(runs)).correlate(None)
+    return _EPISODES.c.run_key.in_(runs) | _EPISODES.c.key.in_(called)
+
+
+def _check_names(connection: sa.Connection, filters: Filters) -> None:
+    for column, names in (
+        (_ROWS.c.model, filters.models),
+        (_ROWS.c.condition, filters.conditions),
+        (_ROWS.c.game, filters.games),
+        (_LEVELS.c.tier, filters.tiers),
+    ):
+        known = sorted(connection.scalars(sa.select(column).distinct())) if names else []
+        for name in names:
+            if name not in known:
+                raise _unknown(column.name, name, known)
+
+
+def _unknown(noun: str, name: str, known: Sequence[str]) -> UserError:
+    choices = ", ".join(known[:_MOST_CHOICES]) + (", ..." if len(known) > _MOST_CHOICES else "")
+    remedy = f"choose from: {choices}" if known else "run a benchmark first"
+    return UserError(plain(f'no results for the {noun} "{name}"; {remedy}'))

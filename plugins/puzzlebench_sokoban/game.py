@@ -26,6 +26,7 @@ class Sokoban(Game[State]):
     )
     suite = Path(puzzlebench_suites.__file__).parent / "sokoban.suite.toml"
     options = SokobanOptions
+    reader_version = 2
     retries = 2
     frame_value = "Distance"
     suffixes: Sequence[str] = (".xsb", ".sok", ".txt")

@@ -1,26 +1,46 @@
-"""Reading a plan from a reply, and writing one as a model would."""
+"""Reads a plan from a reply, and writes one as a model would."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
-from puzzlebench.api import last_object
+from puzzlebench.api import first_reader_is_reading, last_answer
 
 _LETTERS = re.compile("[UDLR]+")
 _WORD = re.compile("UP|DOWN|LEFT|RIGHT")
 # Whole words, or runs of letters. Counts such as "R3" and "3R" could be read two ways.
 _PLAN = re.compile(rf"(?:\b(?:(?:{_WORD.pattern})++|[UDLR]++)\b|[\s,;>\[\]'\"→-]++)++\.?")
+_ARROWS = str.maketrans("↑↓←→⬆⬇⬅➡", "UDLRUDLR", "\N{VARIATION SELECTOR-16}")
 
 
 def read_plan(reply: str) -> str | None:
-    """The letters of the last answer. If that one is unreadable, no earlier draft stands in."""
-    moves = (last_object(reply, "moves") or {}).get("moves")
-    if isinstance(moves, str) and _LETTERS.fullmatch(moves):
-        return moves
-    if isinstance(moves, list) and all(isinstance(move, str) and move.strip() for move in moves):
-        moves = " ".join(moves)
-    if not isinstance(moves, str) or not _PLAN.fullmatch(moves := moves.upper()):
-        return None
-    return re.sub("[^UDLR]", "", _WORD.sub(lambda word: word[0][0], moves)) or None
+    """The letters of the reply's last answer, or None if it is unreadable."""
+    return last_answer(reply, "moves", _letters)
 
 
 def write_plan(moves: str, reasoning: str) -> str:
     return f'{{"reasoning": "{reasoning}", "moves": "{moves}"}}'
+
+
+def _letters(fields: Mapping[str, Any]) -> str | None:
+    moves = fields["moves"]
+    if isinstance(moves, str) and _LETTERS.fullmatch(moves):
+        return moves
+    if isinstance(moves, list) and all(isinstance(move, str) and move.strip() for move in moves):
+        moves = " ".join(moves)
+    if not isinstance(moves, str):
+        return None
+    moves = moves.upper() if first_reader_is_reading() else _without_arrows(moves.upper())
+    if not _PLAN.fullmatch(moves):
+        return None
+    return re.sub("[^UDLR]", "", _WORD.sub(lambda word: word[0][0], moves)) or None
+
+
+def _without_arrows(moves: str) -> str:
+    """A plan of arrows alone, as letters. Among letters, one arrow may only separate two moves.
+
+    Empty if an arrow could be either a move or a separator, as in "U→→".
+    """
+    if not _LETTERS.search(moves):
+        return moves.translate(_ARROWS)
+    return moves if all(map(_LETTERS.search, re.split("[→>]", moves))) else ""

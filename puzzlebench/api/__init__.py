@@ -54,10 +54,17 @@ from puzzlebench.api.provider import (
     Usage,
     UsesEndpoints,
 )
-from puzzlebench.api.replies import last_object, without_thinking
+from puzzlebench.api.replies import (
+    CUT,
+    first_reader_is_reading,
+    last_answer,
+    last_object,
+    without_thinking,
+)
 from puzzlebench.api.scorer import Column, Metrics, Scorer
 
 __all__ = [
+    "CUT",
     "PRESET_TEMPERATURE",
     "Anchor",
     "Answer",
@@ -111,8 +118,10 @@ __all__ = [
     "UserError",
     "UsesEndpoints",
     "WritesFiles",
+    "first_reader_is_reading",
     "hookimpl",
     "http_failure",
+    "last_answer",
     "last_object",
     "long_work",
     "read_text",

@@ -1,12 +1,16 @@
 """Reads the answer in a model's reply."""
 
+import re
 from typing import Any
 
-from puzzlebench.api import Answer, Game, Reply, without_thinking
+from puzzlebench.api import CUT, Answer, Game, Reply, without_thinking
+from puzzlebench.api.replies.first_reader import first_reader
 
 # What read every turn whose record names no reader.
 FIRST_READER = "1.1"
-_SHARED_RULES_VERSION = 1
+_SHARED_RULES_VERSION = 2
+
+_END_TOKEN = re.compile(r"<\|(?:return|end|im_end|eot_id|endoftext)\|>\s*+\Z")
 
 
 def reader_name(game: Game[Any]) -> str:
@@ -16,13 +20,35 @@ def reader_name(game: Game[Any]) -> str:
 
 def read_reply(game: Game[Any], state: Any, reply: Reply, *, thinking: bool) -> Answer | None:
     """The answer in a reply, or None if it is unreadable. `thinking` was asked of the model."""
-    return game.read(state, without_thinking(reply.text))
+    text = _END_TOKEN.sub("", without_thinking(reply.text))
+    if reply.stop_reason != "done":
+        if _was_still_thinking(reply, asked=thinking):
+            return None
+        # Text that ends in a closing bracket is left whole, for games that parse all of it.
+        if text.strip() and not text.rstrip().endswith(("}", "]")):
+            text += CUT
+    return game.read(state, text)
 
 
 def read_as_first_reader(game: Game[Any], state: Any, reply: Reply) -> Answer | None:
-    """The answer that `FIRST_READER` found in a reply.
+    """The answer that `FIRST_READER` found in the last reply of a turn that others followed.
 
     A run that wrote format 0001 stored its answers only when an episode ended, so one that was
     killed can be resumed only by reading its replies in the same way again.
     """
-    return game.read(state, without_thinking(reply.text))
+    with first_reader():
+        return game.read(state, without_thinking(reply.text))
+
+
+def _was_still_thinking(reply: Reply, *, asked: bool) -> bool:
+    """Whether all the text of a reply that was cut off is thinking, though nothing marks it so.
+
+    Many chat templates open the thinking in the prompt, and some servers send it in both fields.
+    """
+    text, thought = reply.text.strip(), reply.thinking.strip()
+    if thought:
+        return bool(text) and thought.startswith(text)
+    hidden, total = reply.usage.reasoning_tokens, reply.usage.output_tokens
+    ended_unseen = bool(hidden) and hidden != total
+    ended_in_text = not reply.text.startswith(without_thinking(reply.text))
+    return asked and not ended_unseen and not ended_in_text

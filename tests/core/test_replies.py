@@ -27,9 +27,9 @@ from puzzlebench.study.text import plain
         ('{"why": "push the "left" box", "moves": "R"}', "R"),
         ('{"why": "at \\(1,2\\)", "moves": "R"}', "R"),
         ('{\n"moves": "R" // right\n}', "R"),
-        ('{"moves": "R"} then {"moves": "LL', "R"),
+        ('{"moves": "R"} then {"moves": "LL', None),
         ('{"why": "x", "moves": "R"', None),
-        ('{"moves": R}', None),
+        ('{"moves": R}', "R"),
     ],
 )
 def test_the_last_complete_object_is_read(text, value):

@@ -1,16 +1,18 @@
-"""Finding the answer in what a model wrote: generous about form, never guessing at content."""
+"""Finds the JSON objects in a text that are sound, or nearly so.
+
+The first reader uses this too, so what it accepts must not change. Add new forms to `statements`.
+"""
 
 import json
 import re
 from contextlib import suppress
 from typing import Any
 
-_THINK_TAG = re.compile(r"<(/?)(?:think|thinking)>", re.IGNORECASE)
 _TOKEN = re.compile(
     r"""\s*+(?:(?P<string>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')
        |(?P<comment>//[^\n]*+)
        |(?P<key>[A-Za-z_]\w*+)(?=\s*+:)
-       |(?P<constant>(?i:true|false|null|none))
+       |(?P<constant>(?i:true|false|null|none))(?!\w)
        |(?P<number>-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?%?)
        |(?P<mark>[][{}:,]))""",
     re.VERBOSE | re.DOTALL,
@@ -22,33 +24,23 @@ _MAX_DEPTH = 8
 _MAX_STARTS = 200
 
 
-def without_thinking(text: str) -> str:
-    """Drop all up to the last `</think>`, and all from a `<think>` that never closes."""
-    start, end = 0, len(text)
-    for tag in _THINK_TAG.finditer(text):
-        if tag[1]:
-            start, end = tag.end(), len(text)
-        else:
-            end = min(end, tag.start())
-    return text[start:end]
+def sound_objects(text: str, key: str) -> list[tuple[int, int, dict[str, Any]]]:
+    """The start, end and fields of each complete object that has `key`. Names are in lower case.
 
-
-def last_object(text: str, key: str) -> dict[str, Any] | None:
-    """The last complete JSON object that has `key`, with its keys in lower case.
-
-    Allows what models write: prose around it, single or no quotes on keys, trailing commas,
-    comments, and raw line breaks or stray quotes in a string that comes before the key.
+    Allows prose around it, single or no quotes on keys, trailing commas, comments, and raw line
+    breaks or stray quotes in a string that comes before the key.
     """
     with suppress(ValueError, RecursionError):  # the usual reply is nothing but sound JSON
         whole = _PLAIN.decode(text)
         if isinstance(whole, dict) and key in whole:
-            return {name.lower(): item for name, item in whole.items()}
+            return [(0, len(text), {name.lower(): item for name, item in whole.items()})]
     opening = rf"""\{{(?=\s*+(?:["'/]|\w++\s*+:))|,(?=\s*+["']{re.escape(key)}["']\s*+:)"""
     starts = [match.start() for match in re.finditer(opening, text, re.IGNORECASE)]
-    found, found_end = None, 0
+    found, end = [], 0
     for start in starts[-_MAX_STARTS:]:
-        if start >= found_end and (parsed := _object_at(text, start)) and key in parsed[0]:
-            found, found_end = parsed
+        if start >= end and (parsed := _object_at(text, start)) and key in parsed[0]:
+            fields, end = parsed
+            found.append((start, end, fields))
     return found
 
 

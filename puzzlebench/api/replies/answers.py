@@ -1,0 +1,83 @@
+"""Decides which of the answers stated in a reply counts."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+from puzzlebench.api.replies.first_reader import first_reader_is_reading
+from puzzlebench.api.replies.sound_objects import sound_objects
+from puzzlebench.api.replies.statements import Statement, statements
+from puzzlebench.api.replies.values import CUT, loose_fields
+
+Found = TypeVar("Found")
+Fields = Mapping[str, Any]
+
+_CORRECTION = re.compile(
+    r"\b(?:wait|wrong|incorrect|mistake|oops|actually|corrected|correction|revised|no[,.:])(?!\w)",
+    re.IGNORECASE,
+)
+_OR = re.compile(r"\W*+or\W*+", re.IGNORECASE)
+
+
+def last_answer(
+    reply: str,
+    key: str,
+    convert: Callable[[Fields], Found | None],
+    *,
+    unmarked: Iterable[tuple[int, int, Fields]] = (),
+) -> Found | None:
+    """The model's last answer, or None if there is none, or it is withdrawn or ambiguous.
+
+    An answer is a JSON object that has `key` (given here in lower case), a `\\boxed{}`, a tag, a
+    labelled line or the whole reply. `convert` gets the fields of each, which include `key` with
+    any JSON value, and returns the game's answer or None. `unmarked` adds the start, end and
+    fields of answers that only the game can spot, such as a grid drawn in plain text.
+    """
+    if first_reader_is_reading():
+        fields = last_object(reply, key)
+        return None if fields is None else convert(fields)
+    found = [*statements(reply, key), *(Statement("unmarked", *span) for span in unmarked)]
+    found.sort(key=lambda statement: statement.start)
+    found = found or [Statement("unmarked", 0, len(reply), loose_fields(reply, key))]
+    return _standing(reply, found, convert)
+
+
+def last_object(text: str, key: str) -> dict[str, Any] | None:
+    """The fields of the last answer that has `key`, with their names in lower case, or None.
+
+    Prefer `last_answer`. This cannot ask the game what is an answer and what is a remark, so after
+    a JSON object it takes a `\\boxed{}`, a tag or a labelled line only as a stated correction.
+    """
+    if first_reader_is_reading():
+        objects = sound_objects(text, key)
+        return objects[-1][2] if objects else None
+    found = statements(text, key)
+    if ends := [one.end for one in found if one.form == "object" and one.fields]:
+        correction = _CORRECTION.search(text, ends[-1])
+        remarks = range(ends[-1], correction.start() if correction else len(text) + 1)
+        found = [one for one in found if one.form == "object" or one.start not in remarks]
+    return _standing(text, found, dict)
+
+
+def _standing(
+    reply: str, found: Iterable[Statement], convert: Callable[[Fields], Found | None]
+) -> Found | None:
+    """The last readable answer, unless what follows withdraws it or leaves it in doubt."""
+    answer, form, stands, corrected, position = None, None, False, False, 0
+    for statement in found:
+        between = reply[position : statement.start]
+        position = max(position, statement.end)
+        corrected = corrected or bool(_CORRECTION.search(between))
+        other = None if statement.fields is None else convert(statement.fields)
+        if other is None:
+            # Otherwise it is a remark, such as "Moves: 3 in all".
+            is_cut = statement.end == len(reply) and reply.endswith(CUT)
+            if corrected or is_cut or statement.form in ("object", form):
+                stands = False
+            continue
+        may_be_remark = (form, statement.form) == ("object", "label") and not corrected
+        if answer is not None and other != answer and (may_be_remark or _OR.fullmatch(between)):
+            stands = False
+        else:
+            answer, form, stands, corrected = other, statement.form, True, False
+    return answer if stands else None

@@ -1,0 +1,128 @@
+"""Finds each place in a reply where the model states an answer."""
+
+import re
+from collections import deque
+from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
+
+from puzzlebench.api.replies.sound_objects import sound_objects
+from puzzlebench.api.replies.values import (
+    CUT,
+    QUOTE,
+    damaged_fields,
+    loose_fields,
+    without_closing_braces,
+)
+
+Form = Literal["object", "box", "tag", "final", "label", "unmarked"]
+
+# Only these may stand before a label: "Legal moves: U, L" is no answer.
+_QUALIFIERS = r"(?:(?:my|the|so,?|here[ ]is|new|best|correct|corrected|revised|updated)[ ]){0,4}"
+_LABEL_END = r"[*_`]*+ (?:[ ]\([^()\n]{0,40}\))? [*_]*+ (?:[ ]*+[:=] | (?=[ \t\r]*+$))"
+_LIST_START = re.compile(r"[\s*]*+\[")
+# A label's value is the rest of its line, or else the paragraph under it, up to another label.
+_LABEL_VALUE = re.compile(r"[ \t\r*_]*+(?:\S.*|\s*+(?:[^\n:]*?\S[ \t\r]*+(?:\n|\Z))*+)")
+_VALUE_END = re.compile(rf"</|,\s*+{QUOTE}\w++{QUOTE}\s*+:")
+_MAX_STATEMENTS = 1000  # a reply with more is a loop, and only its end is read
+
+
+class Statement(NamedTuple):
+    form: Form
+    start: int
+    end: int
+    fields: Mapping[str, Any] | None  # None if it is broken or cut off
+
+
+def statements(text: str, key: str) -> list[Statement]:
+    """The sound objects that have `key`, then every other statement after the last of them."""
+    found = [Statement("object", *sound) for sound in sound_objects(text, key)]
+    start = found[-1].end if found else 0
+    closing = _closing_brackets(text, start)
+    openings = [*deque(_openings(text, key, start, closing), _MAX_STATEMENTS), None]
+    in_open_object = False
+    for opening, following in pairwise(openings):
+        assert opening is not None
+        # Stopping at the next opening lets the innermost one count, and keeps the time linear.
+        limit = following.start() if following else len(text)
+        statement = _statement(opening, key, limit, closing)
+        if statement.form == "object":
+            in_open_object = opening.start() not in closing
+        elif in_open_object and opening.lastgroup == "field":
+            statement = statement._replace(fields=None)
+        found.append(statement)
+    return found
+
+
+@cache
+def _opening_pattern(key: str) -> re.Pattern[str]:
+    name = re.escape(key)
+    label = f"(?:{name}|answer|solution)"
+    return re.compile(
+        rf"""(?P<object> \{{ (?=\s*+(?:{QUOTE}|\w++\s*+:|{CUT}\Z)) )
+           | (?P<box> \\(?:boxed|fbox)\s*+(?=\{{) )
+           | (?P<tag> <(?:{name}|(?:final_)?answer|solution)> | <\|begin_of_box\|> )
+           | (?P<field> {QUOTE}{name}{QUOTE}\s*+: )
+           | (?P<final> \bfinal[ ]{label} (?:[ ](?:is|are)\b:?|{_LABEL_END}) )
+           | (?P<label> (?:^|(?<=[.!][ ])) [ \t>\#*_`-]*+ {_QUALIFIERS}{label}{_LABEL_END} )""",
+        re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+    )
+
+
+def _openings(
+    text: str, key: str, position: int, closing: Mapping[int, int]
+) -> Iterator[re.Match[str]]:
+    """Where statements begin. An object that closes without naming `key` is passed over whole."""
+    names_key = re.compile(rf"\b{re.escape(key)}(?:{QUOTE})?\s*+:", re.IGNORECASE)
+    while opening := _opening_pattern(key).search(text, position):
+        position = opening.end()
+        if opening.lastgroup == "object" and opening.start() in closing:
+            position = closing[opening.start()]
+            if not names_key.search(text, opening.start(), position):
+                continue
+        yield opening
+
+
+def _statement(
+    opening: re.Match[str], key: str, limit: int, closing: Mapping[int, int]
+) -> Statement:
+    text, (start, inside) = opening.string, opening.span()
+    if opening.lastgroup == "object":
+        if start not in closing:
+            return Statement("object", start, limit, None)
+        end = closing[start]
+        return Statement("object", start, end, damaged_fields(text[start:end], key))
+    if opening.lastgroup == "box":
+        if closing.get(inside, limit + 1) > limit:
+            return Statement("box", start, limit, None)
+        end = closing[inside]
+        return Statement("box", start, end, loose_fields(text[inside + 1 : end - 1], key))
+    if opening.lastgroup == "tag":
+        end_tag = opening[0].replace("<", "</").replace("</|begin", "<|end")
+        value, closed, _ = text[inside:limit].partition(end_tag)
+        return Statement("tag", start, inside + len(value + closed), loose_fields(value, key))
+    value = _label_value(text, inside, limit, closing)
+    fields = loose_fields(without_closing_braces(value), key)
+    form: Form = "final" if opening.lastgroup == "final" else "label"
+    return Statement(form, inside, inside + len(value), fields)
+
+
+def _label_value(text: str, start: int, limit: int, closing: Mapping[int, int]) -> str:
+    if bracket := _LIST_START.match(text, start, limit):  # a list may span many lines
+        list_end = min(closing.get(bracket.end() - 1, limit), limit)
+        return text[start:list_end] + text[list_end:limit].partition("\n")[0]
+    lines = _LABEL_VALUE.match(text, start, limit)
+    return _VALUE_END.split(lines[0] if lines else "", maxsplit=1)[0]
+
+
+def _closing_brackets(text: str, start: int) -> dict[int, int]:
+    """For the position of each `{` or `[` that is closed, the position just after its partner."""
+    waiting: dict[str, list[int]] = {"{": [], "[": []}
+    closing = {}
+    for bracket in re.compile(r"[][{}]").finditer(text, start):
+        if bracket[0] in waiting:
+            waiting[bracket[0]].append(bracket.start())
+        elif partners := waiting["{" if bracket[0] == "}" else "["]:
+            closing[partners.pop()] = bracket.end()
+    return closing

@@ -1,21 +1,34 @@
 """`puzzlebench export`: picks the writer for a format."""
 
-from typing import Literal, TextIO
+from collections.abc import Sequence
+from typing import TextIO
 
 from puzzlebench.api import UserError
-from puzzlebench.results.export import Format, What, export
+from puzzlebench.results.export import SHEETS
+from puzzlebench.results.export.sheets import write_csv, write_jsonl
+from puzzlebench.results.filters import NO_FILTERS, Filters
 from puzzlebench.results.load import load_results
 from puzzlebench.store.database import Database
+from puzzlebench.terminal.latex import write_latex
 from puzzlebench.terminal.markdown import write_markdown
+
+_RECORD_WRITERS = {"csv": write_csv, "jsonl": write_jsonl}
+_DOCUMENT_WRITERS = {"markdown": write_markdown, "latex": write_latex}
 
 
 def write_export(
-    database: Database, what: What, format: Format | Literal["markdown"], out: TextIO
+    database: Database,
+    what: str,
+    format: str,
+    out: TextIO,
+    filters: Filters = NO_FILTERS,
+    columns: Sequence[str] = (),
 ) -> None:
-    if format != "markdown":
-        export(database, what, format, out)
-        return
-    if what != "summary":
-        raise UserError(f"Markdown is for the summary only. Export {what} as csv or jsonl.")
+    """Writes one snapshot of the database. Records are written one at a time."""
+    if format in _DOCUMENT_WRITERS and what != "summary":
+        raise UserError(f"{format} is for the summary only. Export {what} as csv or jsonl.")
     with database.read() as connection:
-        write_markdown(load_results(connection), out)
+        if format in _RECORD_WRITERS:
+            _RECORD_WRITERS[format](SHEETS[what](connection, filters).only(columns), out)
+        else:
+            _DOCUMENT_WRITERS[format](load_results(connection, filters=filters), columns, out)

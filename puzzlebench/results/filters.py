@@ -1,6 +1,6 @@
 """Narrows the results to some models, conditions, games, tiers or runs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -30,6 +30,8 @@ class Filters:
     games: Sequence[str] = ()
     tiers: Sequence[str] = ()
     runs: Sequence[str] = ()  # the start of a run's key, or "last"
+    # Pairs of a row's key and a tier, such as those that one run selected.
+    selection: Collection[tuple[str, str]] | None = None
     hidden: bool = False  # also show the rows that `puzzlebench hide` has hidden
     rank_mocks: bool = False  # rank mock rows even beside real models
 
@@ -64,6 +66,8 @@ def episode_filter(connection: sa.Connection, filters: Filters) -> sa.ColumnElem
         if names
     ]
     clause = _in_scope(filters, *rows)
+    if filters.selection is not None:
+        clause &= _selected(filters.selection)
     if filters.runs:
         clause &= _played_in(run_keys(connection, filters.runs))
     if filters.description and not connection.scalar(sa.select(sa.exists().where(clause))):
@@ -112,6 +116,15 @@ def _in_scope(filters: Filters, *on_rows: sa.ColumnElement[bool]) -> sa.ColumnEl
         levels = sa.select(_LEVELS.c.key).where(_LEVELS.c.tier.in_(filters.tiers)).correlate(None)
         clause &= _EPISODES.c.level_key.in_(levels)
     return clause
+
+
+def _selected(pairs: Collection[tuple[str, str]]) -> sa.ColumnElement[bool]:
+    def on(tier: str) -> sa.ColumnElement[bool]:
+        levels = sa.select(_LEVELS.c.key).where(_LEVELS.c.tier == tier).correlate(None)
+        rows = [row for row, its_tier in pairs if its_tier == tier]
+        return _EPISODES.c.row_key.in_(rows) & _EPISODES.c.level_key.in_(levels)
+
+    return sa.or_(sa.false(), *map(on, {tier for _, tier in pairs}))
 
 
 def _played_in(runs: Sequence[str]) -> sa.ColumnElement[bool]:

@@ -34,17 +34,20 @@ def database_location(given: str | os.PathLike[str] | None) -> str:
 
 
 class Database:
-    def __init__(self, location: str | os.PathLike[str] | None, create: bool = False) -> None:
+    def __init__(
+        self, location: str | os.PathLike[str] | None, create: bool = False, read_only: bool = False
+    ) -> None:
+        """An older format is upgraded, unless `read_only`: see `store.untouched`."""
         self.location = database_location(location)
         self.name = without_password(self.location)
         self.shared = "://" in self.location  # other hosts can reach it
         if self.shared:
             self._writer, self._reader = _postgres_engines(self.location)
         else:
-            self._writer, self._reader = _sqlite_engines(Path(self.location), create)
+            self._writer, self._reader = _sqlite_engines(Path(self.location), create, read_only)
         with self.read() as connection:
             current = is_current(connection, self.name, create)
-        if not current:
+        if not current and not read_only:
             with self.write() as connection:
                 upgrade(connection)
 
@@ -120,7 +123,7 @@ def _begin_writing(connection: sa.Connection, sync: str) -> None:
 _to_json = json.JSONEncoder(default=str, check_circular=False, separators=(",", ":")).encode
 
 
-def _sqlite_engines(path: Path, create: bool) -> tuple[sa.Engine, sa.Engine]:
+def _sqlite_engines(path: Path, create: bool, read_only: bool) -> tuple[sa.Engine, sa.Engine]:
     if not create and not path.exists():
         raise UserError(f"no database at {path}; run a benchmark first, or name it with --db")
     try:
@@ -130,10 +133,20 @@ def _sqlite_engines(path: Path, create: bool) -> tuple[sa.Engine, sa.Engine]:
     engine = partial(
         sa.create_engine, "sqlite://", poolclass=sa.QueuePool, json_serializer=_to_json
     )
+    uri = path.as_uri() + (_read_only_mode(path) if read_only else "")
     return (
-        engine(creator=partial(_connect, path, "journal_mode=WAL")),
-        engine(creator=partial(_connect, path, "query_only=ON")),
+        engine(creator=partial(_connect, uri, "journal_mode=WAL")),
+        engine(creator=partial(_connect, uri, "query_only=ON")),
     )
+
+
+def _read_only_mode(path: Path) -> str:
+    """How to open a file so that it and its folder are left as they were."""
+    path = path.resolve()
+    if path.with_name(f"{path.name}-wal").exists():
+        return "?mode=ro"  # closing it otherwise would move the log into the file
+    # Reading makes two files beside it, which only a connection that may write removes again.
+    return "" if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK) else "?immutable=1"
 
 
 # Switching a new file to WAL ignores the busy timeout.
@@ -143,9 +156,9 @@ def _sqlite_engines(path: Path, create: bool) -> tuple[sa.Engine, sa.Engine]:
     wait=tenacity.wait_random(0, 0.1),
     reraise=True,
 )
-def _connect(path: Path, *pragmas: str) -> sqlite3.Connection:
+def _connect(uri: str, *pragmas: str) -> sqlite3.Connection:
     connection = sqlite3.connect(
-        path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
     )
     for pragma in (*pragmas, "foreign_keys=ON"):
         connection.execute(f"PRAGMA {pragma}")

@@ -20,7 +20,7 @@ _UPGRADE_LOCK = 0x70757A7A
 
 def is_current(connection: sa.Connection, name: str, create: bool) -> bool:
     """Raises if this is no database that we may write to."""
-    version = _version(connection)
+    version = stored_version(connection)
     if version is None and sa.inspect(connection).get_table_names():
         raise UserError(f"{name} holds another program's tables; name an empty database")
     if version is None and not create:
@@ -33,7 +33,7 @@ def is_current(connection: sa.Connection, name: str, create: bool) -> bool:
 def upgrade(connection: sa.Connection) -> None:
     if connection.dialect.name == "postgresql":
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_UPGRADE_LOCK)))
-    version = _version(connection)  # again: another process may have been quicker
+    version = stored_version(connection)  # again: another process may have been quicker
     if version is None:
         # The same tables as the migrations give (a test holds them equal), without their import.
         metadata.create_all(connection, checkfirst=False)
@@ -54,7 +54,7 @@ def alembic_config(connection: sa.Connection) -> "Config":
     return config
 
 
-def _version(connection: sa.Connection) -> str | None:
+def stored_version(connection: sa.Connection) -> str | None:
     if not sa.inspect(connection).has_table(VERSION_TABLE):
         return None
     version: str | None = connection.scalar(sa.select(_VERSION.c.version_num))

@@ -4,6 +4,15 @@ import re
 
 # Control characters, and those that reverse the direction of the text after them.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
+# The same, but for tabs and line ends; and halves of surrogate pairs, which UTF-8 cannot hold.
+_CONTROL_IN_LINES = re.compile(
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]|\r(?!\n)"
+)
+
+
+def escape_controls(text: str) -> str:
+    """Keeps the lines and tabs, and writes other control characters as JSON does: `\\u001b`."""
+    return _CONTROL_IN_LINES.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def plain(text: str) -> str:

@@ -1,42 +1,44 @@
-"""The summary as Markdown tables."""
+"""Writes the summary as Markdown tables."""
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 from puzzlebench.results.load import Results
-from puzzlebench.results.standings import GameResults
 from puzzlebench.study.text import plain
-from puzzlebench.terminal.text_tables import TextTable, game_figure_text, overall_text, tier_text
+from puzzlebench.terminal.documents import DocumentTable, chosen_tables, standard_tables
 
 # Markup anywhere, and at the start of a cell what a spreadsheet would take for a formula.
 _SPECIAL = re.compile(r"[\\`*_<>&|~$#]|(?<=\])[(\[:]|^[=+@]|^-(?![\d.,]+$)")
 
 
-def write_markdown(results: Results, out: TextIO) -> None:
-    for game in results.games:
-        for table in _tables(game):
-            out.writelines(f"{line}\n" for line in _lines(table))
+def write_markdown(results: Results, columns: Sequence[str], out: TextIO) -> None:
+    if columns:
+        for table in chosen_tables(results, columns):
+            out.writelines(f"{line}\n" for line in (*_lines(table), *_notes_below(table)))
+        return
+    for table in standard_tables(results, brief=False):
+        out.writelines(f"{line}\n" for line in _lines(table.with_notes_column()))
     out.write(f"Total cost: {_escaped(results.spending.text)}.\n")
 
 
-def _tables(game: GameResults) -> Iterator[TextTable]:
-    if overall := overall_text(game, brief=False):
-        yield overall
-    yield from (game_figure_text(game, c) for c in game.game_columns if c != game.overall)
-    yield from (tier_text(game, table, brief=False) for table in game.tiers)
-
-
-def _lines(table: TextTable) -> Iterator[str]:
+def _lines(table: DocumentTable) -> Iterator[str]:
     yield f"## {_escaped(table.title)}\n"
     if table.caption:
         yield f"{_escaped(table.caption)}\n"
-    yield _cells(["Model", "Condition", *table.headings, "Notes"])
-    yield "|:--|:--|" + "--:|" * len(table.headings) + ":--|"
+    yield _cells(table.headings)
+    yield "|" + "".join(":--|" if is_text else "--:|" for is_text in table.is_text)
     for line in table.lines:
-        notes = [*(flag.label for flag in line.flags), *line.row.details, *line.remarks]
-        yield _cells([line.row.model, line.row.condition, *line.cells, "; ".join(notes)])
+        cells = list(line.cells)
+        if marks := table.marks(line):
+            cells[table.marked_column] += f" [{marks}]"
+        yield _cells(cells)
     yield ""
+
+
+def _notes_below(table: DocumentTable) -> Iterator[str]:
+    if table.footnotes:
+        yield "; ".join(f"[{n}] {_escaped(note)}" for note, n in table.footnotes.items()) + ".\n"
 
 
 def _cells(texts: Sequence[str]) -> str:

@@ -39,8 +39,8 @@ def tier_text(game: GameResults, table: TierTable, *, brief: bool) -> TextTable:
         cells = [str(entry.n)]
         if table.rank:
             figure = entry.figures[table.rank.name]
-            cells += [_cell(figure, entry.n, brief=True), figure.interval_text]
-        cells += [_cell(entry.figures[c.name], entry.n, brief) for c in (*caveats, *rest)]
+            cells += [figure_cell(figure, entry.n, brief=True), figure.interval_text]
+        cells += [figure_cell(entry.figures[c.name], entry.n, brief) for c in (*caveats, *rest)]
         return Line(entry.row, cells, entry.flags, remarks(entry))
 
     def remarks(entry: Entry) -> Sequence[str]:
@@ -73,7 +73,9 @@ def overall_text(game: GameResults, *, brief: bool) -> TextTable | None:
             cells += [""] * (len(headings) - len(cells))
             return Line(standing.row, cells, standing.flags, [standing.missing_text])
         cells = [str(overall.n), overall.text, overall.interval_text]
-        cells += [_cell(Figure(c, overall.episodes), overall.n, brief) for c in (*caveats, *rest)]
+        cells += [
+            figure_cell(Figure(c, overall.episodes), overall.n, brief) for c in (*caveats, *rest)
+        ]
         return Line(standing.row, cells, standing.flags, [TIED] if standing in tied else [])
 
     lines = [line(standing) for standing in (*game.standings, *game.anchors)]
@@ -113,7 +115,7 @@ def _headings(main: Column | None, others: Sequence[Column]) -> list[str]:
     return ["n", *([main.label, "95% interval"] if main else []), *(c.label for c in others)]
 
 
-def _cell(figure: Figure, levels: int, brief: bool) -> str:
+def figure_cell(figure: Figure, levels: int, brief: bool) -> str:
     """A rate that applies to only some of the levels says how many: "50% of 4"."""
     partial = figure.column.kind == "rate" and not figure.column.per and 0 < figure.n < levels
     text = f"{figure.text} of {figure.n}" if partial else figure.text

@@ -129,7 +129,7 @@ def test_awkward_text_stays_in_its_cell(store):
     episode = store.episode(store.row("a"), "easy", 0)
     store.call(episode, text='a;=1,"b"\r\nc\x00d', sent={"half": "\ud83d"})
     text = exported(store, "calls", "csv").encode().decode()
-    assert list(pd.read_csv(StringIO(text))["text"]) == ['a;=1,"b"\r\nc\ufffdd']
+    assert list(pd.read_csv(StringIO(text))["text"]) == ['a;=1,"b"\r\nc\\u0000d']
 
 
 def test_markdown_is_a_table_in_which_names_stay_text(store):

@@ -1,25 +1,18 @@
-"""`puzzlebench export`. docs/export.md lists the fields, whose names never change."""
+"""The results as flat records. docs/export.md lists the fields, whose names never change."""
 
-from typing import Literal, TextIO
+from collections.abc import Callable, Mapping
+
+from sqlalchemy import Connection
 
 from puzzlebench.results.export.play import call_sheet, episode_sheet, turn_sheet
-from puzzlebench.results.export.sheets import write_csv, write_jsonl
+from puzzlebench.results.export.sheets import Sheet
 from puzzlebench.results.export.summary import summary_sheet
-from puzzlebench.store.database import Database
+from puzzlebench.results.filters import Filters
 
-What = Literal["episodes", "turns", "calls", "summary"]
-Format = Literal["csv", "jsonl"]
-
-_SHEETS = {
+# A sheet reads its records as they are asked for, so use it before the connection closes.
+SHEETS: Mapping[str, Callable[[Connection, Filters], Sheet]] = {
     "episodes": episode_sheet,
     "turns": turn_sheet,
     "calls": call_sheet,
     "summary": summary_sheet,
 }
-_WRITERS = {"csv": write_csv, "jsonl": write_jsonl}
-
-
-def export(database: Database, what: What, format: Format, out: TextIO) -> None:
-    """Write one snapshot of the store, a record at a time."""
-    with database.read() as connection:
-        _WRITERS[format](_SHEETS[what](connection), out)

@@ -5,9 +5,12 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, RowMapping, bindparam, func, select
 
+from puzzlebench.play.reading import FIRST_READER
 from puzzlebench.results.export.sheets import Sheet, row_fields
+from puzzlebench.results.filters import Filters, episode_filter, run_keys
 from puzzlebench.results.load import load_rows
 from puzzlebench.store import schema
+from puzzlebench.study.registry import ANCHOR
 
 _EPISODES = schema.table(schema.EpisodeRecord)
 _LEVELS = schema.table(schema.LevelRecord)
@@ -24,16 +27,26 @@ _CALL_FIELDS = (
     *("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens"),
     *("cost", "price", "sent", "messages", "text", "thinking"),
 )
+# Later fields come last, so that the earlier ones keep their places in a CSV file.
+_SERVED_FIELDS = ("served_model", "fingerprint", "refusal")
+
+Where = ColumnElement[bool]
 
 
-def episode_sheet(connection: Connection) -> Sheet:
-    names = _metric_fields(_every(connection, _EPISODES.c.metrics), _EPISODE, ("turns", "cost"))
-    return Sheet(_fields(_EPISODE, names), _episode_records(connection, names))
+def episode_sheet(connection: Connection, filters: Filters) -> Sheet:
+    chosen = episode_filter(connection, filters)
+    metrics = _every(connection, _EPISODES.c.metrics, chosen)
+    names = _metric_fields(metrics, _EPISODE, ("turns", "cost"))
+    return Sheet(_fields(_EPISODE, names), _episode_records(connection, chosen, names))
 
 
-def turn_sheet(connection: Connection) -> Sheet:
-    metrics = (turn["metrics"] for turns in _every(connection, _EPISODES.c.turns) for turn in turns)
+def turn_sheet(connection: Connection, filters: Filters) -> Sheet:
+    chosen = episode_filter(connection, filters)
+    stored = _every(connection, _EPISODES.c.turns, chosen)
+    metrics = (turn["metrics"] for turns in stored for turn in turns)
     names = _metric_fields(metrics, _TURN, ("played",))
+    # A plugin's metric had this name before the field did.
+    reader = "reply_reader" if "reader" in names else "reader"
     records = (
         {
             **case,
@@ -42,29 +55,40 @@ def turn_sheet(connection: Connection) -> Sheet:
             "fallback": turn["fallback"],
             "answer": turn["answer"],
             **{names[name]: value for name, value in turn["metrics"].items()},
+            reader: None if case["kind"] == ANCHOR else turn.get("reader", FIRST_READER),
         }
-        for case, found in _cases(connection, _EPISODES.c.turns)
+        for case, found in _cases(connection, chosen, _EPISODES.c.turns)
         for number, turn in enumerate(found["turns"], 1)
     )
-    return Sheet(_fields(_TURN, names), records)
+    return Sheet([*_fields(_TURN, names), reader], records)
 
 
-def call_sheet(connection: Connection) -> Sheet:
+def call_sheet(connection: Connection, filters: Filters) -> Sheet:
+    chosen = episode_filter(connection, filters)
+    columns = (
+        _CALLS.c.run_key.label("run"),
+        *_CALLS.c[(*_CALL_FIELDS, *_SERVED_FIELDS)],
+        _CALLS.c.batch_key.is_not(None).label("batched"),
+    )
     # A query for each episode, since one sorted query would copy every transcript first.
     calls = (
-        select(_CALLS.c.run_key.label("run"), *_CALLS.c[_CALL_FIELDS])
+        select(*columns)
         .where(_CALLS.c.episode_key == bindparam("episode"))
         .order_by(_CALLS.c.turn, _CALLS.c.attempt, _CALLS.c.started)
     )
+    if filters.runs:
+        calls = calls.where(_CALLS.c.run_key.in_(run_keys(connection, filters.runs)))
     records = (
         {**case, **call._asdict()}
-        for case, _ in _cases(connection)
+        for case, _ in _cases(connection, chosen)
         for call in connection.execute(calls, {"episode": case["episode"]})
     )
-    return Sheet((*_CASE, *_IDENTITY, "run", *_CALL_FIELDS), records)
+    return Sheet((*_CASE, *_IDENTITY, *(column.name for column in columns)), records)
 
 
-def _episode_records(connection: Connection, names: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+def _episode_records(
+    connection: Connection, chosen: Where, names: Mapping[str, str]
+) -> Iterator[dict[str, Any]]:
     def over_calls(name: str, total: ColumnElement[Any]) -> ColumnElement[Any]:
         own = _CALLS.c.episode_key == _EPISODES.c.key
         return select(total).where(own).scalar_subquery().label(name)
@@ -76,6 +100,7 @@ def _episode_records(connection: Connection, names: Mapping[str, str]) -> Iterat
     }
     for case, found in _cases(
         connection,
+        chosen,
         *_EPISODES.c["status", "metrics", "problem"],
         func.json_array_length(_EPISODES.c.turns).label("turns"),
         *(over_calls(name, total) for name, total in totals.items()),
@@ -89,9 +114,9 @@ def _episode_records(connection: Connection, names: Mapping[str, str]) -> Iterat
 
 
 def _cases(
-    connection: Connection, *columns: ColumnElement[Any]
+    connection: Connection, chosen: Where, *columns: ColumnElement[Any]
 ) -> Iterator[tuple[dict[str, Any], RowMapping]]:
-    """For each episode in order: the fields that name it, and the columns asked for."""
+    """Yields, for each chosen episode in order, the fields that name it and the given columns."""
     rows = load_rows(connection)
     query = (
         select(
@@ -103,6 +128,7 @@ def _cases(
             *columns,
         )
         .select_from(_EPISODES.join(_LEVELS).join(_ROWS))
+        .where(chosen)
         .order_by(_ROWS.c.game, _LEVELS.c.tier, *_ROWS.c["model", "condition", "created", "key"])
         .order_by(*_LEVELS.c["position", "key"], _EPISODES.c.repeat)
     )
@@ -111,14 +137,14 @@ def _cases(
         yield {**row_fields(rows[found["row_key"]]), **{name: found[name] for name in own}}, found
 
 
-def _every(connection: Connection, column: ColumnElement[Any]) -> Iterable[Any]:
-    return connection.scalars(select(column).execution_options(yield_per=_BATCH))
+def _every(connection: Connection, column: ColumnElement[Any], chosen: Where) -> Iterable[Any]:
+    return connection.scalars(select(column).where(chosen).execution_options(yield_per=_BATCH))
 
 
 def _metric_fields(
     metrics: Iterable[Mapping[str, Any]], fixed: Sequence[str], shared: Sequence[str]
 ) -> dict[str, str]:
-    """Each metric's field. One named like a fixed field, but for the `shared`, gets a prefix."""
+    """Maps each metric to its field: with a prefix if a fixed field, not `shared`, has its name."""
     names = sorted({name for found in metrics for name in found})
     return {n: f"metric_{n}" if n in fixed and n not in shared else n for n in names}
 

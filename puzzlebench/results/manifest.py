@@ -1,0 +1,135 @@
+"""Describes a study so that a reader can repeat it. docs/publishing.md lists the fields."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from puzzlebench.results.filters import NO_FILTERS, Filters, episode_filter
+from puzzlebench.results.grouping import grouped
+from puzzlebench.results.load import load_rows
+from puzzlebench.results.records import Row
+from puzzlebench.store import schema
+from puzzlebench.study.identity import digest
+
+FORMAT = 1
+
+_EPISODES = schema.table(schema.EpisodeRecord)
+_LEVELS = schema.table(schema.LevelRecord)
+_CALLS = schema.table(schema.CallRecord)
+_RUNS = schema.table(schema.RunRecord)
+_ONE_WORD = re.compile(r"[\w.+-]{0,40}")
+
+Json = dict[str, Any]
+
+
+def manifest(
+    connection: sa.Connection, filters: Filters = NO_FILTERS, public: bool = False
+) -> Json:
+    """Describes the finished episodes that match the filters. It never names a private set.
+
+    A `public` manifest gives hashes in place of the prompts and of any other free text.
+    """
+    chosen = episode_filter(connection, filters) & (_EPISODES.c.status == "done")
+    rows = load_rows(connection)
+    served = _served_models(connection, chosen)
+    level_lists: dict[tuple[Any, ...], int] = {}
+    described = [
+        _row(rows[key], public)
+        | {"served_models": served.get(key, []), "tiers": _tiers(levels, level_lists)}
+        for key, levels in grouped(_levels(connection, chosen), lambda one: one.row_key).items()
+    ]
+    described.sort(key=lambda row: (row["game"], row["label"]))
+    return {
+        "manifest_format": FORMAT,
+        "runs": _runs(connection, chosen, {row["model"] for row in described}),
+        "rows": described,
+        "level_lists": [
+            [{"name": name, "hash": key} for name, key in levels] for levels in level_lists
+        ],
+    }
+
+
+def _row(row: Row, public: bool) -> Json:
+    prompt = {"name": row.prompt.get("name"), "hash": digest(row.prompt)}
+    return {
+        "row": row.key,
+        "label": row.label,
+        "game": row.game,
+        "game_version": row.game_version,
+        "rules": dict(row.rules),
+        "model": row.model,
+        "condition": row.condition,
+        "kind": row.kind,
+        "provider": row.provider,
+        "model_id": row.model_id,
+        "weights": row.weights,
+        "settings": dict(row.settings),
+        "notes": list(row.notes),
+        "options": _without_free_text(row.options) if public else dict(row.options),
+        "prompt": None if row.is_anchor else prompt if public else {**prompt, **row.prompt},
+    }
+
+
+def _without_free_text(value: Any) -> Any:
+    """A provider's options can hold a system prompt, a scripted reply or a private address."""
+    if isinstance(value, Mapping):
+        return {key: _without_free_text(item) for key, item in value.items()}
+    if isinstance(value, list) or (isinstance(value, str) and not _ONE_WORD.fullmatch(value)):
+        return {"hash": digest(value)}
+    return value
+
+
+def _levels(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> Sequence[Any]:
+    """Each level of each row, with the number of its episodes."""
+    columns = (_EPISODES.c.row_key, *_LEVELS.c["tier", "position", "key", "name"])
+    query = sa.select(*columns, sa.func.count().label("episodes")).join_from(_EPISODES, _LEVELS)
+    return connection.execute(query.where(chosen).group_by(*columns).order_by(*columns)).all()
+
+
+def _tiers(levels: Sequence[Any], level_lists: dict[tuple[Any, ...], int]) -> Json:
+    """Rows mostly play the same levels, so each list of them is written once and numbered."""
+    return {
+        tier: {
+            "levels": len(played),
+            "repeats": max(level.episodes for level in played),
+            "episodes": sum(level.episodes for level in played),
+            "level_list": level_lists.setdefault(
+                tuple((level.name, level.key) for level in played), len(level_lists)
+            ),
+        }
+        for tier, played in grouped(levels, lambda level: level.tier).items()
+    }
+
+
+def _served_models(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> dict[str, Any]:
+    columns = (_EPISODES.c.row_key, _CALLS.c.served_model, _CALLS.c.fingerprint)
+    named = _CALLS.c.served_model.is_not(None) | _CALLS.c.fingerprint.is_not(None)
+    query = (
+        sa.select(*columns, sa.func.count())
+        .join_from(_CALLS, _EPISODES)
+        .where(chosen, named, _CALLS.c.failure.is_(None))
+        .group_by(*columns)
+        .order_by(sa.func.min(_CALLS.c.started), *columns)
+    )
+    served: dict[str, list[Json]] = {}
+    for key, model, fingerprint, calls in connection.execute(query):
+        served.setdefault(key, []).append({"id": model, "fingerprint": fingerprint, "calls": calls})
+    return served
+
+
+def _runs(
+    connection: sa.Connection, chosen: sa.ColumnElement[bool], models: set[str]
+) -> list[Json]:
+    called = sa.select(_CALLS.c.run_key).join_from(_CALLS, _EPISODES).where(chosen)
+    played = sa.select(_EPISODES.c.run_key).where(chosen).union(called)
+    query = sa.select(*_RUNS.c["key", "started", "versions"]).where(_RUNS.c.key.in_(played))
+    runs = []
+    for key, started, versions in connection.execute(query.order_by(_RUNS.c.started, _RUNS.c.key)):
+        # The run may also have played models that are hidden or filtered out.
+        servers = {name: one for name, one in versions.get("models", {}).items() if name in models}
+        when = datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds")
+        runs.append({"run": key, "started": when, "versions": {**versions, "models": servers}})
+    return runs

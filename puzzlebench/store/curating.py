@@ -1,0 +1,118 @@
+"""Hides and deletes rows, and tells which rows a run or a batch is still using."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from puzzlebench.api import UserError
+from puzzlebench.store import schema
+from puzzlebench.store.database import Database
+from puzzlebench.store.workers import live_workers
+from puzzlebench.study.registry import ANCHOR
+
+_ROWS = schema.table(schema.RowRecord)
+_LEVELS = schema.table(schema.LevelRecord)
+_RUNS = schema.table(schema.RunRecord)
+_EPISODES = schema.table(schema.EpisodeRecord)
+_CALLS = schema.table(schema.CallRecord)
+_BATCHES = schema.table(schema.BatchRecord)
+
+_PLAYING = "a run is playing it; wait for the run to end, or stop it"
+_BATCHED = "it has a batch with the vendor; run it again to collect the results"
+
+
+@dataclass(frozen=True)
+class Contents:
+    """How much is stored under a row."""
+
+    episodes: int = 0
+    calls: int = 0
+    usd: float | None = None  # None if no call has a cost
+
+
+def row_contents(connection: sa.Connection, row_keys: Collection[str]) -> dict[str, Contents]:
+    query = (
+        sa.select(
+            _EPISODES.c.row_key,
+            sa.func.count(_EPISODES.c.key.distinct()),
+            sa.func.count(_CALLS.c.key),
+            sa.func.sum(_CALLS.c.cost),
+        )
+        .select_from(_EPISODES.outerjoin(_CALLS))
+        .where(_EPISODES.c.row_key.in_(row_keys))
+        .group_by(_EPISODES.c.row_key)
+    )
+    found = {key: Contents(*sums) for key, *sums in connection.execute(query)}
+    return {key: found.get(key, Contents()) for key in row_keys}
+
+
+def set_hidden(database: Database, row_keys: Collection[str], hidden: bool) -> None:
+    with database.write() as connection:
+        connection.execute(sa.update(_ROWS).where(_ROWS.c.key.in_(row_keys)).values(hidden=hidden))
+
+
+def drop_rows(database: Database, agreed: Mapping[str, Contents]) -> None:
+    """Deletes rows, with their episodes and calls, in one transaction.
+
+    `agreed` is what the user was told that each row holds. If one holds more now, nothing goes.
+    """
+    with database.write() as connection:
+        lock_idle_rows(database, connection, agreed)
+        for key, now in row_contents(connection, agreed).items():
+            if (now.episodes, now.calls) != (agreed[key].episodes, agreed[key].calls):
+                raise UserError("a row changed while you were asked, so nothing was deleted")
+        theirs = _EPISODES.c.row_key.in_(agreed)
+        episodes = sa.select(_EPISODES.c.key).where(theirs)
+        connection.execute(sa.delete(_CALLS).where(_CALLS.c.episode_key.in_(episodes)))
+        connection.execute(sa.delete(_EPISODES).where(theirs))
+        connection.execute(sa.delete(_ROWS).where(_ROWS.c.key.in_(agreed)))
+        unused = sa.select(_LEVELS.c.key).correlate(None).except_(sa.select(_EPISODES.c.level_key))
+        connection.execute(sa.delete(_LEVELS).where(_LEVELS.c.key.in_(unused)))
+        _forget_plans(connection, agreed)
+
+
+def _forget_plans(connection: sa.Connection, row_keys: Collection[str]) -> None:
+    """A row that is played again must not be judged unfinished by what its old runs selected."""
+    for key in connection.scalars(sa.select(_RUNS.c.key)).all():
+        this = _RUNS.c.key == key
+        planned = connection.scalar(sa.select(_RUNS.c.planned).where(this)) or []
+        kept = [plan for plan in planned if plan["row"] not in row_keys]
+        if kept != planned:
+            connection.execute(sa.update(_RUNS).where(this).values(planned=kept))
+
+
+def lock_idle_rows(
+    database: Database, connection: sa.Connection, row_keys: Collection[str]
+) -> None:
+    """Keeps runs from adding episodes to the rows until the transaction ends.
+
+    Raises a UserError if one of the rows is in use already.
+    """
+    these = sa.select(_ROWS.c.key).where(_ROWS.c.key.in_(row_keys))
+    connection.execute(these.order_by(_ROWS.c.key).with_for_update())
+    refuse_rows_in_use(database, connection, row_keys)
+
+
+def refuse_rows_in_use(
+    database: Database, connection: sa.Connection, row_keys: Collection[str]
+) -> None:
+    for key, why in rows_in_use(database, connection).items():
+        if key in row_keys:
+            row = connection.execute(sa.select(_ROWS).where(_ROWS.c.key == key)).one()
+            name = f"{row.model}/{row.condition} ({row.game})"
+            raise UserError(f"{name} is in use in {database.name}: {why}")
+
+
+def rows_in_use(database: Database, connection: sa.Connection) -> dict[str, str]:
+    """The keys of the rows that may still gain calls or episodes, each with the reason."""
+    runs = {worker.run_key for worker in live_workers(database, connection)}
+    plans = connection.scalars(sa.select(_RUNS.c.planned).where(_RUNS.c.key.in_(runs)))
+    played = {plan["row"] for planned in plans for plan in planned or ()}
+    claimed = sa.select(_EPISODES.c.row_key).where(_EPISODES.c.run_key.in_(runs))
+    played.update(connection.scalars(claimed.distinct()))
+    # A run also plays the anchors of every level that it gives a model.
+    games = sa.select(_ROWS.c.game).where(_ROWS.c.key.in_(played)).correlate(None)
+    anchors = sa.select(_ROWS.c.key).where(_ROWS.c.kind == ANCHOR, _ROWS.c.game.in_(games))
+    batched = dict.fromkeys(connection.scalars(sa.select(_BATCHES.c.row_key)), _BATCHED)
+    return batched | dict.fromkeys([*sorted(played), *connection.scalars(anchors)], _PLAYING)

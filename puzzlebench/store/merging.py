@@ -1,0 +1,131 @@
+"""Copies the results of another database into this one."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from puzzlebench.store import schema
+from puzzlebench.store.curating import lock_idle_rows, refuse_rows_in_use
+from puzzlebench.store.database import Database
+from puzzlebench.store.untouched import RECORDS_AT_ONCE
+from puzzlebench.study.registry import ANCHOR
+
+_GAMES = schema.table(schema.GameRecord)
+_ROWS = schema.table(schema.RowRecord)
+_EPISODES = schema.table(schema.EpisodeRecord)
+_CALLS = schema.table(schema.CallRecord)
+_EPISODES_AT_ONCE = 200
+
+
+@dataclass
+class Merged:
+    """What a merge did. The last five count the cases of the other database."""
+
+    rows: int = 0
+    calls: int = 0
+    added: int = 0
+    continued: int = 0  # merged before while unfinished, and played on there since
+    same: int = 0  # merged before, or an anchor's, which is the same wherever it is played
+    kept: int = 0  # played separately in both
+    kept_unfinished: int = 0  # those of `kept` that are finished only in the other database
+
+
+def merge(database: Database, other: Database) -> Merged:
+    """Merges in one transaction, a few records at a time. Where both played a case, ours stays."""
+    with other.read() as theirs, database.write() as ours:
+        played = _ROWS.c.key.in_(sa.select(_EPISODES.c.row_key))
+        kinds = dict(theirs.execute(sa.select(_ROWS.c.key, _ROWS.c.kind).where(played)).all())
+        models = {key for key, kind in kinds.items() if kind != ANCHOR}
+        refuse_rows_in_use(other, theirs, models)
+        lock_idle_rows(database, ours, models)
+        merger = _Merger(database, ours, theirs, models)
+        merger.merged.rows = len(models - set(ours.scalars(sa.select(_ROWS.c.key))))
+        merger.copy_games()
+        for record in (schema.RowRecord, schema.LevelRecord, schema.RunRecord, schema.ProbeRecord):
+            merger.copy(record)
+        # As in a run: a row that was given a price shows its spending from then on.
+        paid = [key for key, kind in kinds.items() if kind == "paid"]
+        ours.execute(sa.update(_ROWS).where(_ROWS.c.key.in_(paid)).values(kind="paid"))
+        episodes = sa.select(_EPISODES).execution_options(yield_per=_EPISODES_AT_ONCE)
+        for page in theirs.execute(episodes).partitions():
+            merger.copy_episodes(page)
+    return merger.merged
+
+
+class _Merger:
+    def __init__(
+        self,
+        database: Database,
+        ours: sa.Connection,
+        theirs: sa.Connection,
+        model_rows: Collection[str],
+    ) -> None:
+        self.merged = Merged()
+        self._database = database
+        self._ours = ours
+        self._theirs = theirs
+        self._model_rows = model_rows
+
+    def copy(self, record: type[schema.Record], *where: sa.ColumnElement[bool]) -> int:
+        """Copies the records that we lack, and returns how many were offered."""
+        query = sa.select(schema.table(record)).where(*where)
+        found = self._theirs.execute(query.execution_options(yield_per=RECORDS_AT_ONCE))
+        count = 0
+        for records in found.mappings().partitions():
+            self._ours.execute(self._database.insert_if_new(record), records)
+            count += len(records)
+        return count
+
+    def copy_games(self) -> None:
+        """A column that only their scorers gave is kept, but does not change our ranking."""
+        self.copy(schema.GameRecord)
+        columns = _GAMES.c["columns"]
+        for name, theirs in self._theirs.execute(sa.select(_GAMES.c.name, columns)).all():
+            this = _GAMES.c.name == name
+            ours = self._ours.execute(sa.select(columns).where(this)).scalar_one()
+            known = {column["name"] for column in ours}
+            if new := [one | {"role": None} for one in theirs if one["name"] not in known]:
+                self._ours.execute(sa.update(_GAMES).where(this).values(columns=ours + new))
+
+    def copy_episodes(self, episodes: Sequence[Any]) -> None:
+        query = sa.select(*_EPISODES.c["key", "run_key", "status"])
+        found = self._ours.execute(query.where(_EPISODES.c.key.in_([e.key for e in episodes])))
+        held = {episode.key: episode for episode in found}
+        for episode in episodes:
+            if episode.key in held:
+                self._settle(held[episode.key], episode)
+        if new := [_unclaimed(episode) for episode in episodes if episode.key not in held]:
+            self._ours.execute(self._database.insert_if_new(schema.EpisodeRecord), new)
+            keys = [episode["key"] for episode in new]
+            self.merged.calls += self.copy(schema.CallRecord, _CALLS.c.episode_key.in_(keys))
+            self.merged.added += len(new)
+
+    def _settle(self, ours: Any, theirs: Any) -> None:
+        """Decides on a case that both databases hold."""
+        same_play = (ours.run_key, ours.status) == (theirs.run_key, theirs.status)
+        if ours.status != "done" and self._continue(theirs):
+            self.merged.continued += 1
+        elif same_play or theirs.row_key not in self._model_rows:
+            self.merged.same += 1
+        else:
+            self.merged.kept += 1
+            self.merged.kept_unfinished += ours.status != "done" and theirs.status == "done"
+
+    def _continue(self, theirs: Any) -> bool:
+        """Takes their episode if it has all of our calls and more, so that nothing is lost."""
+        its_calls = _CALLS.c.episode_key == theirs.key
+        query = sa.select(_CALLS.c.key).where(its_calls)
+        our_calls, their_calls = set(self._ours.scalars(query)), set(self._theirs.scalars(query))
+        if not our_calls or not our_calls < their_calls:
+            return False
+        self.copy(schema.CallRecord, its_calls)
+        self.merged.calls += len(their_calls - our_calls)
+        this = sa.update(_EPISODES).where(_EPISODES.c.key == theirs.key)
+        self._ours.execute(this.values(_unclaimed(theirs)))
+        return True
+
+
+def _unclaimed(episode: Any) -> dict[str, Any]:
+    return {**episode._asdict(), "worker_key": None}

@@ -1,0 +1,170 @@
+"""Lays out the summary as tables for a document, which Markdown or LaTeX then writes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from puzzlebench.results.export.summary import SummaryLine, is_named, sheet_of, summary_lines
+from puzzlebench.results.flags import Flag
+from puzzlebench.results.formats import NOT_AVAILABLE, format_value
+from puzzlebench.results.grouping import grouped
+from puzzlebench.results.load import Results
+from puzzlebench.results.standings import GameResults
+from puzzlebench.terminal.text_tables import (
+    TextTable,
+    figure_cell,
+    game_figure_text,
+    overall_text,
+    tier_text,
+)
+
+_NAMING_FIELDS = ("game", "tier", "model", "condition", "kind", "notes", "flags", "row")
+_TIER_FIELDS = ("tier", "flags", "levels", "episodes", "aborted")
+
+
+@dataclass(frozen=True)
+class DocumentLine:
+    cells: tuple[str, ...]
+    notes: tuple[str, ...]  # what must be said wherever these figures are, such as "mock"
+    is_anchor: bool
+
+
+@dataclass(frozen=True)
+class DocumentTable:
+    title: str
+    caption: str
+    headings: Sequence[str]
+    is_text: Sequence[bool]  # for each column; the others hold numbers
+    lines: Sequence[DocumentLine]
+
+    @cached_property
+    def footnotes(self) -> Mapping[str, int]:
+        """The lines' notes, numbered in order of appearance."""
+        notes = dict.fromkeys(note for line in self.lines for note in line.notes)
+        return {note: number for number, note in enumerate(notes, 1)}
+
+    @property
+    def marked_column(self) -> int:
+        """The column that carries the numbers of the footnotes."""
+        return self.headings.index("Model") if "Model" in self.headings else 0
+
+    def marks(self, line: DocumentLine) -> str:
+        return ",".join(map(str, sorted(self.footnotes[note] for note in line.notes)))
+
+    def with_notes_column(self) -> "DocumentTable":
+        """The same table, with its notes in a last column and no footnotes."""
+        lines = [
+            replace(line, cells=(*line.cells, "; ".join(line.notes)), notes=())
+            for line in self.lines
+        ]
+        headings, is_text = [*self.headings, "Notes"], [*self.is_text, True]
+        return replace(self, headings=headings, is_text=is_text, lines=lines)
+
+
+def standard_tables(results: Results, *, brief: bool) -> Iterator[DocumentTable]:
+    """Yields each game's leaderboard and its tiers' tables. `brief` keeps the main columns."""
+    for game in results.games:
+        for table in _text_tables(game, brief):
+            lines = [
+                DocumentLine(
+                    (line.row.model, line.row.condition, *line.cells),
+                    (*(flag.label for flag in line.flags), *line.row.details, *line.remarks),
+                    line.row.is_anchor,
+                )
+                for line in table.lines
+                if is_named(line.row, results.filters)
+            ]
+            headings = ["Model", "Condition", *table.headings]
+            is_text = [True, True, *[False] * len(table.headings)]
+            if lines:
+                yield DocumentTable(table.title, table.caption, headings, is_text, lines)
+
+
+def _text_tables(game: GameResults, brief: bool) -> Iterator[TextTable]:
+    if overall := overall_text(game, brief=brief):
+        yield overall
+    yield from (game_figure_text(game, c) for c in game.game_columns if c != game.overall)
+    yield from (tier_text(game, table, brief=brief) for table in game.tiers)
+
+
+def chosen_tables(results: Results, columns: Sequence[str]) -> list[DocumentTable]:
+    """Tables of the summary's named fields: one for each tier, unless `tier` is a column."""
+    lines = list(summary_lines(results))
+    columns = sheet_of(lines).only(columns).fields
+    tables = []
+    for game, own in grouped(lines, lambda line: line.entry.row.game).items():
+        if _are_of_the_whole_game(own, columns):
+            tables.append(_table(game, _one_for_each_row(own, columns), columns))
+        elif "tier" in columns:
+            tables.append(_table(game, own, columns))
+        else:
+            tiers = grouped(own, lambda line: line.entry.tier)
+            tables += [_table(f"{game}: {tier}", same, columns) for tier, same in tiers.items()]
+    return tables
+
+
+def _are_of_the_whole_game(lines: Sequence[SummaryLine], columns: Sequence[str]) -> bool:
+    """Whether every chosen figure is one, such as a score, that the summary repeats by tier."""
+    of_tiers = (name for line in lines for name in line.figures if name in line.entry.figures)
+    by_tier = {*_TIER_FIELDS, *of_tiers}
+    return not any(name in by_tier or name.rpartition("_")[0] in by_tier for name in columns)
+
+
+def _one_for_each_row(lines: Sequence[SummaryLine], columns: Sequence[str]) -> list[SummaryLine]:
+    joined = []
+    for own in grouped(lines, lambda line: line.entry.row).values():
+        flags = [flag for flag in Flag if any(flag in line.entry.flags for line in own)]
+        record = {name: value for line in own for name, value in line.record.items()}
+        figures = {name: figure for line in own for name, figure in line.figures.items()}
+        joined.append(SummaryLine(replace(own[0].entry, flags=flags), record, figures))
+
+    def best_first(line: SummaryLine) -> tuple[bool, list[float]]:
+        ranks = [line.figures[name].sort_key for name in columns if name in line.figures]
+        return line.entry.row.is_anchor, ranks or [float("inf")]
+
+    return sorted(joined, key=best_first)
+
+
+def _table(title: str, lines: Sequence[SummaryLine], columns: Sequence[str]) -> DocumentTable:
+    labels = {name: figure.column.label for line in lines for name, figure in line.figures.items()}
+    intervals = any(
+        figure.interval
+        for line in lines
+        for name, figure in line.figures.items()
+        if name in columns
+    )
+    return DocumentTable(
+        title,
+        "Brackets give 95% intervals." if intervals else "",
+        [_heading(name, labels) for name in columns],
+        [name in _NAMING_FIELDS for name in columns],
+        [_line(line, columns) for line in lines],
+    )
+
+
+def _heading(name: str, labels: Mapping[str, str]) -> str:
+    figure, _, part = name.rpartition("_")
+    if name not in labels and figure in labels:
+        return f"{labels[figure]} ({part})"
+    return labels.get(name, name.replace("_", " ").capitalize())
+
+
+def _line(line: SummaryLine, columns: Sequence[str]) -> DocumentLine:
+    """Warnings that have no column of their own become notes, so that none is lost."""
+    entry = line.entry
+    flags = () if "flags" in columns else (flag.label for flag in entry.flags)
+    details = () if "notes" in columns else entry.row.details
+    cells = tuple(_cell(line, name) for name in columns)
+    return DocumentLine(cells, (*flags, *details), entry.row.is_anchor)
+
+
+def _cell(line: SummaryLine, name: str) -> str:
+    if name in line.figures:
+        return figure_cell(line.figures[name], line.entry.n, brief=False)
+    value = line.record.get(name)
+    figure, _, part = name.rpartition("_")
+    if figure in line.figures and part in ("low", "high"):
+        return format_value(line.figures[figure].column, None if value == float("inf") else value)
+    if value is None:
+        return "" if name in _NAMING_FIELDS else NOT_AVAILABLE
+    return str(value)

@@ -35,7 +35,7 @@ from puzzlebench.api.live import LiveCall
 from puzzlebench.api.long_work import long_work
 from puzzlebench.api.messages import AssistantMessage, ImageMessage, Message
 from puzzlebench.api.options import Options
-from puzzlebench.api.picture import Frame, Label, Picture, Tile
+from puzzlebench.api.picture import EpisodeText, Frame, Label, Picture, Tile, WritesEpisodes
 from puzzlebench.api.provider import (
     Billing,
     Endpoint,
@@ -77,6 +77,7 @@ __all__ = [
     "Condition",
     "Endpoint",
     "Episode",
+    "EpisodeText",
     "Frame",
     "Game",
     "ImageMessage",
@@ -117,6 +118,7 @@ __all__ = [
     "Usage",
     "UserError",
     "UsesEndpoints",
+    "WritesEpisodes",
     "WritesFiles",
     "first_reader_is_reading",
     "hookimpl",

@@ -3,24 +3,35 @@
 Pictures are data, not markup, so that nothing in them can become part of the page.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Any, Literal, Protocol, get_args, runtime_checkable
 
 # Named, so that the report can pick shades that suit light, dark and colour-blind readers.
-Colour = Literal["blank", "light", "grey", "dark", "blue", "green", "orange", "red", "purple"]
+_Themed = Literal["blank", "light", "grey", "dark", "blue", "green", "orange", "red", "purple"]
+# The same on a light page and a dark one, for games in which a side is known by its colour.
+_Fixed = Literal["white", "black", "sand", "brown", "yellow"]
+Colour = Literal[_Themed, _Fixed]
 Shape = Literal["square", "circle", "ring", "dot", "cross"]
+
+_OUTLINE = re.compile(r"(?:[Mm][-0-9., MmLlHhVvCcSsQqTtAaZz]{1,4000})?")
 
 
 @dataclass(frozen=True)
 class Tile:
-    """One kind of cell: a background, with a shape or a short text on it in `ink`."""
+    """One kind of cell: a background, with a shape, an outline or a short text on it in `ink`.
+
+    `outline` is a figure of the game's own, which needs no font: SVG path data, such as
+    "M50 10L90 90H10Z", on a cell that is 100 wide and high. It is filled and given an edge.
+    """
 
     meaning: str
     fill: Colour = "light"
     shape: Shape | None = None
     text: str = ""
     ink: Colour = "dark"
+    outline: str = ""
 
     def __post_init__(self) -> None:
         for value, kind in ((self.fill, Colour), (self.ink, Colour), (self.shape or "dot", Shape)):
@@ -28,6 +39,11 @@ class Tile:
                 raise ValueError(
                     f"a Tile has no {value!r}; choose from {', '.join(get_args(kind))}"
                 )
+        if not _OUTLINE.fullmatch(self.outline):
+            raise ValueError(
+                "a Tile's outline must be SVG path data of up to 4,000 characters, such as "
+                f"'M50 10L90 90H10Z', not {self.outline[:40]!r}"
+            )
 
 
 @dataclass(frozen=True)
@@ -40,12 +56,17 @@ class Label:
 
 @dataclass(frozen=True)
 class Picture:
-    """A character a cell. One that `tiles` lacks is drawn as itself."""
+    """A grid with one character for each cell. One that `tiles` lacks is drawn as itself.
+
+    `ground` is an optional second grid, such as a board's squares. It is drawn first, and shows
+    through the tiles of `rows` whose fill is `blank`.
+    """
 
     rows: Sequence[str]
     tiles: Mapping[str, Tile] = field(default_factory=dict)
     row_labels: Sequence[Label] = ()
     column_labels: Sequence[Label] = ()
+    ground: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -56,3 +77,20 @@ class Frame:
     caption: str = ""
     value: float | None = None  # plotted as a line, under the game's `frame_value` label
     mark: str | None = None  # such as "fatal move": flagged, with a button that jumps to it
+
+
+@dataclass(frozen=True)
+class EpisodeText:
+    """An episode in the file format that the game's players use. A replay offers it for saving."""
+
+    name: str  # of the format, as the reader is shown it
+    suffix: str  # of the saved file, with the dot
+    text: str
+
+
+@runtime_checkable
+class WritesEpisodes(Protocol):
+    """Optional for a game: its replays offer each episode as a file."""
+
+    def episode_text(self, state: Any) -> EpisodeText:
+        """The play that led to this state."""

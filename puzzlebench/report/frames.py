@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from puzzlebench.api import Episode, Frame, Game, Picture
+from puzzlebench.api import Episode, EpisodeText, Frame, Game, Picture, WritesEpisodes
 from puzzlebench.play.replay import replay
 from puzzlebench.store.schema import LevelRecord, RowRecord
 
@@ -14,16 +14,23 @@ Turns = list[dict[str, Any]]
 def steps(
     game: Game[Any] | None, level: LevelRecord, row: RowRecord, turns: Turns
 ) -> dict[str, Any]:
-    """`frames`, the `looks` that they share, and a `note` if the pictures are missing."""
+    """Returns `frames`, the `looks` that they share, a `note` if the pictures are missing, and
+    the game's `episode_text` if it writes one."""
     if game is None:
         return _as_text(turns, "the game is not installed")
     if game.version != row.game_version:
         versions = f"version {row.game_version} of the game, and {game.version} is installed"
         return _as_text(turns, f"it was played with {versions}")
     try:
-        return _as_pictures(game, replay(game, level, row, turns)) or _as_text(turns)
+        episode = replay(game, level, row, turns)
+        return (_as_pictures(game, episode) or _as_text(turns)) | _episode_text(game, episode)
     except Exception as error:  # a plugin's bug must not cost anyone their report
         return _as_text(turns, f"the game could not draw it ({type(error).__name__}: {error})")
+
+
+def _episode_text(game: Game[Any], episode: Episode[Any]) -> dict[str, Any]:
+    written = game.episode_text(episode.end) if isinstance(game, WritesEpisodes) else None
+    return {"episode_text": asdict(written)} if isinstance(written, EpisodeText) else {}
 
 
 def _as_text(turns: Turns, reason: str = "") -> dict[str, Any]:
@@ -54,7 +61,7 @@ def _as_pictures(game: Game[Any], episode: Episode[Any]) -> dict[str, Any] | Non
         return None
     return {
         "frames": frames,
-        "looks": list(map(_look_data, looks)),
+        "looks": list(map(look_data, looks)),
         "value_label": game.frame_value,
     }
 
@@ -71,11 +78,13 @@ def _frames(game: Game[Any], episode: Episode[Any]) -> Iterator[tuple[int, Frame
 
 
 def _look(picture: Picture) -> tuple[object, ...]:
-    return picture.tiles, picture.row_labels, picture.column_labels
+    return picture.tiles, picture.row_labels, picture.column_labels, picture.ground
 
 
-def _look_data(picture: Picture) -> Mapping[str, Any]:
+def look_data(picture: Picture) -> Mapping[str, Any]:
+    """All of a picture but its rows, as `drawPicture` in picture.js takes it."""
     return {
+        "ground": ["".join(row) for row in picture.ground],
         "tiles": {str(character): asdict(tile) for character, tile in picture.tiles.items()},
         "row_labels": [{"text": str(label.text), "met": label.met} for label in picture.row_labels],
         "column_labels": [

@@ -1,4 +1,4 @@
-// Draws an api.Picture, and the line of a replay's values.
+// Draws an api.Picture, the line of a replay's values, and an api.EpisodeText.
 "use strict";
 
 const CELL = 28;
@@ -13,12 +13,41 @@ const SHAPES = {
   cross: () => svg("path", { d: "M8 8L20 20M20 8L8 20", class: "hollow" }),
 };
 
+// These do not follow the page's theme. The other colours are in the style sheet.
+const FIXED_COLOURS = {
+  white: "#ffffff", black: "#24211e", sand: "#eedcbb", brown: "#b48a62", yellow: "#e3cf5b",
+};
+const OUTLINE_SIDE = 100;
+
+function painted(element, colour) {
+  element.classList.add(`paint-${colour}`);
+  if (colour in FIXED_COLOURS) element.style.setProperty("--paint", FIXED_COLOURS[colour]);
+  return element;
+}
+
+function drawOutline({ outline, ink }) {
+  return svg("path", {
+    d: outline, transform: `scale(${CELL / OUTLINE_SIDE})`,
+    stroke: ink === "black" ? FIXED_COLOURS.sand : FIXED_COLOURS.black,
+    "stroke-width": ink === "black" ? 1.5 : 3, "stroke-linejoin": "round", "stroke-linecap": "round",
+  });
+}
+
 function drawTile(tile, x, y) {
+  const cell = painted(svg("rect", { width: CELL, height: CELL, class: "cell" }), tile.fill);
+  if (tile.fill in FIXED_COLOURS) cell.style.stroke = "none";
   return svg("g", { transform: `translate(${x} ${y})` },
-    svg("rect", { width: CELL, height: CELL, class: `cell paint-${tile.fill}` }),
-    svg("g", { class: `ink paint-${tile.ink}` },
+    cell,
+    painted(svg("g", { class: "ink" },
       SHAPES[tile.shape]?.(),
-      tile.text && svg("text", { x: 14, y: 14 }, tile.text)));
+      tile.outline && drawOutline(tile),
+      tile.text && svg("text", { x: 14, y: 14 }, tile.text)), tile.ink));
+}
+
+function drawGrid(rows, tiles, left, top) {
+  return rows.flatMap((row, r) => Array.from(row).map((character, c) => drawTile(
+    tiles[character] ?? { fill: "light", ink: "dark", text: character },
+    left + c * CELL, top + r * CELL)));
 }
 
 // A label's words, then a sign for whether it is met: never colour alone.
@@ -44,9 +73,8 @@ function drawPicture(rows, look, caption) {
     class: "picture", role: "img", "aria-label": caption || "The board",
     viewBox: `-1 -1 ${width + 2} ${height + 2}`, width: width * 1.25,
   },
-  cells.flatMap((row, r) => row.map((character, c) => drawTile(
-    look.tiles[character] ?? { fill: "light", ink: "dark", text: character },
-    left + c * CELL, top + r * CELL))),
+  drawGrid(look.ground ?? [], look.tiles, left, top),
+  drawGrid(rows, look.tiles, left, top),
   look.row_labels.map((label, r) => drawLabel(
     label, labelWords(label).join(" "), left - 6, top + (r + 0.5) * CELL, "beside")),
   look.column_labels.flatMap((label, c) => labelWords(label).reverse().map((word, line) => drawLabel(
@@ -61,7 +89,7 @@ function drawLegend(episodes) {
     for (const frame of frames.filter((each) => each.rows)) {
       const look = looks[frame.look];
       judged ||= [...look.row_labels, ...look.column_labels].some((label) => label.met !== null);
-      for (const character of new Set(frame.rows.join(""))) {
+      for (const character of new Set([...frame.rows, ...look.ground ?? []].join(""))) {
         const tile = look.tiles[character];
         if (tile?.meaning) tiles.set(JSON.stringify(tile), tile);
       }
@@ -101,4 +129,15 @@ function drawLine(episode, scale, step, jump) {
   frames.map((frame, index) => frame.mark && svg("text",
     { class: "mark above", x: x(index), y: known(index) ? y(frame.value) : top },
     scale.signs.get(frame.mark), svg("title", {}, `${frame.mark}, step ${index}`))));
+}
+
+// The game's own text of an episode, to read, copy or save. Nothing if the game writes none.
+function drawEpisodeText(episode, fileStem) {
+  if (!episode.episode_text) return null;
+  const { name, suffix, text } = episode.episode_text;
+  const href = `data:text/plain;charset=utf-8,${encodeURIComponent(text)}`;
+  return html("details", { class: "episode-text" },
+    html("summary", {}, name),
+    html("pre", {}, text),
+    html("a", { href, download: fileStem + suffix }, `Save as ${name}`));
 }

@@ -92,7 +92,8 @@ function makePanel(entry, episode) {
     parts.board, parts.caption, parts.trace,
     html("div", { class: "marks" }, markButtons(episode)),
     html("div", {}, parts.transcript, episode.metrics.length > 0 && html("details", {},
-      html("summary", {}, "Metrics of the episode"), drawFacts(episode.metrics))));
+      html("summary", {}, "Metrics of the episode"), drawFacts(episode.metrics)),
+    drawEpisodeText(episode, view.level.name)));
   const opened = new Set(episode.looks.length ? ["Reply"] : ["Answer", "Prompt", "Reply"]);
   return { entry, episode, element, opened, ...parts, step: null, turn: null };
 }

@@ -14,6 +14,7 @@ Everything follows from the stored columns, so no game has code here. Figures ar
 first read. Names, titles and problems are raw text from users and models: escape them to show them.
 """
 
+from puzzlebench.results.backlog import Backlog
 from puzzlebench.results.figures import Figure
 from puzzlebench.results.filters import Filters
 from puzzlebench.results.flags import Flag
@@ -26,6 +27,7 @@ from puzzlebench.results.standings import GameResults, Standing
 from puzzlebench.results.tables import Entry, TierTable
 
 __all__ = [
+    "Backlog",
     "Comparison",
     "Entry",
     "Figure",

@@ -76,10 +76,10 @@ class Figure:
 
     @property
     def text(self) -> str:
-        """Such as "70.0%", "$0.012" or "n/a". A cost with unknown parts is "≥ $1.20"."""
+        """Such as "70.0%", "$0.012" or "n/a". A cost or time with unknown parts is "≥ $1.20"."""
         text = format_value(self.column, self.value)
-        is_cost = self.column.kind == "total" and self.column.unit == "usd"
-        return f"≥ {text}" if is_cost and self.n and self.left_out else text
+        adds_up = self.column.kind == "total" and self.column.unit
+        return f"≥ {text}" if adds_up and self.n and self.left_out else text
 
     @property
     def interval_text(self) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from puzzlebench.api import UserError
+from puzzlebench.results.records import SHORT_KEY, Row
 from puzzlebench.store import schema
 from puzzlebench.study.registry import ANCHOR
 from puzzlebench.study.text import plain
@@ -46,6 +47,13 @@ class Filters:
             "run": self.runs,
         }
         return "; ".join(f"{noun} {' or '.join(names)}" for noun, names in named.items() if names)
+
+    def keeps(self, row: Row, tier: str | None = None) -> bool:
+        """Whether a row matches, on the given tier if there is one. Runs are not looked at."""
+        wanted = (self.models, self.conditions, self.games, self.tiers if tier else ())
+        own = (row.model, row.condition, row.game, tier)
+        matches = (not names or name in names for names, name in zip(wanted, own, strict=True))
+        return all(matches) and (self.hidden or not row.hidden)
 
 
 NO_FILTERS = Filters()
@@ -100,7 +108,7 @@ def _run_key(name: str, newest_first: Sequence[str]) -> str:
     if name in found:
         return name
     if len(found) != 1 or len(name) < _SHORTEST_RUN_PREFIX:
-        raise _unknown("run", name, [LAST_RUN, *(key[:8] for key in newest_first)])
+        raise _unknown("run", name, [LAST_RUN, *(key[:SHORT_KEY] for key in newest_first)])
     return found[0]
 
 

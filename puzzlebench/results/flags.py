@@ -1,8 +1,11 @@
 """Warnings that must stand beside a row's figures."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import Enum
 
+from puzzlebench.play.reading import FIRST_READER
 from puzzlebench.results.figures import number
 from puzzlebench.results.records import Row, StoredEpisode
 
@@ -19,9 +22,24 @@ class Flag(Enum):
         "In over half its turns no reply could be read, and the game played for it.",
     )
     OTHER_LEVELS = ("other levels", "It did not play the same levels as most rows of its tier.")
-    UNFINISHED = ("unfinished", "It has aborted or running cases, which are not scored.")
+    UNFINISHED = (
+        "unfinished",
+        "Some of its cases are aborted, running or not begun. They are not scored.",
+    )
     NO_THINKING = ("no thinking", "Thinking was on, but under a tenth of its calls showed any.")
     STRAY_THINKING = ("stray thinking", "Thinking was off, but some of its calls showed some.")
+    MODEL_CHANGED = (
+        "served model changed",
+        "The server named more than one model in its replies, so the row may mix models.",
+    )
+    FINGERPRINT_CHANGED = (
+        "fingerprint changed",
+        "The server's fingerprint changed between calls: its software or weights may have too.",
+    )
+    MIXED_READERS = (
+        "mixed readers",
+        "Its replies were read by more than one version of the reading rules.",
+    )
 
     def __init__(self, label: str, description: str) -> None:
         self.label = label
@@ -29,12 +47,12 @@ class Flag(Enum):
 
 
 def play_flags(row: Row, episodes: Sequence[StoredEpisode]) -> Iterator[Flag]:
-    """The flags that follow from a row's own finished episodes."""
+    """The flags that follow from a row's own calls and finished episodes."""
 
     def total(metric: str) -> float:
         return sum(number(episode, metric) or 0 for episode in episodes)
 
-    if row.kind == "mock":
+    if row.is_mock:
         yield Flag.MOCK
     if total("fallback_turns") > MOSTLY * total("turns"):
         yield Flag.MOSTLY_FALLBACK
@@ -43,3 +61,18 @@ def play_flags(row: Row, episodes: Sequence[StoredEpisode]) -> Iterator[Flag]:
         yield Flag.NO_THINKING
     if thinking is False and total("thinking_calls"):
         yield Flag.STRAY_THINKING
+    if len({served.model for served in row.served} - {None}) > 1:
+        yield Flag.MODEL_CHANGED
+    elif len({served.fingerprint for served in row.served} - {None}) > 1:
+        yield Flag.FINGERPRINT_CHANGED
+    if len(readers(episodes)) > 1:
+        yield Flag.MIXED_READERS
+
+
+def readers(episodes: Sequence[StoredEpisode]) -> Counter[str]:
+    """The number of these episodes in which each version of the reading rules read a reply."""
+    stored = Counter(e.metrics.get("readers") for e in episodes if number(e, "calls"))
+    counts: Counter[str] = Counter()
+    for names, count in stored.items():
+        counts.update(dict.fromkeys(re.findall(r"[^\s,]+", str(names or FIRST_READER)), count))
+    return counts

@@ -14,7 +14,7 @@ from puzzlebench.stats.intervals import Interval, Score, tier_score
 
 
 class ScoreFigure(Figure):
-    """From 0 to 100. It has no value while it is in progress: easy tiers alone would flatter."""
+    """From 0 to 100. It has no value until every tier is played: easy tiers alone would flatter."""
 
     @cached_property
     def missing(self) -> Mapping[str, int]:
@@ -42,7 +42,7 @@ class ScoreFigure(Figure):
 
     @property
     def text(self) -> str:
-        return format_value(self.column, self.value) if self.ranked else "in progress"
+        return format_value(self.column, self.value) if self.ranked else "not ranked"
 
     @cached_property
     def _tiers(self) -> Mapping[str, Sequence[Observation]]:

@@ -1,4 +1,4 @@
-"""Words that tell rows apart."""
+"""Builds the labels of rows that share a model and a condition, such as `weights=5f0e1c2a`."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -1,5 +1,6 @@
 """Two rows compared on the levels that both played."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,12 +22,17 @@ class Comparison:
     column: Column
     a: Row
     b: Row
-    values_a: Sequence[float]  # one a level
+    values_a: Sequence[float]  # one a level; for a score, weighted so that tiers count equally
     values_b: Sequence[float]
 
     @property
     def n(self) -> int:
         return len(self.values_a)
+
+    @property
+    def swapped(self) -> "Comparison":
+        """B against A."""
+        return Comparison(self.column, self.b, self.a, self.values_b, self.values_a)
 
     @cached_property
     def differences(self) -> Sequence[float]:
@@ -85,7 +91,7 @@ class Comparison:
     def sentence(self) -> str:
         levels = counted(self.n, "level")
         if self.winner:
-            return f"{self.winner.label} is better on {levels}."
+            return f"{self.winner.label} is better, over the {levels} that both played."
         if self.levels_needed is None:
             return f"Not distinguishable on {levels}: their means are equal."
         return (
@@ -109,11 +115,15 @@ def compare_episodes(
 
 
 def compare_figures(a: Figure, b: Figure) -> Comparison | None:
-    shared = [key for key in a.observations if key in b.observations]
+    """Compare two rows' figures of one column. None if no level has a value for both."""
+    shared = {key: seen.level.tier for key, seen in a.observations.items() if key in b.observations}
     if not shared:
         return None
+    weights = dict.fromkeys(shared.values(), 1.0)
+    if a.column.kind == "score":
+        weights = {t: len(shared) / len(weights) / n for t, n in Counter(shared.values()).items()}
     values_a, values_b = (
-        [seen[key].amount / seen[key].size for key in shared]
+        [weights[tier] * seen[key].amount / seen[key].size for key, tier in shared.items()]
         for seen in (a.observations, b.observations)
     )
     # Level by level, a total is a mean and a score is a rate.

@@ -1,8 +1,8 @@
-"""The store's records as frozen values, less their long fields. The schema describes each field."""
+"""The store's records as frozen values, without their long fields. `store.schema` has the rest."""
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,17 @@ from puzzlebench.study.registry import ANCHOR
 SHORT_KEY = 8
 
 
+@dataclass(frozen=True, kw_only=True)
+class Served:
+    """What a server said that it ran, over some of a row's calls."""
+
+    model: str | None
+    fingerprint: str | None
+    calls: int
+    first: float
+    last: float
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Row:
     """One way of playing one game. It spans tiers."""
@@ -19,10 +30,10 @@ class Row:
     key: str
     game: str
     game_version: int
-    rules: Mapping[str, Any]
+    rules: Mapping[str, Any]  # with an alias in place of the name of a private set
     model: str
     condition: str
-    kind: str  # paid, local, subscription, mock or anchor
+    kind: str  # paid, local, subscription, person, mock or anchor
     provider: str
     model_id: str
     weights: str | None
@@ -34,6 +45,8 @@ class Row:
     hidden: bool = False
     # Its notes, its changed rules, and what tells it from rows of the same model and condition.
     details: Sequence[str] = ()
+    served: Sequence[Served] = ()
+    refusals: Mapping[str, int] = field(default_factory=dict)  # calls, by the vendor's category
 
     @property
     def is_anchor(self) -> bool:
@@ -90,6 +103,7 @@ class StoredEpisode:
     problem: str | None
     metrics: Metrics
     updated: float
+    vote: str | None = None  # its one answer, loaded only where a majority vote is taken
 
     @property
     def is_done(self) -> bool:
@@ -106,3 +120,15 @@ class Probe:
     prompt_tokens_per_second: float | None
     load_seconds: float | None
     gpu_share: float | None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Run:
+    key: str
+    started: float
+    max_cost: float | None
+    planned: Sequence[Mapping[str, Any]] | None
+
+    @property
+    def short_key(self) -> str:
+        return self.key[:SHORT_KEY]

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, func, select
-
+from puzzlebench.results.calls import CallGroup
 from puzzlebench.results.formats import NOT_AVAILABLE, format_usd
+from puzzlebench.results.grouping import grouped
 from puzzlebench.results.records import Row
-from puzzlebench.store.schema import CallRecord, EpisodeRecord, table
 from puzzlebench.study.text import counted
 
 
@@ -83,20 +82,11 @@ def total_spent(parts: Iterable[Spent]) -> Spent:
     )
 
 
-def load_spending(
-    connection: Connection, rows: Mapping[str, Row], chosen: ColumnElement[bool]
-) -> Spending:
-    calls, episodes = table(CallRecord), table(EpisodeRecord)
-    query = (
-        select(
-            episodes.c.row_key,
-            func.sum(calls.c.cost),
-            func.count(),
-            func.count(calls.c.failure),
-            func.count() - func.count(calls.c.cost),
-        )
-        .join_from(calls, episodes)
-        .where(chosen)
-        .group_by(episodes.c.row_key)
+def spending_of(calls: Iterable[CallGroup], rows: Mapping[str, Row]) -> Spending:
+    """What these calls cost, row by row."""
+    return Spending(
+        {
+            rows[key]: total_spent(Spent(g.usd, g.calls, g.failed, g.unpriced) for g in own)
+            for key, own in grouped(calls, lambda group: group.row_key).items()
+        }
     )
-    return Spending({rows[key]: Spent(*sums) for key, *sums in connection.execute(query)})

@@ -1,17 +1,18 @@
-"""A game's leaderboard. Rows are ranked only on ground that they all covered."""
+"""A game's leaderboard. Rows are ranked only on levels that all the ranked rows played."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
 
 from puzzlebench.api import Column
+from puzzlebench.results.backlog import Backlog
 from puzzlebench.results.figures import Figure
-from puzzlebench.results.flags import Flag
+from puzzlebench.results.flags import Flag, readers
 from puzzlebench.results.game_figures import ScoreFigure, game_figure
 from puzzlebench.results.grouping import grouped
-from puzzlebench.results.pairs import compare_figures
+from puzzlebench.results.pairs import Comparison, compare_figures
 from puzzlebench.results.records import Row, StoredEpisode, StoredLevel
 from puzzlebench.results.tables import Entry, TierTable, voters
 
@@ -27,16 +28,35 @@ class Standing:
     overall: Figure | None  # what `GameResults.basis` describes; None if it is not ranked
     missing: Mapping[str, int]  # for each tier, the levels that it must still play to be ranked
     other_rules: bool = False  # it cannot be ranked, since it did not play by the usual rules
-    rank: int | None = None  # from 1, shared by equal figures; an anchor has none
+    unfinished: bool = False  # a run selected cases for it that have no result yet
+    # From 1, and shared by equal figures. An anchor has none, nor has a mock beside real models.
+    rank: int | None = None
 
     @property
     def episodes(self) -> Sequence[StoredEpisode]:
         return [episode for entry in self.entries.values() for episode in entry.episodes]
 
-    @property
+    @cached_property
     def flags(self) -> Sequence[Flag]:
-        """Those that it has on any tier."""
-        return [f for f in Flag if any(f in entry.flags for entry in self.entries.values())]
+        """Those that it has on any tier, or over its tiers together."""
+        flags = {flag for entry in self.entries.values() for flag in entry.flags}
+        if self.unfinished:
+            flags.add(Flag.UNFINISHED)
+        if len(readers(self.episodes)) > 1:
+            flags.add(Flag.MIXED_READERS)
+        return [flag for flag in Flag if flag in flags]
+
+    @property
+    def status(self) -> str:
+        """What stands in place of `overall` if there is none: "in progress" or "not ranked"."""
+        return "in progress" if self.missing and self.unfinished else "not ranked"
+
+    @property
+    def shortfall(self) -> str:
+        """Why it has no `overall`, in a few words. Empty if it has one."""
+        if not self.missing:
+            return self.missing_text
+        return f"played fewer {'levels' if self.missing.keys() <= self.entries.keys() else 'tiers'}"
 
     @property
     def missing_text(self) -> str:
@@ -54,6 +74,8 @@ class GameResults:
     anchor_descriptions: Mapping[str, str]
     columns: Sequence[Column]  # all that are stored
     tiers: Sequence[TierTable]  # those with a finished episode: the built-in ones first
+    tier_descriptions: Mapping[str, str] = field(default_factory=dict)
+    backlog: Sequence[Backlog] = ()
     rank_mocks: bool = True  # if not, mocks have no rank and are listed after the real models
 
     @property
@@ -95,26 +117,29 @@ class GameResults:
 
     @property
     def standings(self) -> Sequence[Standing]:
-        """Models and mocks: the ranked ones in order, then those in progress."""
+        """Models and mocks: the ranked ones in order, then the rest."""
         return [standing for standing in self._standings if not standing.row.is_anchor]
 
     @property
     def anchors(self) -> Sequence[Standing]:
         return [standing for standing in self._standings if standing.row.is_anchor]
 
+    def compare(self, a: Standing, b: Standing) -> Comparison | None:
+        """The paired test of the figure that the rows are ranked on. None if either lacks it."""
+        return compare_figures(a.overall, b.overall) if a.overall and b.overall else None
+
     def indistinguishable(self, standing: Standing) -> Sequence[Standing]:
-        """The other ranked rows that a paired test on the ranked levels cannot tell from it."""
-        if standing.overall is None:
+        """The other ranked rows for which the paired test does not confirm the order shown."""
+        if standing.rank is None:
             return []
-        return [
-            other
-            for other in self.standings
-            if other is not standing
-            and other.rank
-            and other.overall
-            and (comparison := compare_figures(standing.overall, other.overall))
-            and not comparison.distinguishable
-        ]
+        rivals = (other for other in self.standings if other.rank and other is not standing)
+        return [other for other in rivals if not self._confirmed(standing, other)]
+
+    def _confirmed(self, a: Standing, b: Standing) -> bool:
+        # A score takes in levels that the other row did not play, so the test can contradict it.
+        comparison = self.compare(a, b)
+        ahead = min(a, b, key=_sort_key)
+        return a.rank != b.rank and comparison is not None and comparison.winner is ahead.row
 
     @cached_property
     def _game_columns(self) -> Sequence[Column]:
@@ -178,6 +203,7 @@ class GameResults:
             overall=overall,
             missing=missing,
             other_rules=self.overall is not None and overall is None and not missing,
+            unfinished=any(each.row is row for each in self.backlog),
         )
 
     def _overall(

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from puzzlebench.api import Column
+from puzzlebench.results.backlog import Backlog, CaseCounts, backlogs
 from puzzlebench.results.figures import Figure
 from puzzlebench.results.flags import Flag, play_flags
 from puzzlebench.results.grouping import grouped
 from puzzlebench.results.pairs import Comparison, compare_figures
 from puzzlebench.results.records import Row, StoredEpisode, StoredLevel
+from puzzlebench.results.repeats import RepeatFigure, repeat_columns
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,6 +42,7 @@ class TierTable:
     levels: Sequence[StoredLevel]  # all that an entry or anchor played, in order
     entries: Sequence[Entry]  # models and mocks, best first
     anchors: Sequence[Entry]  # best first, on the levels of the entries that share their rules
+    backlog: Sequence[Backlog] = ()  # also of the rows that have finished nothing here
 
     def compare(self, a: Entry, b: Entry) -> Comparison | None:
         """None if they share no level, or the tier has no rank column."""
@@ -50,30 +53,36 @@ class TierTable:
 
 def tier_table(
     tier: str,
-    columns: Sequence[Column],
+    game_columns: Sequence[Column],
     episodes: Sequence[StoredEpisode],
     rank_mocks: bool = False,
+    not_begun: CaseCounts | None = None,
 ) -> TierTable | None:
-    """From a tier's episodes, in order of level. None if none of them is finished."""
-    done = _with_matching_anchors([episode for episode in episodes if episode.status == "done"])
+    """Builds the table from a tier's episodes, in order of level. None if none is finished."""
+    done = _with_matching_anchors([episode for episode in episodes if episode.is_done])
     if not done:
         return None
     by_row = grouped(done, lambda episode: episode.row)
     columns = [
         column
-        for column in columns
+        for column in game_columns
         if column.kind not in ("score", "horizon")
         and (not column.tiers or tier in column.tiers)
         and (column.unit == "usd" or _has_values(column, done))
     ]
-    unfinished = {episode.row for episode in episodes if episode.status != "done"}
+    repeats = repeat_columns(tier, by_row.values(), {column.name for column in game_columns})
+    backlog = [each for each in backlogs(episodes, not_begun or {}) if each.tier == tier]
+    unfinished = {each.row for each in backlog}
     usual = _usual_levels(by_row)
     entries = [
         Entry(
             row=row,
             tier=tier,
             episodes=own,
-            figures={column.name: Figure(column, own) for column in columns},
+            figures={
+                **{column.name: Figure(column, own) for column in columns},
+                **{c.name: RepeatFigure(c, own, estimator) for c, estimator in repeats.items()},
+            },
             flags=(
                 *play_flags(row, own),
                 *([Flag.OTHER_LEVELS] if _level_keys(own) != usual else []),
@@ -90,19 +99,20 @@ def tier_table(
         entries.sort(key=lambda entry: entry.row.is_mock)
     return TierTable(
         name=tier,
-        columns=columns,
+        columns=[*columns, *repeats],
         rank=ranks[0] if ranks else None,
         levels=list({episode.level.key: episode.level for episode in done}.values()),
         entries=[entry for entry in entries if not entry.row.is_anchor],
         anchors=[entry for entry in entries if entry.row.is_anchor],
+        backlog=backlog,
     )
 
 
 def voters(rows: Iterable[Row]) -> list[Row]:
     """The rows that decide which levels are the usual ones: real models, if there are any."""
-    return min(
-        grouped(rows, lambda row: (row.is_anchor, row.kind == "mock")).items(), key=lambda g: g[0]
-    )[1]
+    return min(grouped(rows, lambda row: (row.is_anchor, row.is_mock)).items(), key=lambda g: g[0])[
+        1
+    ]
 
 
 def _with_matching_anchors(episodes: Sequence[StoredEpisode]) -> Sequence[StoredEpisode]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from math import ceil, fsum, sqrt
 from statistics import NormalDist, fmean, pvariance
 
@@ -25,8 +26,13 @@ def sign_flip_p(differences: Sequence[float]) -> float:
     if not largest:
         return 1.0
     parts = [round(_PARTS * difference / largest) for difference in differences]
-    sizes = sorted(abs(part) for part in parts if part)
-    seen = abs(sum(parts)) - len(sizes)  # less what rounding may have added
+    sizes = tuple(sorted(abs(part) for part in parts if part))
+    return _share_as_far(sizes, abs(sum(parts)) - len(sizes))  # less what rounding may have added
+
+
+# A table tests each pair in both orders, and many pairs are alike.
+@lru_cache(maxsize=1024)
+def _share_as_far(sizes: tuple[int, ...], seen: int) -> float:
     ways = _ways_to_sum(sizes)
     if ways is None:
         return _sampled_p(sizes, seen)

@@ -69,7 +69,7 @@ def overall_text(game: GameResults, *, brief: bool) -> TextTable | None:
     def line(standing: Standing) -> Line:
         overall = standing.overall
         if overall is None:
-            cells = ["", "in progress" if standing.missing else "not ranked"]
+            cells = ["", standing.status]
             cells += [""] * (len(headings) - len(cells))
             return Line(standing.row, cells, standing.flags, [standing.missing_text])
         cells = [str(overall.n), overall.text, overall.interval_text]

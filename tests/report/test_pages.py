@@ -100,7 +100,7 @@ def test_rows_are_compared_on_the_levels_that_both_played(store, build, reader):
     expect(verdict).to_contain_text("Not distinguishable on 10 levels; a difference of this size")
     expect(verdict).to_contain_text("+20 points")
     page.get_by_label("First row").select_option("3")
-    expect(verdict).to_contain_text("near/standard is better on 7 levels.")
+    expect(verdict).to_contain_text("near/standard is better, over the 7 levels that both played.")
     expect(verdict).to_contain_text("p = 0.016")
     page.get_by_label("First row").select_option("4")
     expect(verdict).to_have_text("These rows have no level in common.")

@@ -45,7 +45,10 @@ def test_a_nonogram_run_gives_the_same_figures_in_the_terminal_and_every_export(
     assert calls.cost.sum() == pytest.approx(episodes.cost.sum())
     assert len(calls) == episodes.calls.sum() > 72
 
-    assert "ace/standard is better on 36 levels." in bench.cli("compare", "ace", "dud").ok().stdout
+    assert (
+        "ace/standard is better, over the 36 levels that both played."
+        in bench.cli("compare", "ace", "dud").ok().stdout
+    )
 
 
 def test_a_ladder_run_gives_a_horizon_and_turns_that_add_up(bench):

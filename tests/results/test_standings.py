@@ -68,7 +68,7 @@ def test_a_score_weighs_tiers_equally_and_waits_for_the_first_levels_of_each(sto
     assert board(store) == [(1, "ranked", "75.0"), (None, "gap", "needs easy: 1, hard: 2")]
     first, second = (standing.figures["score"] for standing in store.load().games[0].standings)
     assert (first.n, first.interval_text) == (8, "51.2 to 98.8")
-    assert (second.text, second.value, second.interval) == ("in progress", None, None)
+    assert (second.text, second.value, second.interval) == ("not ranked", None, None)
 
 
 def test_ranked_rows_that_cannot_be_told_apart(store):

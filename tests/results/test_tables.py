@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from puzzlebench.report.tables import compared_pairs, tier_lines
 from puzzlebench.results import Flag, load_results
 from puzzlebench.results.formats import format_percent, format_seconds, format_usd
+from puzzlebench.results.private_sets import alias
 from puzzlebench.stats.intervals import rate_interval
 from puzzlebench.store import schema
 from tests.results.store import COLUMNS, SOLVED, column
@@ -148,7 +149,7 @@ def test_mocks_do_not_decide_which_levels_are_usual(store):
         ({"settings": {"max_tokens": 800}}, ["max_tokens=unset", "max_tokens=800"]),
         ({"prompt": {"name": "standard", "user": "Go!"}}, ["wording 1", "wording 2"]),
         ({"prompt": {"name": "coached", "user": "Go!"}}, ["prompt=standard", "prompt=coached"]),
-        ({"rules": {"set": "v2"}}, ["", "set=v2"]),
+        ({"rules": {"set": "v2"}}, ["", f"set={alias('v2')}"]),
         ({"game_version": 2}, ["game version=1", "game version=2"]),
         ({"notes": ["uncapped"]}, ["", "uncapped"]),
         ({}, ["row 6b86b273", "row d4735e3a"]),
@@ -220,7 +221,7 @@ def test_loading_takes_a_fixed_number_of_queries_and_reads_no_long_field(store):
     assert "episodes.metrics" in read
     long = {"calls.messages", "calls.text", "calls.thinking", "episodes.turns", "levels.data"}
     assert not read & long
-    assert len(statements) == 7
+    assert len(statements) == 10
 
 
 def test_rounding_hides_nothing():

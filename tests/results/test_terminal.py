@@ -66,7 +66,7 @@ def test_the_score_takes_in_tiers_that_were_not_selected(store):
         store.play(row, tier, [{"solved": tier != "hard", "optimal": x} for x in (4, 9)])
     text = words(leaderboard(store, [(done, "easy"), (started, "easy")]))
     assert "done/standard 4 50.0 " in text
-    assert "started/standard [2] in progress" in text
+    assert "started/standard [2] not ranked" in text
     assert "[2] needs hard: 2" in text
     assert "Horizon" not in text
     assert "done/standard 2 > 9" in words(leaderboard(store, [(done, "ladder")]))
@@ -141,7 +141,9 @@ def test_tiers_are_compared_apart_and_together(store):
         store.play(b, tier, [1] * 4)
     text = words(comparison(store, "a", b[:6]))
     assert text.count("(95% interval -100 to 0), p = 0.125 Not distinguishable on 4 levels") == 2
-    assert text.endswith("p = 0.008 b/standard (turns=5) is better on 8 levels.")
+    assert text.endswith(
+        "p = 0.008 b/standard (turns=5) is better, over the 8 levels that both played."
+    )
     assert "different rules" in text
     assert "hard" not in comparison(store, "a", "b", game="maze", tier="easy")
 
@@ -150,7 +152,9 @@ def test_the_lower_figure_wins_where_lower_is_better(store):
     store.game([column("error", role="rank", better="lower")])
     store.play(store.row("a"), "easy", [{"error": k} for k in range(8)])
     store.play(store.row("b"), "easy", [{"error": 2 * k + 1} for k in range(8)])
-    assert "a/standard is better on 8 levels." in comparison(store, "a", "b")
+    assert "a/standard is better, over the 8 levels that both played." in comparison(
+        store, "a", "b"
+    )
 
 
 def test_an_anchor_means_the_one_with_its_rivals_rules(store):

@@ -1,19 +1,21 @@
-"""Users' files: the puzzles in them, and what `puzzlebench solve` says of each."""
+"""Reads the puzzles in a user's file or folder, and solves them for `puzzlebench solve`."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from puzzlebench.api import UserError, read_text
 from puzzlebench_nonogram.listing import BadPuzzle, Entry, Listing
+from puzzlebench_nonogram.nin_format import nin_entries
 from puzzlebench_nonogram.non_format import non_entries
 
-SUFFIXES = (".non", ".xml", ".pbn", ".xpbn")
+SUFFIXES = (".non", ".nonpack", ".nin", ".xml", ".pbn", ".xpbn")
 
 
 def read_puzzles(path: Path) -> Iterator[Listing | UserError]:
     """The puzzles of a file, or of a folder's files by name. A bad one's error takes its place."""
-    if not path.is_dir():
+    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
         yield from _read_file(path)
         return
     files = sorted(file for file in path.glob("[!.]*") if file.suffix.lower() in SUFFIXES)
@@ -58,11 +60,14 @@ def _read_file(path: Path) -> Iterator[Listing | UserError]:
 
 
 def _entries(path: Path) -> Iterable[Entry]:
-    if path.suffix.lower() not in SUFFIXES:
+    suffix = path.suffix.lower()
+    if suffix not in SUFFIXES and os.path.exists(path):  # noqa: PTH110
         raise UserError(f"{path}: neither a folder nor a name that ends in {', '.join(SUFFIXES)}")
     text = read_text(path, limit_mb=5)
-    if path.suffix.lower() == ".non":
+    if suffix in (".non", ".nonpack"):
         return non_entries(text)
+    if suffix == ".nin":
+        return nin_entries(text)
     from puzzlebench_nonogram.xml_format import xml_entries  # slow to import, and seldom needed
 
     try:

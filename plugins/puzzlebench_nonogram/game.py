@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from random import Random
+from types import MappingProxyType
 from typing import Any
 
 import puzzlebench_suites
 
 from puzzlebench.api import Anchor, Answer, Frame, Game, Level, Levels, Picture, UserError
 from puzzlebench_nonogram.files import SUFFIXES, solve_puzzles
-from puzzlebench_nonogram.generator import RECIPES
+from puzzlebench_nonogram.generator import RECIPES, describe
 from puzzlebench_nonogram.levels import NonogramOptions, tier_levels
 from puzzlebench_nonogram.non_format import non_text
 from puzzlebench_nonogram.pictures import frames_of, picture_of
@@ -29,8 +30,11 @@ class Nonogram(Game[State]):
         "right size can be read. Every puzzle has exactly one solution. The tiers grow in size and "
         "in the rounds of line logic that they need; on the last, line logic alone stalls."
     )
+    tier_descriptions = MappingProxyType({tier: describe(tier) for tier in RECIPES})
     suite = Path(puzzlebench_suites.__file__).parent / "nonogram.suite.toml"
     options = NonogramOptions
+    reader_version = 2
+    starts_on_any_thread = True
     retries = 1
     unreadable = "no_grid"
     suffixes: Sequence[str] = SUFFIXES

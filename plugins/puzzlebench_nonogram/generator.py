@@ -31,6 +31,17 @@ RECIPES = {
 }
 
 
+def describe(tier: str) -> str:
+    """A sentence on what the tier's puzzles need, for the report."""
+    side, _, fewest, most, open_cells, _ = RECIPES[tier]
+    if open_cells:
+        needs = f"on which line logic stalls with at least {open_cells / side**2:.0%} of cells open"
+    else:
+        rounds = f"{fewest} or {most}" if fewest != most else most
+        needs = f"that line logic solves in {rounds} rounds over all rows and columns"
+    return f"Random {side}x{side} grids {needs}."
+
+
 def generate(set_name: str, tier: str, index: int) -> Grid:
     """The solution of a tier's puzzle `index`, made without making any other.
 

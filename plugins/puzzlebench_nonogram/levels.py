@@ -29,7 +29,9 @@ def tier_levels(tier: str, options: NonogramOptions) -> Levels:
 
 
 def _generated_level(set_name: str, tier: str, index: int) -> Level:
-    return level_of(generate(set_name, tier, index), f"{tier} puzzle {index} of set {set_name}")
+    # Titles are published, and a private set's name would give away all of its puzzles.
+    source = f"set {set_name}" if set_name == DEFAULT_SET else "a private set"
+    return level_of(generate(set_name, tier, index), f"{tier} puzzle {index} of {source}")
 
 
 def _user_level(listing: Listing | UserError) -> Level:

@@ -1,4 +1,4 @@
-"""A puzzle as a file lists it, in any format, and all that can be wrong with one."""
+"""Checks a puzzle that was read from a file of any format, and says what is wrong with it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,11 +12,11 @@ COLOUR = "a colour puzzle; only black-and-white ones are supported"
 
 
 class BadPuzzle(Exception):
-    """The cause alone. Whoever reads the file adds where."""
+    """Why a puzzle cannot be read. The caller adds the name of the file and of the puzzle."""
 
 
 class Entry(Protocol):
-    """A puzzle in a format's own terms. Its title comes first, to name it when the rest is bad."""
+    """One puzzle's part of a file. The title can be read even when the rest is malformed."""
 
     @property
     def title(self) -> str: ...

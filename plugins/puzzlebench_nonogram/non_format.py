@@ -1,17 +1,19 @@
-"""The `.non` format: lines of `key value`, with a clue a line under `rows` and `columns`."""
+"""The `.non` format: lines of `key value`, with a clue a line under `rows` and `columns`.
+
+A `.nonpack` is several of these, with a line of `====` between them.
+"""
 
 import html
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from puzzlebench_nonogram.listing import COLOUR, BadPuzzle, check_size, number
+from puzzlebench_nonogram.clue_lines import COMMENT_MARKS, Line, read_clues, written
+from puzzlebench_nonogram.listing import BadPuzzle, check_size, number
 from puzzlebench_nonogram.puzzle import EMPTY, FILLED, Clue, Grid, Puzzle, clue_text
 
 _KEY = re.compile(r"([^\W\d]\w*+)[\s:=,;]*+(.*)")
-_SEPARATORS = re.compile(r"[\s,;]+")
-_COLOURED_BLOCK = re.compile(r"\d+[A-Za-z]")
-_BETWEEN_PUZZLES = re.compile(r"\s*====+\s*")
+_BETWEEN_PUZZLES = re.compile(r"\s*+====++[\s,;]*+")
 _GOAL_CELLS = str.maketrans("10", FILLED + EMPTY, ' \t"')
 
 
@@ -21,20 +23,20 @@ class _Field:
 
     line: int
     value: str
-    body: list[tuple[int, str]] = field(default_factory=list)
+    body: list[Line] = field(default_factory=list)
 
 
 class NonEntry:
     """One puzzle's part of a file."""
 
-    def __init__(self, lines: list[tuple[int, str]]) -> None:
+    def __init__(self, lines: list[Line]) -> None:
         self._fields: dict[str, list[_Field]] = {}
         current = _Field(0, "")
         for position, line in lines:
             if key := _KEY.fullmatch(line):
                 current = _Field(position, key[2].rstrip(",; \t"))
                 self._fields.setdefault(key[1].lower(), []).append(current)
-            elif not line.startswith(("#", "//")):
+            elif not line.startswith(COMMENT_MARKS):
                 current.body.append((position, line))
 
     @property
@@ -73,20 +75,18 @@ class NonEntry:
 
     def _clues(self, key: str, size_key: str, expected: int) -> list[Clue]:
         section = self._field(key)
-        written = [(position, line) for position, line in section.body if line.strip(",; \t")]
-        # Blank lines are empty clues only if the other lines are too few.
-        lines = written if len(written) == expected else section.body[:expected]
-        if len(lines) < expected or (written and written[-1] > lines[-1]):
+        clues = read_clues(section.body, expected)
+        if clues is None:
             last = section.body[-1][0] if section.body else section.line
             raise BadPuzzle(
-                f"lines {section.line} to {last}: `{key}` has {len(written)} clues, but the "
-                f"{size_key} is {expected}; write one clue a line, and 0 for an empty one"
+                f"lines {section.line} to {last}: `{key}` has {len(written(section.body))} clues, "
+                f"but the {size_key} is {expected}; write one clue a line, and 0 for an empty one"
             )
-        return [_clue(position, line) for position, line in lines]
+        return clues
 
 
 def non_entries(text: str) -> Iterator[NonEntry]:
-    lines: list[tuple[int, str]] = []
+    lines: list[Line] = []
     for position, line in enumerate([*text.removesuffix("\n").split("\n"), "===="], 1):
         if not _BETWEEN_PUZZLES.fullmatch(line):
             lines.append((position, line.strip()))
@@ -110,13 +110,3 @@ def non_text(title: str, solution: Grid) -> str:
         f'\ngoal "{goal}"\n',
     ]
     return "\n".join(lines)
-
-
-def _clue(position: int, line: str) -> Clue:
-    blocks = [block for block in _SEPARATORS.split(line.partition("#")[0]) if block]
-    try:
-        if any(map(_COLOURED_BLOCK.fullmatch, blocks)):
-            raise BadPuzzle(COLOUR)
-        return [size for size in map(number, blocks) if size]
-    except BadPuzzle as cause:
-        raise BadPuzzle(f"line {position}: {cause}") from None

@@ -1,4 +1,4 @@
-"""A puzzle's clues, and how a grid measures up to them."""
+"""A puzzle's clues, and the check of which clues a grid satisfies."""
 
 import re
 from collections.abc import Sequence

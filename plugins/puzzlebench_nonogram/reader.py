@@ -1,27 +1,23 @@
-"""Finding a grid and a confidence in a reply. The last grid counts, and none is ever mended."""
+"""Reads a grid and a confidence from a reply. A grid is never padded, trimmed or turned."""
 
 import json
 import re
-from itertools import groupby
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from puzzlebench.api import last_object
-from puzzlebench_nonogram.puzzle import Grid
+from puzzlebench.api import CUT, last_answer
+from puzzlebench_nonogram.drawn_grids import Drawing, cells_of, digits_as_cells, drawings
+from puzzlebench_nonogram.puzzle import Grid, columns_of
 
-# No `x`: solvers cross out empty cells with it, and puzzle files mark filled ones.
-_CELLS = str.maketrans("█■·□", "##..", " \t\r,|`")
-_DIGITS = str.maketrans("10", "#.")  # only under "grid": in plain text they may be clues
 _ROW = re.compile(r"[#.?]+")
-_ROW_LABEL = re.compile(r"^[\s|>*-]*+(?:(?:row|r)?\s*+\d++\**+(?:\s*+[:)|]|\.?\s)\**+)?", re.I)
-_CLUE_NOTE = re.compile(r"[(\[][\d ,]*+[)\]]|[✓✔]")
-_LIST_OF_ROWS = re.compile(r"""\[(?:\s*+["'][#.? ]++["']\s*+,?)++\s*+\]""")
-_GRID_KEY = re.compile(r"""\bgrid["']\s*+:|\{\s*+grid\s*+:""", re.I)
+_BETWEEN_ROWS = re.compile(r"</?\w++>|\\n|[\n/;]")
+_GRID_KEY = re.compile(r"""\bgrid["'”]\s*+:|\{\s*+grid\s*+:""", re.I)
 _PERCENT = re.compile(r"(\d++(?:\.\d++)?)[ ]*+(?:%|(?:/|out[ ]of)[ ]*+(\d++))?", re.I)
 _STATED_CONFIDENCE = re.compile(
     rf"""confidence (?:[ ]level|[ ]score)? (?:[ ]*+\([^()\n]{{0,20}}\))?  # "confidence (0-100)"
-         (?:[ \t\r*_"'`:=~] | \b(?:is|of|about)\b)*+
+         (?:[ \t\r*_"'”`:=~>${{}}] | \b(?:is|of|about)\b | \\boxed)*+
          (?:\n[\s*]*+(?=[\d.]++[%*\r ]*+$))?                 # on a later line only if alone there
-         (?P<value>{_PERCENT.pattern})""",
+         (?P<value>(?>{_PERCENT.pattern})) (?!{CUT}\Z)""",
     re.I | re.MULTILINE | re.VERBOSE,
 )
 
@@ -31,84 +27,76 @@ class Reading(NamedTuple):
     confidence: float | None
 
 
-class _Block(NamedTuple):
-    """Consecutive lines that are all rows of cells."""
-
-    rows: list[str]
-    end: int
-
-
 def read_reply(reply: str, height: int, width: int) -> Reading | None:
-    """The JSON object that was asked for, unless a plain grid of the right size replaces it."""
-    tail = _GRID_KEY.split(reply)[-1]  # what comes before the last "grid" is a draft
-    stated, plain = _read_object(reply, tail), _read_plain(tail, height, after_draft=tail != reply)
-    if (
-        plain
-        and _has_size(plain.grid, height, width)
-        and not (stated and stated.grid == plain.grid)
-    ):
-        return plain
-    return stated if stated and _has_size(stated.grid, height, width) else None
+    """The reply's last grid, if it has the right size, and the confidence that goes with it."""
+    drawn = drawings(reply, height, width)
+    of_rows = [drawing for drawing in drawn if not drawing.lists_columns]
+    of_columns = [drawing for drawing in drawn if drawing.lists_columns]
+    text = _with_cells_hidden(reply, of_columns)
+    stated: list[tuple[Grid, Mapping[str, Any]]] = []
+
+    def convert(fields: Mapping[str, Any]) -> Grid | None:
+        grid = _rows(fields["grid"])
+        if len(grid) != height or not all(len(r) == width and _ROW.fullmatch(r) for r in grid):
+            return None
+        stated.append((grid, fields))
+        return grid
+
+    spans = [(one.start, one.end, {"grid": one.lines}) for one in of_rows]
+    grid = last_answer(text, "grid", convert, unmarked=spans)
+    if grid is None:
+        return None
+    # A list of the grid's own columns is a check. Any other may be a new, unreadable answer.
+    columns = set(columns_of(grid))
+    doubts = [(one.start, one.end, {"grid": []}) for one in of_columns if _differs(one, columns)]
+    if doubts and last_answer(text, "grid", convert, unmarked=spans + doubts) is None:
+        return None
+
+    for other, fields in reversed(stated):
+        if other == grid and "confidence" in fields:
+            return Reading(grid, _confidence(str(fields["confidence"])))
+    has_draft = any(other != grid for other, _ in stated) or any(
+        one.lines != grid for one in of_rows[:-1]
+    )
+    # A confidence that comes before the last grid may be a draft's.
+    ends = [key.end() for key in _GRID_KEY.finditer(reply)] + [one.end for one in of_rows]
+    return Reading(grid, _stated_confidence(reply[max(ends, default=0) if has_draft else 0 :]))
 
 
 def write_reply(grid: Grid, confidence: int) -> str:
     return json.dumps({"grid": list(grid), "confidence": confidence})
 
 
-def _has_size(grid: Grid, height: int, width: int) -> bool:
-    return len(grid) == height and all(len(row) == width and _ROW.fullmatch(row) for row in grid)
+def _with_cells_hidden(reply: str, hidden: Sequence[Drawing]) -> str:
+    """The reply at the same length, with these drawings no longer readable as grids."""
+    parts, position = [], 0
+    for start, end, *_ in hidden:
+        parts += reply[position:start], re.sub(r"""[^][\s,"']""", "~", reply[start:end])
+        position = end
+    return "".join(parts) + reply[position:]
 
 
-def _read_object(reply: str, tail: str) -> Reading | None:
-    found = last_object(reply, "grid")
-    if found is None:
-        return None
-    rows = found["grid"]
-    if isinstance(rows, str):
-        rows = _split_rows(rows)
-    if not isinstance(rows, list):
-        return None
-    grid = [_row_text(row).translate(_DIGITS).translate(_CELLS) for row in rows]
-    if "confidence" in found:
-        return Reading(grid, _confidence(str(found["confidence"])))
-    return Reading(grid, _stated_confidence(tail))
+def _differs(drawing: Drawing, columns: set[str]) -> bool:
+    return any(line not in columns and not line.endswith(CUT) for line in drawing.lines)
 
 
-def _split_rows(text: str) -> list[str]:
-    rows = [row for row in re.split(r"\\n|[\n/;]", text) if row.strip()]
-    return rows if len(rows) > 1 else text.split()
+def _rows(value: Any) -> list[str]:
+    if isinstance(value, str):
+        if " " in value and re.fullmatch(r"[1\s]++", value):  # these may be clues
+            return []
+        lines = [line for line in _BETWEEN_ROWS.split(value) if cells_of(line)]
+        value = lines if len(lines) > 1 else value.split()
+    if not isinstance(value, list):
+        return []
+    return [digits_as_cells(cells_of(_row_text(row))) for row in value]
 
 
 def _row_text(row: Any) -> str:
-    if isinstance(row, list):
-        return "".join(map(str, row))
-    return row if isinstance(row, str) else ""  # a number has lost its leading zeros
-
-
-def _read_plain(text: str, height: int, *, after_draft: bool) -> Reading | None:
-    lines = _LIST_OF_ROWS.sub(_as_lines, text).splitlines()
-    # A lone "..." or "###" is prose or Markdown.
-    blocks = [block for block in _blocks(lines) if len(block.rows) >= min(2, height)]
-    if not blocks:
-        return None
-    if after_draft or len(blocks) > 1:  # a confidence before the grid may be a draft's
-        lines = lines[blocks[-1].end :]
-    return Reading(blocks[-1].rows, _stated_confidence("\n".join(lines)))
-
-
-def _as_lines(rows: re.Match[str]) -> str:
-    return "\n".join(["\n", *re.findall(r"""["']([#.? ]+)["']""", rows[0]), "\n"])
-
-
-def _blocks(lines: list[str]) -> list[_Block]:
-    cells = (_CLUE_NOTE.sub("", _ROW_LABEL.sub("", line)).translate(_CELLS) for line in lines)
-    blocks, end = [], 0
-    for is_grid, group in groupby(cells, lambda row: bool(_ROW.fullmatch(row))):
-        rows = list(group)
-        end += len(rows)
-        if is_grid:
-            blocks.append(_Block(rows, end))
-    return blocks
+    if not isinstance(row, list):
+        return row if isinstance(row, str) else ""  # a number has lost its leading zeros
+    if not all(isinstance(cell, str | int) for cell in row):
+        return ""
+    return "".join(str(int(cell) if isinstance(cell, bool) else cell) for cell in row)
 
 
 def _stated_confidence(text: str) -> float | None:

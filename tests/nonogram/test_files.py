@@ -47,6 +47,63 @@ def tier_of(path, **options):
     return GAME.levels("mine", NonogramOptions(file=path, **options))
 
 
+NIN = "4 3\n2 1\n0\n3\n1 1\n1 1\n1\n1\n"
+NIN_FORMS = {
+    "clean": NIN,
+    "windows": "\ufeff" + NIN.replace("\n", "\r\n").rstrip(),
+    "commas and tabs": NIN.replace(" ", ",", 2).replace(" ", "\t"),
+    "double spaced": "\n" + NIN.replace("\n", "\n\n"),
+    "blank line as an empty clue": NIN.replace("\n0\n", "\n\n"),
+    "comments": "# 2 puzzles\n" + NIN.replace("\n0\n", "\n0 # none\n# more\n"),
+}
+
+
+@pytest.mark.parametrize("form", NIN_FORMS)
+def test_forms_of_a_nin_file(save, form):
+    assert list(GAME.solve(save(NIN_FORMS[form], "mine.NIN"))) == [SOLVED | {"title": ""}]
+
+
+def test_a_line_above_the_size_of_a_nin_file_is_its_title(save):
+    assert list(GAME.solve(save(f"Tea & toast\n1 May\n\n{NIN}", "mine.nin"))) == [SOLVED]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Tea", "no line gives the width and height"),
+        ("4\n3\n", "line 1: expected the width and height"),
+        (NIN + "1\n", "has 8 clues, but 3 rows and 4 columns need 7"),
+        (NIN.replace("\n3\n", "\nx\n"), "line 4: expected a whole number"),
+        (NIN.replace("4 3", "3 4"), "row 1 does not fit"),
+        ("999999999 999999999\n1\n", "too large"),
+    ],
+)
+def test_a_bad_nin_file_is_refused_with_its_cause(save, text, cause):
+    [error] = GAME.solve(save(text, "mine.nin"))
+    assert cause in str(error)
+
+
+def test_a_nonpack_is_read_past_a_bad_puzzle(save):
+    text = "====\n".join([NON, "width 101\nheight 1\n", NON, ""]).replace("\n", "\r\n")
+    first, second, third = GAME.solve(save("\ufeff" + text, "MINE.NONPACK"))
+    assert first == third == SOLVED
+    assert "puzzle 2: too large" in str(second)
+
+
+@pytest.mark.parametrize("name", ["x" * 5000, "x" * 5000 + ".non", "a\0b", "a\0b.nin"], ids=len)
+def test_a_name_that_no_file_can_have_is_a_users_error(tmp_path, name):
+    with pytest.raises(UserError):
+        tier_of(tmp_path / name)
+
+
+def test_only_the_public_set_is_named_in_a_title():
+    def title(**options):
+        return GAME.levels("5x5", NonogramOptions(**options)).load(0).title
+
+    assert title() == "5x5 puzzle 0 of set v1"
+    assert title(set="some-secret") == "5x5 puzzle 0 of a private set"
+
+
 FORMS = {
     "clean": NON,
     "no goal or final newline": NO_GOAL.rstrip(),

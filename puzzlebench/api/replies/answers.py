@@ -63,8 +63,13 @@ def _standing(
     reply: str, found: Iterable[Statement], convert: Callable[[Fields], Found | None]
 ) -> Found | None:
     """The last readable answer, unless what follows withdraws it or leaves it in doubt."""
-    answer, form, stands, corrected, position = None, None, False, False, 0
+    answer, form, stands, corrected = None, None, False, False
+    position = object_end = 0
     for statement in found:
+        if statement.start < object_end:  # only what its own key holds counts
+            continue
+        if statement.form == "object" and statement.fields is not None:
+            object_end = statement.end
         between = reply[position : statement.start]
         position = max(position, statement.end)
         corrected = corrected or bool(_CORRECTION.search(between))

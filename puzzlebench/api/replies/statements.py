@@ -22,8 +22,14 @@ Form = Literal["object", "box", "tag", "final", "label", "unmarked"]
 _QUALIFIERS = r"(?:(?:my|the|so,?|here[ ]is|new|best|correct|corrected|revised|updated)[ ]){0,4}"
 _LABEL_END = r"[*_`]*+ (?:[ ]\([^()\n]{0,40}\))? [*_]*+ (?:[ ]*+[:=] | (?=[ \t\r]*+$))"
 _LIST_START = re.compile(r"[\s*]*+\[")
-# A label's value is the rest of its line, or else the paragraph under it, up to another label.
-_LABEL_VALUE = re.compile(r"[ \t\r*_]*+(?:\S.*|\s*+(?:[^\n:]*?\S[ \t\r]*+(?:\n|\Z))*+)")
+# A label's value is the paragraph under it, or the rest of its line. That runs on after a comma, or
+# into lines that are plainly not prose, so that a wrapped plan is never read in part.
+_LABEL_VALUE = re.compile(
+    r"""[ \t\r*_]*+
+        (?: \S.*+ (?: (?:(?<=,)|(?<=,\r))\n[^\n:]++$ | \n(?=[^\n]*?[\w\#])[^\n:a-z]++$ )*+
+          | \s*+ (?:[^\n:]*?\S[ \t\r]*+(?:\n|\Z))*+ )""",
+    re.MULTILINE | re.VERBOSE,
+)
 _VALUE_END = re.compile(rf"</|,\s*+{QUOTE}\w++{QUOTE}\s*+:")
 _MAX_STATEMENTS = 1000  # a reply with more is a loop, and only its end is read
 

@@ -34,7 +34,7 @@ def loose_fields(text: str, key: str) -> dict[str, Any] | None:
     for _ in range(2):  # commands may be nested
         for pattern, plain in _MARKUP:
             text = pattern.sub(plain, text)
-    text = text.translate(_STRAIGHT_QUOTES).strip(" \t\r\n*,\\")
+    text = text.translate(_STRAIGHT_QUOTES).lstrip(" \t\r\n*,").rstrip(" \t\r\n*,\\")
     if not text or text.endswith(CUT):
         return None
     as_json = f'{{"value": {text.replace("(", "[").replace(")", "]")}\n}}'

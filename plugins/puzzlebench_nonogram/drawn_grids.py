@@ -1,0 +1,123 @@
+"""Finds the grids that a reply draws in plain text, Markdown or LaTeX, and reads their cells."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from puzzlebench.api import CUT
+
+# No `x`: solvers cross out empty cells with it, and puzzle files mark filled ones.
+_CELLS = str.maketrans("█■⬛·□⬜❓", "###...?", " \t\r,|`*&$\\{}[]\"'“”\N{VARIATION SELECTOR-16}")
+_DIGITS = str.maketrans("10", "#.")
+_LATEX_CELLS = {r"\blacksquare": "#", r"\square": ".", r"\cdot": "."}
+_MARKUP = re.compile(
+    r"</?\w++>|\\(?:begin|end)(?:\{[\w|]*+\})++|\\(?:boxed|hline|text\w*+)"
+    r"|\([\d ,]*+\)|(?<=\s)\[[\d ,]*+\](?=[\s✓✔✅|]*+$)|[✓✔✅]"  # a clue noted beside its row
+)
+_ROW = re.compile(f"[#.?]++{CUT}?")
+_ROW_LABEL = re.compile(r"[\s|>*-]*+(?:(?:row|r)?\s*+(\d{1,3})\**+(?:\s*+[:)|]|\.?\s)\**+)?", re.I)
+_DIGIT_ROW = re.compile(
+    r"[\s|>*`-]*+(?:(?:row|r)?\s*+(\d{1,3})\**+[:).])?([][01\s,|*`\"']++)", re.I
+)
+_LIST_OF_ROWS = re.compile(r"""\[(?:\s*+["'][#.? ]++["']\s*+,?){2,}+\s*+\]""")
+
+_HEADING_LENGTH = 200
+_SENTENCE_END = re.compile(r"\n|[.!?]\s")
+_TOPIC = re.compile(
+    r"""\b(?: rows?\W++(?:and\W++)?col\w*+ | as[ ]rows | col\w*+[ ]?\d  # these name no topic
+            | (?:of|in|from)[ ](?:\w++[ ]){1,2}(?:grid|answer|solution)
+            | (?P<columns>col(?:umn)?s?\b|transpos)
+            | (?P<rows>(?:rows?|grid|answer|solution)\b) )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+class Drawing(NamedTuple):
+    start: int
+    end: int
+    lines: list[str]  # of `#`, `.` and `?`; the last ends in CUT if the reply was cut off there
+    lists_columns: bool = False
+
+
+class _Line(NamedTuple):
+    start: int
+    end: int
+    number: int | None
+    cells: str
+
+
+def cells_of(text: str) -> str:
+    """One row as `#`, `.` and `?`, without its markup. Any other character is left in."""
+    for command, cell in _LATEX_CELLS.items():
+        text = text.replace(command, cell)
+    return _MARKUP.sub("", text).translate(_CELLS)
+
+
+def digits_as_cells(row: str) -> str:
+    return row.translate(_DIGITS)
+
+
+def drawings(reply: str, height: int, width: int) -> list[Drawing]:
+    """Every block of rows in the reply, in order, whatever its size."""
+    found = [*_blocks(reply, height, width), *_lists(reply)]
+    found.sort()
+    marked: list[Drawing] = []
+    for drawing in found:
+        if marked and drawing.start < marked[-1].end:  # a list with a row on each line
+            continue
+        start = max(marked[-1].end if marked else 0, drawing.start - _HEADING_LENGTH)
+        is_columns = _announces_columns(reply[start : drawing.start])
+        marked.append(drawing._replace(lists_columns=is_columns))
+    return marked
+
+
+def _lists(reply: str) -> Iterator[Drawing]:
+    for match in _LIST_OF_ROWS.finditer(reply):
+        yield Drawing(*match.span(), list(map(cells_of, re.findall(r"[#.?][#.? ]*", match[0]))))
+
+
+def _blocks(reply: str, height: int, width: int) -> Iterator[Drawing]:
+    """Runs of consecutive lines that each hold one row."""
+    lines = (_line(match) for match in re.finditer(r"^.*", reply, re.MULTILINE))
+    for is_grid, group in groupby(lines, lambda line: bool(line.cells)):
+        if not is_grid:
+            continue
+        block = list(group)
+        rows = [line.cells for line in block]
+        start, end = block[0].start, block[-1].end
+        if rows[0].isdecimal():
+            # Ones and zeros may be clues, so they count only as a whole grid that has a 0 in it.
+            if list(map(len, rows)) != [width] * height or "0" not in "".join(rows):
+                continue
+            rows = list(map(digits_as_cells, rows))
+        # A lone "..." or "###" is prose or Markdown.
+        is_cut = rows[-1].endswith(CUT) and "#" in rows[-1]
+        if len(rows) >= min(2, height) or is_cut:
+            yield Drawing(start, end, rows if _numbered_in_order(block) else [])
+
+
+def _line(match: re.Match[str]) -> _Line:
+    """A line's number and cells. It has no cells unless it is a row."""
+    text = match[0]
+    label = _ROW_LABEL.match(text)
+    assert label is not None
+    number, cells = label[1], cells_of(text[label.end() :])
+    if not _ROW.fullmatch(cells):
+        digits = _DIGIT_ROW.fullmatch(text)
+        number, cells = (digits[1], re.sub("[^01]", "", digits[2])) if digits else (None, "")
+        cells = cells if len(cells) > 1 else ""
+    return _Line(*match.span(), int(number) if number else None, cells)
+
+
+def _numbered_in_order(block: list[_Line]) -> bool:
+    numbers = [line.number for line in block if line.number is not None]
+    return all(first <= second for first, second in pairwise(numbers))
+
+
+def _announces_columns(text_before: str) -> bool:
+    """Whether the last sentence before a block says that its lines are columns."""
+    sentences = _SENTENCE_END.split(re.sub(r"```\w*", "", text_before))
+    heading = next((one for one in reversed(sentences) if re.search("[A-Za-z]{3}", one)), "")
+    topics = [topic.lastgroup for topic in _TOPIC.finditer(heading) if topic.lastgroup]
+    return topics[-1:] == ["columns"]

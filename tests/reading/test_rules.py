@@ -1,0 +1,200 @@
+"""The shared reading rules, through the two readers of `play.reading`."""
+
+import json
+import time
+from pathlib import Path
+
+import pytest
+
+from puzzlebench.api import Reply, Usage, last_object
+from puzzlebench.play.reading import read_as_first_reader, read_reply
+from puzzlebench_nonogram.game import Nonogram
+from puzzlebench_nonogram.rules import level_of, start_of
+from puzzlebench_sokoban.game import Sokoban
+
+SAMPLES = list(map(json.loads, Path(__file__).with_name("replies.jsonl").read_bytes().splitlines()))
+GRID = "##..#/.###./#...#/####./..#.#"
+ROWS = GRID.split("/")
+PLAIN = "\n".join(ROWS)
+COLUMNS = "\n".join(map("".join, zip(*ROWS, strict=True)))
+DRAFT = "\n".join(["#####"] * 5)
+OBJECT = json.dumps({"grid": ROWS, "confidence": 80})
+STATE = start_of(level_of(ROWS))
+
+
+class Stranger:
+    """Reads as a plugin written for the first release does."""
+
+    def read(self, state, reply):
+        return (last_object(reply, "pick") or {}).get("pick")
+
+
+def text_of(sample):
+    piece, times = sample.get("repeat", ("", 0))
+    return sample["reply"] + piece * times
+
+
+def read(game, text, stop="done", thinking=False, **fields):
+    reply = Reply(text=text, stop_reason=stop, **fields)
+    if game == "nonogram":
+        answer = read_reply(Nonogram(), STATE, reply, thinking=thinking)
+        return answer and "/".join(answer["grid"])
+    return read_reply(Sokoban() if game == "sokoban" else game, None, reply, thinking=thinking)
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample["id"])
+def test_sample_replies(sample):
+    answer = read(sample["game"], text_of(sample), sample["stop"], sample["thinking"])
+    assert answer == (sample["right"].partition("play ")[2] or None)
+
+
+@pytest.mark.parametrize(
+    ("text", "plan"),
+    [
+        ("UUL", "UUL"),
+        ("Final answer: `U, U, L`", "UUL"),
+        ("The final answer is UUL.", "UUL"),
+        ("### Moves\n\nUUL\n\nThat solves it.", "UUL"),
+        ("Moves:\n```\nUUL\n```", "UUL"),
+        ("```yaml\nreasoning: go up\nmoves: UUL\n```", "UUL"),
+        ('moves = ["U", "U", "L"]', "UUL"),
+        (r"\boxed{\mathrm{U}\,\mathrm{U}\,\mathrm{L}}", "UUL"),
+        (r"\boxed{\uparrow \uparrow \leftarrow}", "UUL"),
+        (r'\boxed{{"moves": "UUL"}}', "UUL"),
+        ('<answer>{"moves": "UUL"}</answer>', "UUL"),
+        ("<|begin_of_box|>UUL<|end_of_box|>", "UUL"),
+        ("{moves: [U, U, L]}", "UUL"),
+        ('{"moves": "⬆️⬆️⬅️"}', "UUL"),
+        ('{"moves": "U → U → L"}', "UUL"),
+        ('{"moves": "UUL"}\nMoves: 3 in all.', "UUL"),
+        ('{"moves": "UUL"}\nWait, that is wrong.', "UUL"),
+        ('{"moves": "DDR"}\nOops.\nMoves: UUL', "UUL"),
+        ('<seed:think>{"moves": "D"}</seed:think>\\boxed{UUL}', "UUL"),
+        ('analysisTry {"moves": "D"}.assistantfinal{"moves": "UUL"}', "UUL"),
+        ("Legal moves: U, L", None),
+        ("Moves: R3 U2", None),
+        ("Moves: U\nU\nL", "UUL"),
+        ("Moves: Up, Up,\nLeft", "UUL"),
+        ('{"moves": "UUL"} or {"moves": "DDR"}', None),
+        (r"\boxed{UUL} or \boxed{DDR}", None),
+        ('{"moves": "UUL"}\nMoves: DDR', None),
+        ('{"moves": "DDR"}\nWait, no: \\boxed{U2L}', None),
+        ("<moves>DDR</moves> Better: <moves>the same, upward</moves>", None),
+        ("Moves: UUL\nThat solves it.\n---", "UUL"),
+        ('{"moves": "U↑L"}', None),
+        ('◁think▷{"moves": "D"}◁/think▷No plan.', None),
+    ],
+)
+def test_plans(text, plan):
+    assert read("sokoban", text) == plan
+
+
+@pytest.mark.parametrize(
+    ("text", "fields", "plan"),
+    [
+        ('<think>Hm.</think>{"moves": "UUL"} This works since', {"thinking": True}, "UUL"),
+        ("Hm.</think>\\boxed{UUL} This works since", {"thinking": True}, "UUL"),
+        ('{"moves": "UUL"} This works since', {}, "UUL"),
+        ('{"moves": "UUL"} since', {"thinking": True, "usage": Usage(reasoning_tokens=9)}, "UUL"),
+        ('Maybe {"moves": "UUL"}', {"thinking": True}, None),
+        ("Moves: UU", {}, None),
+        ("UU", {}, None),
+        ("<moves>UU", {}, None),
+        ("\\boxed{DDR} Better: \\boxed{UU", {}, None),
+        ('{"moves": "DDR"} Better: {"reasoning": "Go', {}, None),
+        ('{"moves": "DDR"} Better: {', {}, None),
+    ],
+)
+def test_plans_in_replies_that_hit_the_cap(text, fields, plan):
+    assert read("sokoban", text, "cap", **fields) == plan
+
+
+@pytest.mark.parametrize(
+    ("text", "grid"),
+    [
+        (f"{DRAFT}\nColumn 2 is wrong. Fixing column 2:\n{PLAIN}", GRID),
+        (f"{DRAFT}\n\nThis grid meets all rows and columns:\n{PLAIN}", GRID),
+        (f"{PLAIN}\n\nWait, let me check the columns of the grid:\n```\n{COLUMNS}\n```", GRID),
+        (f"{OBJECT}\nTransposed:\n{COLUMNS}", GRID),
+        (f"{OBJECT}\nColumns: {json.dumps(COLUMNS.split())}", GRID),
+        (json.dumps({"grid": ROWS, "first_try": DRAFT.split()}, indent=1), GRID),
+        (json.dumps({"columns": COLUMNS.split(), "grid": ROWS}), GRID),
+        ("\n".join(" ".join(row) for row in ROWS).translate({35: "1", 46: "0"}), GRID),
+        (str([[cell == "#" for cell in row] for row in ROWS]), GRID),
+        ("<grid>" + "".join(f"<row>{row}</row>" for row in ROWS) + "</grid>", GRID),
+        ("\\boxed{" + "\\\\".join(ROWS).replace("#", "\\blacksquare ") + "}", GRID),
+        (f"Final grid (by columns):\n{COLUMNS}", None),
+        (f"{json.dumps({'grid': DRAFT.split()})}\nThat is wrong. By columns:\n{COLUMNS}", None),
+        ("\n".join(f"Row {5 - at}: {row}" for at, row in enumerate(reversed(ROWS))), None),
+        (PLAIN.replace("#", "X"), None),
+    ],
+)
+def test_grids(text, grid):
+    assert read("nonogram", text) == grid
+
+
+def test_a_grid_that_is_cut_off_does_not_fall_back_to_the_one_before():
+    assert read("nonogram", f"{DRAFT}\n\nBetter:\n##.", "cap") is None
+    assert read("nonogram", f"{OBJECT}\n\nColumns:\n{COLUMNS[:14]}", "cap") == GRID
+
+
+def test_a_confidence_that_is_cut_off_is_none():
+    reply = Reply(text=f"{PLAIN}\nConfidence: 9", stop_reason="cap")
+    assert read_reply(Nonogram(), STATE, reply, thinking=False)["confidence"] is None
+
+
+@pytest.mark.parametrize(
+    ("text", "today", "at_first"),
+    [
+        ('{"pick": 4}', 4, 4),
+        ('{"pick": 4}\nAnswer: see above', 4, 4),
+        ("So \\boxed{4}", 4, None),
+        ("{“pick”: 4}", 4, None),
+        ('{"pick": 3} Wait, no. <answer>4</answer>', 4, 3),
+        ('{"pick": 3} Better: {"pick": ', None, 3),
+        ('[THINK]{"pick": 3}[/THINK]No idea.', None, 3),
+        ("No idea.", None, None),
+    ],
+)
+def test_a_plugins_game_gets_the_rules_and_keeps_its_first_reading(text, today, at_first):
+    assert read(Stranger(), text) == today
+    assert read_as_first_reader(Stranger(), None, Reply(text=text)) == at_first
+
+
+@pytest.mark.parametrize(
+    ("text", "plan"),
+    [('{"moves": "U→→"}', "U"), ('{"moves": "↑"}', None), ('{"moves": "D"} No: \\boxed{U}', "D")],
+)
+def test_sokoban_keeps_its_first_reading(text, plan):
+    assert read_as_first_reader(Sokoban(), None, Reply(text=text)) == plan
+
+
+LOOPS = [
+    *"{[(<\"' \n#1*-`$\\→",
+    *(
+        "null",
+        "\\boxed{",
+        "\\text{",
+        "<answer>",
+        "Moves: ",
+        "grid:\n",
+        '"moves":',
+        "#.#\n",
+        "1 0\n",
+    ),
+    *("Columns:\n##\n##\n", '["#",', "[1,", "confidence ", "the ", "<|channel|>final", "a:", ", "),
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("piece", LOOPS)
+def test_reading_takes_linear_time(piece):
+    def seconds(length):
+        began = time.process_time()
+        for game, key in (("sokoban", "moves"), ("nonogram", "grid")):
+            for opening in ("", f'{{"{key}": ', f"{key}: "):
+                read(game, opening + piece * (length // len(piece)) + "x}")
+        return time.process_time() - began
+
+    # Eight times the text takes 64 times as long if reading is quadratic.
+    assert seconds(32_000) < 24 * seconds(4_000) + 0.1

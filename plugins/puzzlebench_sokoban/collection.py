@@ -17,8 +17,10 @@ _NO_TITLE = re.compile(
 
 @dataclass(frozen=True)
 class Entry:
+    """One level of a collection, as it was drawn."""
+
     index: int  # from 0
-    line: int  # of its first row, from 1
+    numbers: Sequence[int]  # the place in the file of each of `lines`, from 1
     lines: Sequence[str]
     title: str
 
@@ -34,7 +36,7 @@ def split(text: str) -> list[Entry]:
     else:
         titles = [_keyed(gap[::-1]) or _last_paragraph(gap) for gap in gaps[:-1]]
     return [
-        Entry(index, start + 1, drawings[start:end], title[:MAX_TITLE])
+        Entry(index, range(start + 1, end + 1), drawings[start:end], title[:MAX_TITLE])
         for index, ((start, end), title) in enumerate(zip(spans, titles, strict=True))
     ]
 

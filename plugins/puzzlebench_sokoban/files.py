@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from puzzlebench.api import Level, Levels, UserError, read_text
+from puzzlebench.api import Level, Levels, UserError, read_bytes, read_text
 from puzzlebench_sokoban.board import Board
 from puzzlebench_sokoban.collection import Entry, split
 from puzzlebench_sokoban.drawing import BadDrawing, tidy
@@ -57,19 +57,29 @@ def write(named: Mapping[str, Level]) -> str:
 
 
 def _read(path: Path) -> list[Entry]:
-    entries = split(read_text(path))
+    is_xml = path.suffix.lower() in (".slc", ".xml")
+    entries = _read_xml(path) if is_xml else split(read_text(path))
     if not entries:
         raise UserError(f"{path}: no Sokoban level found; draw each with # @ $ . * + and spaces")
     return entries
 
 
+def _read_xml(path: Path) -> list[Entry]:
+    from puzzlebench_sokoban import slc  # slow to import, and seldom needed
+
+    try:
+        return slc.split(read_bytes(path))
+    except slc.BadXml as problem:
+        raise UserError(f"{path}: {problem}") from None
+
+
 def _rows(path: Path, entry: Entry) -> list[str]:
     try:
-        return tidy(entry.lines, entry.line)
+        return tidy(entry.lines, entry.numbers)
     except BadDrawing as problem:
         raise UserError(f"{_where(path, entry, problem.line)}: {problem}") from None
 
 
 def _where(path: Path, entry: Entry, line: int | None = None) -> str:
     title = f" ({entry.title!r})" if entry.title else ""
-    return f"{path}, level {entry.index + 1}{title}, line {line or entry.line}"
+    return f"{path}, level {entry.index + 1}{title}, line {line or entry.numbers[0]}"

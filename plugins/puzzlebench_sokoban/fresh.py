@@ -4,6 +4,7 @@ import hashlib
 
 from puzzlebench.api import Level, Levels
 from puzzlebench_sokoban._native import ffi, lib
+from puzzlebench_sokoban.options import DEFAULT_SET
 from puzzlebench_sokoban.solver import checked
 
 
@@ -28,11 +29,13 @@ LENGTHS = {
 
 def levels(tier: str, set_name: str) -> Levels:
     lengths = LENGTHS[tier]
+    # Titles are published, and a set's name gives away all of its levels.
+    title = f"set {DEFAULT_SET}" if set_name == DEFAULT_SET else "private set"
 
     def load(index: int) -> Level:
         digest = hashlib.sha256(f"{set_name}\n{tier}\n{index}".encode()).digest()
         seed = int.from_bytes(digest[:8], "big")
-        return Level({"rows": generate(seed, lengths[index % len(lengths)])}, f"set {set_name}")
+        return Level({"rows": generate(seed, lengths[index % len(lengths)])}, title)
 
     return Levels(load, default=len(lengths) if tier == "ladder" else 10)
 

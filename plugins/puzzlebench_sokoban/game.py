@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from random import Random
+from types import MappingProxyType
 from typing import Any
 
 import puzzlebench_suites
@@ -24,12 +25,24 @@ class Sokoban(Game[State]):
         "and the turn counts as a fallback. The micro, medium and hard levels are from Boxoban "
         "(Guez et al. 2018); the fresh and ladder levels are generated."
     )
+    tier_descriptions = MappingProxyType(
+        {
+            "micro": "Boxoban levels from the unfiltered set that take at most 30 moves.",
+            "medium": "Boxoban's medium levels, in file order. Most take 30 to 70 moves.",
+            "hard": "Boxoban's hard levels, in file order. Most take 35 to 80 moves.",
+            "fresh-short": "Generated 10x10 levels with four boxes that take 11 to 30 moves.",
+            "fresh-long": "Generated 10x10 levels with four boxes that take 33 to 60 moves.",
+            "fresh-deep": "Generated 10x10 levels with four boxes that take 61 to 100 moves.",
+            "ladder": "Generated levels at 30 lengths from 4 to 128 moves, which show the length "
+            "at which a model solves half of its levels.",
+        }
+    )
     suite = Path(puzzlebench_suites.__file__).parent / "sokoban.suite.toml"
     options = SokobanOptions
     reader_version = 2
     retries = 2
     frame_value = "Distance"
-    suffixes: Sequence[str] = (".xsb", ".sok", ".txt")
+    suffixes: Sequence[str] = (".xsb", ".sok", ".slc", ".txt")
 
     def levels(self, tier: str, options: SokobanOptions) -> Levels:
         if tier in fresh.LENGTHS and options.file is None:

@@ -19,7 +19,7 @@ from puzzlebench.api.failures import (
     Unreachable,
     http_failure,
 )
-from puzzlebench.api.files import read_text
+from puzzlebench.api.files import read_bytes, read_text
 from puzzlebench.api.game import (
     Anchor,
     Answer,
@@ -126,6 +126,7 @@ __all__ = [
     "last_answer",
     "last_object",
     "long_work",
+    "read_bytes",
     "read_text",
     "thinking_conditions",
     "without_thinking",

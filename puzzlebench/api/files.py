@@ -1,5 +1,6 @@
 """Reading the files that users write."""
 
+import io
 from pathlib import Path
 
 from puzzlebench.api.errors import UserError
@@ -7,13 +8,24 @@ from puzzlebench.api.errors import UserError
 MEGABYTE = 1_000_000
 
 
+def read_bytes(path: Path, *, limit_mb: int = 20) -> bytes:
+    """Return a file's bytes, for a format that declares its own encoding, or raise a UserError."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit_mb * MEGABYTE + 1)  # a device or a pipe has no size to ask
+    except OSError as error:
+        raise UserError(f"{str(path)[:300]}: {error.strerror}") from None
+    except ValueError:
+        raise UserError(f"{str(path)[:300]!r} is not a possible name for a file") from None
+    if len(content) > limit_mb * MEGABYTE:
+        raise UserError(f"{path}: larger than the limit of {limit_mb} MB; split it")
+    return content
+
+
 def read_text(path: Path, *, limit_mb: int = 20) -> str:
     """Return a UTF-8 file's text with `\\n` line ends, or raise a UserError that says why not."""
+    content = io.BytesIO(read_bytes(path, limit_mb=limit_mb))
     try:
-        if path.stat().st_size > limit_mb * MEGABYTE:
-            raise UserError(f"{path}: larger than the limit of {limit_mb} MB; split it")
-        return path.read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(content, encoding="utf-8-sig").read()
     except UnicodeDecodeError:
         raise UserError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}") from None

@@ -134,9 +134,9 @@ def test_a_damaged_drawing_is_refused_or_safe_for_the_solver(edits):
         text = text[:at] + typed + text[at + 1 :]
     for entry in split(text):
         try:
-            rows = tidy(entry.lines, entry.line)
+            rows = tidy(entry.lines, entry.numbers)
         except BadDrawing:
             continue
         assert set(rows[0] + rows[-1] + "".join(row[0] + row[-1] for row in rows)) == {"#"}
         assert len(set(map(len, rows))) == len(re.findall("[@+]", "".join(rows))) == 1
-        assert tidy(rows, 1) == rows
+        assert tidy(rows, range(len(rows))) == rows

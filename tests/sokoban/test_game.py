@@ -227,3 +227,11 @@ def test_frames_follow_the_distance_and_mark_what_went_wrong():
 def test_a_set_is_refused_where_it_would_change_nothing():
     with pytest.raises(UserError, match="only fresh-short"):
         load("micro", 0, set="mine")
+
+
+def test_a_private_set_is_not_named_in_titles():
+    assert load("ladder", 0, set="some-secret").title == "private set"
+
+
+def test_every_tier_is_described():
+    assert tuple(GAME.tier_descriptions) == GAME.tiers

@@ -76,7 +76,7 @@ def test_every_boxoban_length_by_table_and_by_a_star(boxoban, name):
 def test_150_of_microban_within_the_default_budget(shared_data):
     """The other five each take a minute or more to use the budget up, so they are only read."""
     entries = split((shared_data / "sokoban" / "Microban.xsb").read_text())
-    levels = [tidy(entry.lines, entry.line) for entry in entries]
+    levels = [tidy(entry.lines, entry.numbers) for entry in entries]
     beyond_plain_search = {104: 75, 110: 166, 122: 296, 138: 335, 149: 135}
     expected = lengths(shared_data / "sokoban" / "Microban.optimal") | beyond_plain_search
     assert (len(levels), len(expected)) == (155, 150)

@@ -11,7 +11,6 @@ from typing import Protocol, TypeVar
 Outcome = TypeVar("Outcome")
 
 _POLL_SECONDS = 0.05
-_QUIET_SECONDS = 3
 _NOTICE_SECONDS = 15
 
 
@@ -28,16 +27,20 @@ watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 
 def long_work(
-    work: Callable[[], Outcome], *, stop: Callable[[], None], describe: Callable[[], str]
+    work: Callable[[], Outcome],
+    *,
+    stop: Callable[[], None],
+    describe: Callable[[], str],
+    quiet_seconds: float = 3,
 ) -> Outcome:
     """Return `work()`, which runs on a thread of its own and should release the GIL.
 
-    If it takes more than a few seconds, the user is shown `describe()` from time to time. On
+    If it takes more than `quiet_seconds`, the user is shown `describe()` from time to time. On
     Ctrl-C, `stop()` is called and must make `work` return soon; the interruption is then raised.
     """
     future: Future[Outcome] = Future()
     thread = threading.Thread(target=_run, args=(work, future), daemon=True)
-    listener, notice_due = watcher.get(), time.monotonic() + _QUIET_SECONDS
+    listener, notice_due = watcher.get(), time.monotonic() + quiet_seconds
     thread.start()
     try:
         while not wait([future], _POLL_SECONDS).done:

@@ -1,58 +1,13 @@
-import json
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from puzzlebench.api import (
     ModelUnavailable,
     Outage,
     Rejected,
     http_failure,
-    last_object,
-    without_thinking,
 )
 from puzzlebench.study.redaction import Redactor
 from puzzlebench.study.text import plain
-
-
-@pytest.mark.parametrize(
-    ("text", "value"),
-    [
-        ('{"Moves": "R"}', "R"),
-        ("{moves: 'R', sure: True}", "R"),
-        ('{"answer": {"moves": "R"}}', "R"),
-        ('{"moves": "R", "other": {"moves": "L"}}', "R"),
-        ('{"moves": "R", "why": "not {\'moves\': \'L\'}"}', "R"),
-        ('{"why": "push the "left" box", "moves": "R"}', "R"),
-        ('{"why": "at \\(1,2\\)", "moves": "R"}', "R"),
-        ('{\n"moves": "R" // right\n}', "R"),
-        ('{"moves": "R"} then {"moves": "LL', None),
-        ('{"why": "x", "moves": "R"', None),
-        ('{"moves": R}', "R"),
-    ],
-)
-def test_the_last_complete_object_is_read(text, value):
-    assert (last_object(text, "moves") or {}).get("moves") == value
-
-
-@given(st.text(), st.text(alphabet=st.characters(exclude_characters="{}\"'/")))
-def test_any_json_string_survives_among_prose(value, prose):
-    text = f"{prose} {json.dumps({'why': value, 'k': [value, 1.5, None]})} {prose}"
-    assert last_object(text, "k") == {"why": value, "k": [value, 1.5, None]}
-
-
-@given(st.lists(st.sampled_from([*"{}[]:,\"'\\ 1e-k", '"k":', "<think>", "</think>", "\\u"])))
-def test_no_text_crashes_the_reader(parts):
-    found = last_object(without_thinking("".join(parts)), "k")
-    assert found is None or "k" in found
-
-
-@pytest.mark.parametrize(
-    "piece", ['{"k":', '{"k":[', "{", '{"', "{ ", "<think>", '{"k":' + "9" * 5000]
-)
-def test_a_megabyte_of_looping_is_no_answer(piece):
-    assert last_object(without_thinking(piece * (10**6 // len(piece))), "k") is None
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from puzzlebench_nonogram.puzzle import Puzzle
 from puzzlebench_nonogram.solver import analyse
 from tests.nonogram.samples import NO_SOLUTION, NON, SOLUTION, TWO_SOLUTIONS, XML
 from tests.nonogram.strategies import grids
+from tests.support.reach import reached, reaches
 
 GAME = Nonogram()
 SOLVED = {
@@ -257,13 +258,16 @@ def test_the_dtd_is_not_fetched(save):
     assert (solved, requests) == ([SOLVED], [])
 
 
+@reaches(empty_clue=0.15)
 @given(grids())
 def test_what_is_written_is_read_back(grid):
+    reached("empty_clue", [] in Puzzle.of(grid).rows)
     [entry] = non_entries(non_text('"A" <b>\n& c', grid))
     assert (entry.title, entry.puzzle()) == ('"A" <b> & c', Puzzle.of(grid))
     assert entry.goal() == "".join(grid)
 
 
+@reaches(solved=0.1, refused=0.2)
 @given(st.sampled_from([NON, XML]), st.data())
 def test_a_damaged_file_gives_the_puzzle_or_a_message(save, text, data):
     at = data.draw(st.integers(1, len(text)))
@@ -273,7 +277,8 @@ def test_a_damaged_file_gives_the_puzzle_or_a_message(save, text, data):
     except UserError as error:
         results = [error]
     for result in results:
-        if isinstance(result, UserError):
+        reached("solved", not isinstance(result, UserError))
+        if reached("refused", isinstance(result, UserError)):
             assert "mine." in str(result)
         else:
             assert result["solution"] == SOLUTION

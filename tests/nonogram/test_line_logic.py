@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from puzzlebench_nonogram.puzzle import clue_of
 from puzzlebench_nonogram.solver import settle_line
+from tests.support.reach import reached, reaches
 
 
 def placements(clue, length):
@@ -44,16 +45,26 @@ def lines(draw, lengths, max_blocks):
     return clue_of("".join(truth)), "".join(cells)
 
 
+def assert_equals_brute_force(clue, line):
+    expected = brute_force(clue, line)
+    reached("contradiction", expected is None)
+    reached("deduction", clue and expected not in (None, line))
+    assert settle_line(clue, line) == expected
+
+
+@reaches(deduction=0.2, contradiction=0.03, many_blocks=0.15)
 @settings(max_examples=300)
 @given(lines(st.integers(1, 22), max_blocks=8))
 def test_lines_with_many_blocks_equal_brute_force(case):
-    assert settle_line(*case) == brute_force(*case)
+    reached("many_blocks", len(case[0]) >= 3)
+    assert_equals_brute_force(*case)
 
 
+@reaches(deduction=0.2, contradiction=0.03)
 @settings(max_examples=150)
 @given(lines(st.sampled_from([29, 30, 31, 32, 33, 61, 62, 63, 64, 65, 99, 100]), max_blocks=2))
 def test_lines_around_each_word_size_equal_brute_force(case):
-    assert settle_line(*case) == brute_force(*case)
+    assert_equals_brute_force(*case)
 
 
 @pytest.mark.parametrize("length", [1, 15, 16, 17, 30, 31, 32, 62, 63, 64, 100])

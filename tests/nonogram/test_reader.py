@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from puzzlebench.api import without_thinking
 from puzzlebench_nonogram.reader import read_reply, write_reply
 from tests.nonogram.strategies import grids
+from tests.support.damage import damaged
+from tests.support.reach import reached, reaches
 
 LINES = Path(__file__).with_name("replies-3x3.jsonl").read_text().splitlines()
 SAMPLES = list(map(json.loads, LINES))
@@ -88,8 +90,12 @@ def test_nothing_is_guessed_or_mended(reply):
     assert read_reply(reply, 3, 3) is None
 
 
-@given(grids(), st.integers(0, 100))
+@reaches(oblong=0.3)
+@given(
+    grids(st.sampled_from([5, 1, 2, 3, 12]), st.sampled_from([7, 1, 2, 5, 12])), st.integers(0, 100)
+)
 def test_any_grid_is_read_back(grid, confidence):
+    reached("oblong", 1 < len(grid) != len(grid[0]) > 1)
     for reply in write_reply(grid, confidence), "\n".join([*grid, f"Confidence: {confidence}"]):
         assert read_reply(reply, len(grid), len(grid[0])) == (grid, confidence)
 
@@ -97,9 +103,16 @@ def test_any_grid_is_read_back(grid, confidence):
 PIECES = ['{"grid":', '"confidence":', "[", "]", "}", ",", '"#.#"', "#.#\n", "\n", "90", "/", "0"]
 
 
-@given(st.lists(st.sampled_from(PIECES) | st.text("#.? \\'|:(é²\x00", max_size=3)).map("".join))
-def test_any_text_gives_a_whole_answer_or_none(reply):
-    if reading := read_reply(reply, 3, 3):
+SOUND = [OBJECT, f"{PLAIN}Confidence: 80", f"{DRAFT}\nCorrected:\n{OBJECT}"]
+
+
+@reaches(readable=0.2, unreadable=0.2, confident=0.2)
+@given(damaged(st.sampled_from(SOUND), [*PIECES, *"#.? \\'|:(é²\x00"], most_edits=2))
+def test_a_damaged_reply_gives_a_whole_answer_or_none(reply):
+    reading = read_reply(reply, 3, 3)
+    reached("unreadable", reading is None)
+    if reached("readable", reading):
+        reached("confident", reading.confidence is not None)
         assert list(map(len, reading.grid)) == [3, 3, 3]
         assert reading.confidence is None or 0 <= reading.confidence <= 100
 

@@ -8,21 +8,27 @@ from puzzlebench_nonogram.puzzle import Puzzle, columns_of
 from puzzlebench_nonogram.solver import analyse, line_logic, settle_line
 from tests.nonogram import sat
 from tests.nonogram.strategies import grids, random_grid
+from tests.support.reach import reached, reaches
 
 
 def assert_agrees_with_sat(puzzle):
     analysis, expected = analyse(puzzle), sat.solve(puzzle.rows, puzzle.columns)
+    reached("unique", len(expected) == 1)
+    reached("several", len(expected) > 1)
+    reached("searched", analysis.nodes > 0)
     assert analysis.decided
     assert len(set(map(tuple, analysis.solutions))) == len(analysis.solutions) == len(expected)
     assert all(Puzzle.of(grid) == puzzle for grid in [*analysis.solutions, *expected])
 
 
+@reaches(unique=0.2, several=0.1, searched=0.1)
 @settings(max_examples=200)
 @given(grids())
 def test_uniqueness_agrees_with_sat(grid):
     assert_agrees_with_sat(Puzzle.of(grid))
 
 
+@reaches(unique=0.1, several=0.1)
 @settings(max_examples=25)
 @given(grids(st.integers(1, 4), st.sampled_from([62, 63, 64, 100])), st.booleans())
 def test_long_grids_agree_with_sat(grid, upright):
@@ -41,6 +47,7 @@ def test_spoilt_clues_agree_with_sat():
     assert refuted_by_search >= 10
 
 
+@reaches(several_rounds=0.15, stalled=0.1)
 @given(grids())
 @example(["#.", ".#"])
 def test_rounds_are_full_passes_over_rows_then_columns(grid):
@@ -53,6 +60,8 @@ def test_rounds_are_full_passes_over_rows_then_columns(grid):
             break
         known, rounds = after, rounds + 1
     analysis = analyse(puzzle)
+    reached("several_rounds", rounds > 1)
+    reached("stalled", "?" in "".join(known))
     assert (analysis.rounds, analysis.open_cells) == (rounds, "".join(known).count("?"))
     assert line_logic(puzzle) == known
 

@@ -11,6 +11,8 @@ from puzzlebench_sokoban.collection import split
 from puzzlebench_sokoban.drawing import BadDrawing, tidy
 from puzzlebench_sokoban.options import SokobanOptions
 from tests.sokoban.playing import GAME, load
+from tests.support.damage import damaged
+from tests.support.reach import reached, reaches
 
 ROWS = ["######", "##   #", "#@$ .#", "#  * #", "######"]
 A = "\n".join(ROWS)
@@ -127,15 +129,16 @@ def test_written_levels_read_back(saved):
     assert again[1].title == "ladder-002 (set v1)"
 
 
-@given(st.lists(st.tuples(st.integers(0, len(A)), st.text("#@$.*+ -\n\t|()29;x", max_size=2))))
-def test_a_damaged_drawing_is_refused_or_safe_for_the_solver(edits):
-    text = A
-    for at, typed in edits:
-        text = text[:at] + typed + text[at + 1 :]
+@reaches(changed_and_accepted=0.08, refused=0.2)
+@given(damaged(st.just(A), [*"#@$.*+ -\n\t|()29;x", *"###   "], most_edits=2))
+def test_a_damaged_drawing_is_refused_or_safe_for_the_solver(text):
     for entry in split(text):
         try:
             rows = tidy(entry.lines, entry.numbers)
         except BadDrawing:
+            rows = None
+        reached("changed_and_accepted", rows and rows != tidy(ROWS, 1))
+        if reached("refused", rows is None):
             continue
         assert set(rows[0] + rows[-1] + "".join(row[0] + row[-1] for row in rows)) == {"#"}
         assert len(set(map(len, rows))) == len(re.findall("[@+]", "".join(rows))) == 1

@@ -13,6 +13,7 @@ from puzzlebench_sokoban.prompts import COACHED, COORDS, STANDARD, conditions
 from puzzlebench_sokoban.scorer import SolverBug
 from tests.sokoban import plain
 from tests.sokoban.playing import GAME, SCORER, anchored, episode, hall, level, load, start
+from tests.support.reach import reached, reaches
 
 ROOM = level("#######|#     #|#@$ . #|#     #|#######")  # RR solves it
 
@@ -123,6 +124,7 @@ def test_a_solve_shorter_than_the_optimum_is_loud():
         SCORER.metrics(replace(played, start=played.start._replace(distance=3)))
 
 
+@reaches(wasted=0.15)
 @given(plain.levels([(4, 4), (2, 10)], 2), st.lists(st.text("UDLR", min_size=1), max_size=4))
 def test_wasted_moves_are_the_excess_over_the_optimum(rows, plans):
     board = level("|".join(rows))
@@ -133,6 +135,7 @@ def test_wasted_moves_are_the_excess_over_the_optimum(rows, plans):
     played = episode(board, *plans, finish, max_plan=500)
     score = SCORER.metrics(played)
     assert plain.solves(rows, played.end.history)
+    reached("wasted", score["moves"] > score["optimal"])
     assert score["wasted_moves"] == score["moves"] - score["optimal"]
 
 

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from puzzlebench.api import without_thinking
 from puzzlebench_sokoban.replies import read_plan
+from tests.support.damage import damaged
+from tests.support.reach import reached, reaches
 
 LINES = Path(__file__).with_name("replies.jsonl").read_text().splitlines()
 
@@ -52,14 +54,23 @@ def test_a_long_bad_plan_does_not_make_the_reader_backtrack():
     assert read_plan(json.dumps({"moves": "UP U, " * 50_000 + "x"})) is None
 
 
+@reaches(separated=0.3)
 @given(st.text("UDLR", min_size=1), st.sampled_from(["", " ", ",", ", ", "-", "\n"]), st.booleans())
 def test_any_plan_survives_separators_and_case(plan, separator, lower):
+    reached("separated", separator and len(plan) > 1)
     written = separator.join(plan.lower() if lower else plan)
     assert read_plan(json.dumps({"moves": written})) == plan
 
 
-@given(st.text())
-def test_any_text_gives_letters_or_nothing(text):
-    for reply in (text, json.dumps({"moves": text})):
-        plan = read_plan(reply)
-        assert plan is None or (plan and set(plan) <= set("UDLR"))
+FORMS = ['{"moves": "%s"}', "So: \\boxed{%s}", "Go on.\nMoves: %s", "<answer>%s</answer>"]
+replies = st.builds(str.__mod__, st.sampled_from(FORMS), st.text("UDLR", min_size=4))
+
+
+@reaches(readable=0.1, unreadable=0.2)
+@given(damaged(replies, [*" ,-→u3x\"'{}\n", "up", ""], most_edits=2))
+def test_a_damaged_reply_gives_letters_or_nothing(reply):
+    plan = read_plan(reply)
+    reached("unreadable", plan is None)
+    if reached("readable", plan is not None):
+        assert plan
+        assert set(plan) <= set("UDLR")

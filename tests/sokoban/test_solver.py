@@ -14,6 +14,7 @@ from puzzlebench_sokoban.fresh import generate
 from puzzlebench_sokoban.solver import MOVE_NODES, START_NODES, UNKNOWN, UNSOLVABLE, Solver, search
 from tests.sokoban import plain
 from tests.sokoban.playing import hall, level
+from tests.support.reach import reached, reaches
 
 # Floors of 8 reach the table's edges, and one of 9 or 10 is too wide for it.
 SHAPES = [(4, 4), (3, 5), (4, 5), (2, 8), (8, 2), (1, 8), (2, 10), (9, 2)]
@@ -30,6 +31,7 @@ def check(rows, solution, expected):
         assert plain.solves(rows, solution.moves)
 
 
+@reaches(needs_moves=0.3, unsolvable=0.1)
 @settings(max_examples=250)
 @given(plain.levels(SHAPES, 3), st.text("UDLR", max_size=12))
 def test_both_solvers_equal_plain_search_at_the_start_and_after_random_play(rows, moves):
@@ -40,17 +42,22 @@ def test_both_solvers_equal_plain_search_at_the_start_and_after_random_play(rows
     for position in (board.start, later):
         drawn = board.draw(position)
         expected = plain.shortest(drawn)
+        reached("needs_moves", expected)
+        reached("unsolvable", expected is None)
         check(drawn, ours.solve(position), expected)
         check(drawn, search(board, position, MOVE_NODES), expected)
         assert ours.distance(position) == ours.solve(position).distance
         assert expected is None or ours.deadlock(position) is None
 
 
+@reaches(crowded=0.15)
 @settings(max_examples=60)
 @given(plain.levels([(4, 5), (5, 5), (3, 8)], 7))
 def test_table_equals_a_star_on_crowded_boards(rows):
     board = Board.from_rows(rows)
-    assert Solver(board, 1).best.distance == search(board, board.start, 10**7).distance
+    distance = search(board, board.start, 10**7).distance
+    reached("crowded", distance > 0 and len(plain.cells(rows, "$*")) >= 4)
+    assert Solver(board, 1).best.distance == distance
 
 
 @pytest.mark.parametrize("seed", range(10))

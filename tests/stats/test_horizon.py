@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from puzzlebench.stats.horizon import fit_horizon
+from tests.support.reach import reached, reaches
 
 LADDER = [round(4 * 32 ** (k / 29)) for k in range(30)]
 
@@ -87,12 +88,13 @@ def test_one_length_gives_no_curve(rates, kind):
     assert (fit.kind, fit.curve, fit.interval) == (kind, None, (0, inf))
 
 
+@reaches(fitted=0.2)
 @settings(max_examples=60)
 @given(st.lists(st.tuples(st.integers(1, 200), st.sampled_from([0, 1, 1 / 3])), min_size=1))
 def test_any_results_give_a_figure_within_its_interval_and_the_lengths_played(levels):
     fit = fit_horizon(*zip(*levels, strict=True))
     assert fit.interval.low < fit.interval.high
-    if fit.length is not None:
+    if reached("fitted", fit.length is not None):
         assert fit.played.low <= fit.length <= fit.played.high
         assert fit.interval.low <= fit.length * (1 + 1e-9)
         assert fit.interval.high >= fit.length * (1 - 1e-9)

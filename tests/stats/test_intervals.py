@@ -10,6 +10,7 @@ from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
 from puzzlebench.stats.intervals import mean_interval, rate_interval, tier_score
+from tests.support.reach import reached, reaches
 
 
 def outcomes(solved, levels):
@@ -23,10 +24,18 @@ def test_wins_and_losses_give_agresti_coull(levels):
         assert rate_interval(outcomes(solved, levels)) == pytest.approx(expected)
 
 
-@given(st.lists(st.tuples(st.floats(0, 1), st.integers(1, 300)), min_size=1, max_size=40))
+@reaches(many_levels=0.05, extreme=0.15, between=0.15)
+@given(
+    st.sampled_from([st.floats(0, 1), st.floats(0, 1), st.just(0), st.just(1)]).flatmap(
+        lambda rates: st.lists(st.tuples(rates, st.integers(1, 300)), min_size=1, max_size=40)
+    )
+)
 def test_a_rate_lies_in_an_interval_of_some_width(levels):
     amounts, sizes = [rate * size for rate, size in levels], [size for _, size in levels]
     low, high = rate_interval(amounts, sizes)
+    reached("many_levels", len(levels) >= 10)
+    reached("between", 0 < sum(amounts) < sum(sizes))
+    reached("extreme", sum(amounts) in (0, sum(sizes)))
     assert 0 <= low <= sum(amounts) / sum(sizes) <= high <= 1
     assert high - low > 0.05
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from puzzlebench.stats.paired import difference_interval, levels_needed, sign_flip_p
+from tests.support.reach import reached, reaches
 
 
 def scipy_p(differences, resamples=np.inf):
@@ -26,9 +27,11 @@ def test_wins_and_losses_give_the_sign_test(won, lost):
     assert sign_flip_p(differences) == pytest.approx(stats.binomtest(won, won + lost).pvalue)
 
 
+@reaches(fractions=0.3)
 @settings(max_examples=40)
 @given(st.lists(st.integers(-21, 21), min_size=2, max_size=8), st.sampled_from([1, 3, 7, 23]))
 def test_fractions_give_the_exact_permutation_test(wins, repeats):
+    reached("fractions", repeats > 1 and scipy_p(wins) < 1)
     assert sign_flip_p([won / repeats for won in wins]) == pytest.approx(scipy_p(wins))
 
 
@@ -61,10 +64,16 @@ def test_rows_that_agree_on_every_level_may_still_differ():
     assert levels_needed([1, -1]) is None
 
 
-@given(st.lists(st.sampled_from([-1, 0, 0, 1, 1, 1]), min_size=1, max_size=60))
-def test_the_interval_of_wins_and_losses_leaves_out_0_just_when_the_test_does(differences):
+@reaches(significant=0.15, not_significant=0.15)
+@given(st.integers(0, 30), st.integers(0, 10), st.integers(1, 20), st.sampled_from([1, -1]))
+def test_the_interval_of_wins_and_losses_leaves_out_0_just_when_the_test_does(
+    wins, losses, ties, side
+):
+    differences = [side] * wins + [-side] * losses + [0] * (ties - bool(wins))
     low, high = difference_interval(differences, rates=True)
     assert low <= fmean(differences) <= high
+    reached("significant", sign_flip_p(differences) < 0.05)
+    reached("not_significant", sign_flip_p(differences) >= 0.05)
     assert (not low <= 0 <= high) == (sign_flip_p(differences) < 0.05)
 
 

@@ -29,9 +29,9 @@ def reaches(**least_shares):
             _asked.clear()
             _hits.clear()
             test(*args, **kwargs)
+            print({case: f"{_hits[case]}/{_asked[case]}" for case in least_shares})  # see `-rP`
             for case, least in least_shares.items():
                 counts = f"{case}: reached {_hits[case]} of {_asked[case]} times"
-                print(counts)  # `pytest -rP` shows it
                 assert _hits[case] >= max(3, least * _asked[case]), f"{counts}; mend the generator"
 
         counted.pytestmark = getattr(test, "pytestmark", [])

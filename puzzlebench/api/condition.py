@@ -1,5 +1,8 @@
 """A condition: the prompt that a model is shown, and the settings it answers under."""
 
+import difflib
+import re
+import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -7,10 +10,12 @@ from typing import Any
 
 import jinja2
 
+from puzzlebench.api.errors import UserError
 from puzzlebench.api.messages import Message
 
 PRESET_TEMPERATURE = 0.2
 KILO = 1024
+TEMPLATES = ("system", "user", "retry")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,11 +42,27 @@ class Prompt:
     retry: str = "Your last reply could not be read. Answer in exactly the format asked for."
 
     def messages(self, view: Mapping[str, Any], *, retry: bool = False) -> Sequence[Message]:
-        """One fresh request. `retry` adds the note that follows an unreadable reply."""
-        system, user = _render(self.system, view), _render(self.user, view)
+        """One fresh request. `retry` adds the note that follows an unreadable reply.
+
+        Raises a UserError for a mistake in a template.
+        """
+        system, user = self._rendered_part("system", view), self._rendered_part("user", view)
         if retry:
-            user += "\n\n" + _render(self.retry, view)
+            user += "\n\n" + self._rendered_part("retry", view)
         return [*([Message("system", system)] if system else []), Message("user", user)]
+
+    def _rendered_part(self, part: str, view: Mapping[str, Any]) -> str:
+        source: str = getattr(self, part)
+        try:
+            return (self._fill_template(source, view) if "{" in source else source).strip()
+        except Exception as error:
+            raise template_error(self._template_place(part), error, view) from None
+
+    def _fill_template(self, source: str, view: Mapping[str, Any]) -> str:
+        return _template(source).render(view)
+
+    def _template_place(self, part: str) -> str:
+        return f"the {part} template of the prompt {self.name!r}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,8 +92,23 @@ def thinking_conditions(game: str, prompt: Prompt) -> Sequence[Condition]:
     ]
 
 
-def _render(source: str, view: Mapping[str, Any]) -> str:
-    return _template(source).render(view).strip() if "{" in source else source.strip()
+def template_error(
+    place: str, problem: Exception | str, view: Mapping[str, Any] | None = None, line: int = 0
+) -> UserError:
+    """One line with a mistake's place and, given the view, the variables on offer."""
+    if isinstance(problem, jinja2.TemplateSyntaxError):
+        problem, line = str(problem.message), problem.lineno
+    elif isinstance(problem, Exception):
+        frames = traceback.extract_tb(problem.__traceback__)
+        line = next((f.lineno or 0 for f in reversed(frames) if f.filename == "<template>"), 0)
+        problem = "it is nested too deeply" if isinstance(problem, RecursionError) else str(problem)
+    text = " ".join(problem.split())[:200].rstrip(".")
+    if view is not None:
+        missing = re.fullmatch(r"'(\w+)' is undefined", text)
+        near = difflib.get_close_matches(missing[1].lower(), list(view), n=1) if missing else []
+        text += f"; did you mean {near[0]!r}?" if near else "."
+        text += f" The variables are {', '.join(view)}"
+    return UserError(f"{place}{f', line {line}' if line else ''}: {text}")
 
 
 @cache

@@ -1,15 +1,15 @@
-"""What a run writes and looks up before it plays: itself, its games and its rows."""
+"""Stores a run's own record, its games and its rows, and looks up what is finished already."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import sqlalchemy as sa
 
 from puzzlebench.store.database import Database
-from puzzlebench.store.journal import EPISODES
+from puzzlebench.store.journal import CALLS, EPISODES
 from puzzlebench.store.schema import GameRecord, LevelRecord, RowRecord, table
 from puzzlebench.store.spending import RUNS
-from puzzlebench.study.identity import ROW_IDENTITY, Fields
+from puzzlebench.study.identity import ROW_IDENTITY, Fields, is_same_row, may_have_older_key
 
 GAMES, ROWS, LEVELS = table(GameRecord), table(RowRecord), table(LevelRecord)
 
@@ -31,14 +31,49 @@ def record_run(
 
 
 def record_game(database: Database, game: Fields) -> None:
-    """Columns of a scorer that is not loaded now stay, as its stored metrics do."""
+    """The columns of a scorer that is no longer loaded are kept, as its stored metrics are. They
+    stop ranking the rows, since new episodes have no value for them."""
     this = GAMES.c.name == game["name"]
     names = {column["name"] for column in game["columns"]}
     with database.write() as connection:
         connection.execute(database.insert_if_new(GameRecord), game)
         stored = connection.execute(sa.select(GAMES.c["columns"]).where(this)).scalar_one()
-        columns = [*game["columns"], *(column for column in stored if column["name"] not in names)]
+        # A `score` has no metric of its own to keep, and would rank the whole game.
+        retired = [one for one in stored if one["name"] not in names and one["kind"] != "score"]
+        columns = [*game["columns"], *map(_retired, retired)]
         connection.execute(sa.update(GAMES).where(this).values({**game, "columns": columns}))
+
+
+def _retired(column: Fields) -> Fields:
+    return column if column["role"] == "confidence" else column | {"role": None}
+
+
+def stored_row(database: Database, row: Fields) -> Fields:
+    """The row, with the key that an earlier release stored it under if there is one.
+
+    That release could store one row under several keys. The one with the most calls is used.
+    """
+    if not may_have_older_key(row):
+        return row
+    namesakes = sa.select(ROWS).where(
+        *(ROWS.c[n] == row[n] for n in ("game", "model", "condition"))
+    )
+    with database.read() as connection:
+        stored = connection.execute(namesakes.order_by(ROWS.c.created, ROWS.c.key)).mappings()
+        keys = [other["key"] for other in stored if is_same_row(row, dict(other))]
+        key = max(keys, key=lambda key: _work_done(connection, key), default=row["key"])
+    return row | {"key": key}
+
+
+def _work_done(connection: sa.Connection, row_key: str) -> tuple[int, int]:
+    counts = sa.select(sa.func.count(CALLS.c.key), sa.func.count(EPISODES.c.key))
+    joined = EPISODES.outerjoin(
+        CALLS, CALLS.c.failure.is_(None) & (CALLS.c.episode_key == EPISODES.c.key)
+    )
+    calls, episodes = connection.execute(
+        counts.select_from(joined).where(EPISODES.c.row_key == row_key)
+    ).one()
+    return calls, episodes
 
 
 def record_rows(database: Database, rows: Collection[Fields]) -> list[str]:
@@ -56,6 +91,7 @@ def record_rows(database: Database, rows: Collection[Fields]) -> list[str]:
                 connection.execute(
                     sa.update(ROWS).where(ROWS.c.key == row["key"]), {"kind": "paid"}
                 )
+        _refresh_older_rows(connection, {row["key"]: row for row in rows}, stored)
     known = {row["key"] for row in stored}
     current = {row["key"] for row in rows}
     left_behind = [row for row in stored if row["key"] not in current]
@@ -63,6 +99,24 @@ def record_rows(database: Database, rows: Collection[Fields]) -> list[str]:
         _change(row, left_behind) for row in rows if row["key"] not in known and row["prompt"]
     )
     return list(dict.fromkeys(filter(None, changes)))
+
+
+def _refresh_older_rows(
+    connection: sa.Connection, rows: Mapping[str, Fields], stored: Sequence[Fields]
+) -> None:
+    """Rewrite the rows that `stored_row` found, with their sets sorted and their tokens struck out.
+
+    Rows that had the same rules get the sorted ones too, so that they are still ranked together.
+    """
+    for old in stored:
+        row = rows.get(old["key"])
+        if row is None or not may_have_older_key(row):
+            continue
+        this = sa.update(ROWS).where(ROWS.c.key == old["key"])
+        connection.execute(this.values(options=row["options"]))
+        peers = [one["key"] for one in stored if one["rules"] == old["rules"] != row["rules"]]
+        alike = sa.update(ROWS).where(ROWS.c.key.in_(peers), ROWS.c.game == row["game"])
+        connection.execute(alike.values(rules=row["rules"]))
 
 
 def _change(row: Fields, stored: Iterable[Fields]) -> str | None:

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import CallRecord, RunRecord, table
-from puzzlebench.study.identity import digest
+from puzzlebench.study.canonical import digest
 
 _CALLS, _RUNS = table(CallRecord), table(RunRecord)
 

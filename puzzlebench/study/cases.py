@@ -23,6 +23,8 @@ Player = Contestant | Anchor[Any]
 
 @dataclass(frozen=True, slots=True)
 class Case:
+    """One player on one level. There may be 500,000, so it holds only references and numbers."""
+
     tier: Tier
     position: int
     player: Player
@@ -54,30 +56,47 @@ class Breadth:
 
 
 def suite_cases(tiers: Sequence[Tier], config: Config, breadth: Breadth) -> Iterator[Case]:
-    if not tiers:
-        return
-    sizes = {tier: tier.size(breadth.levels) for tier in tiers}
-    for player in _players(tiers[0], config, breadth):
+    """The cases of one suite's tiers. No level is loaded."""
+    tiers = [config.adjusted(tier) for tier in tiers]
+    for player, played in _players(tiers, config, breadth):
+        sizes = [(tier, tier.size(breadth.levels)) for tier in played]
         for repeat in range(1, breadth.repeats + 1):
-            # Round the tiers, so that an interrupted run stays balanced.
-            for position in range(max(sizes.values())):
-                for tier in tiers:
-                    if position < sizes[tier]:
+            # Go round the tiers, so that an interrupted run stays balanced.
+            for position in range(max((size for _, size in sizes), default=0)):
+                for tier, size in sizes:
+                    if position < size:
                         yield Case(tier, position, player, repeat)
 
 
-def _players(tier: Tier, config: Config, breadth: Breadth) -> Iterator[Player]:
+def _players(
+    tiers: Sequence[Tier], config: Config, breadth: Breadth
+) -> Iterator[tuple[Player, list[Tier]]]:
+    """Each model under each of its conditions, and then each anchor, with the tiers it plays."""
+    if not tiers:
+        return
+    game = tiers[0].game
+    in_study = set() if config.models else set(tiers)
     for model in config.models.values():
         for name in dict.fromkeys(breadth.conditions or model.keys.conditions):
-            if condition := config.condition(tier.game.name, name):
-                yield Contestant(model, condition)
-    yield from tier.game.anchors()
+            played = [tier for tier in tiers if config.plays(model, name, game.name, tier.name)]
+            in_study.update(played)
+            if condition := config.condition(game.name, name):
+                yield Contestant(model, condition), played
+    for anchor in game.anchors():
+        yield anchor, [tier for tier in tiers if tier in in_study]
 
 
 def name_clashes(tiers: Iterable[Tier], config: Config) -> Iterator[str]:
-    """`-k` matches parts of names, so a tier's name inside another name selects too much."""
+    """Warnings of names that may not do what the user means.
+
+    One of our keys can hide a plugin's option. And `-k` matches parts of names, so a tier's name
+    inside another name selects too much.
+    """
+    tiers = list(tiers)
+    yield from config.hidden_options(tiers)
     words = dict.fromkeys(tier.name for tier in tiers)
-    others = {"tier": words, "model": config.models, "condition": config.conditions}
+    own = dict.fromkeys([*config.conditions.prompts, *config.conditions.own])
+    others = {"tier": words, "model": config.models, "condition": own}
     for word in words:
         for kind, names in others.items():
             for name in names:

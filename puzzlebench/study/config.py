@@ -1,68 +1,59 @@
 """`puzzlebench.toml`, checked against the installed plugins."""
 
-import ipaddress
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
-from puzzlebench.api import (
-    Billing,
-    Condition,
-    Endpoint,
-    Model,
-    Provider,
-    SubmitsBatches,
-    UsesEndpoints,
-    read_text,
-)
+from puzzlebench.api import Condition, Endpoint, UsesEndpoints, read_text
+from puzzlebench.study.conditions import Conditions, read_conditions
 from puzzlebench.study.config_keys import (
-    ConditionKeys,
+    LATER_MODEL_KEYS,
     EndpointKeys,
     FileKeys,
     ModelKeys,
-    PriceKeys,
     ReportKeys,
 )
-from puzzlebench.study.redaction import Redactor
-from puzzlebench.study.registry import ANCHOR, Registry
-from puzzlebench.study.validation import Place, parse_toml, suggestion, validate, validate_shared
+from puzzlebench.study.models import ALL_GPUS, ModelConfig, ModelReader
+from puzzlebench.study.prompts import read_template, template_files
+from puzzlebench.study.redaction import Redactor, credentials_in
+from puzzlebench.study.registry import Registry
+from puzzlebench.study.scope import Scope, overlap
+from puzzlebench.study.suites import Tier, TierKeys, make_tier
+from puzzlebench.study.validation import Place, check_size, hidden_options, parse_toml, validate
+
+__all__ = [
+    "ALL_GPUS",
+    "DEFAULT_CONFIG",
+    "Config",
+    "ConfigFile",
+    "ModelConfig",
+    "load_config",
+    "make_config",
+]
 
 DEFAULT_CONFIG = Path("puzzlebench.toml")
-ALL_GPUS = "all-gpus"  # the endpoint that `--bench-gpus` starts over all the cards
 
 
 @dataclass(frozen=True)
 class ConfigFile:
-    """Its text, which can travel to a worker on another host."""
+    """A config's text and its template files, which can be sent to a worker on another host."""
 
     name: str = str(DEFAULT_CONFIG)
     text: str = ""
+    templates: dict[str, str] = field(default_factory=dict)  # by the file name in the config
 
     @classmethod
     def read(cls, path: Path | None) -> "ConfigFile":
         if path is None and not DEFAULT_CONFIG.exists():
             return cls()
         path = path or DEFAULT_CONFIG
-        return cls(str(path), read_text(path, limit_mb=1))
-
-
-@dataclass(frozen=True)
-class ModelConfig:
-    model: Model
-    provider: Provider
-    keys: ModelKeys
-    kind: Billing
-    price: PriceKeys | None
-    place: Place
-
-    @property
-    def name(self) -> str:
-        return self.model.name
-
-    def at(self, endpoint: Endpoint | None) -> Model:
-        return replace(self.model, base_url=endpoint.url) if endpoint else self.model
+        text, place = read_text(path, limit_mb=1), Place(str(path))
+        templates = {
+            file: read_template(file, place.at("prompts", prompt, key))
+            for prompt, key, file in template_files(parse_toml(text, place))
+        }
+        return cls(str(path), text, templates)
 
 
 @dataclass(frozen=True)
@@ -70,33 +61,62 @@ class Config:
     place: Place
     registry: Registry
     endpoints: Mapping[str, Endpoint]
-    models: Mapping[str, ModelConfig]
-    conditions: Mapping[str, ConditionKeys]
-    report: ReportKeys
     # Where a `UsesEndpoints` model may run if it names no endpoints: all of them, except those
     # that only models of other providers name.
     default_endpoints: Mapping[str, Endpoint]
+    models: Mapping[str, ModelConfig]
+    conditions: Conditions
+    tier_keys: Mapping[str, Mapping[str, Mapping[str, Any]]]  # `[tiers.GAME.TIER]`
+    report: ReportKeys
 
     def condition_names(self) -> list[str]:
-        presets = (name for names in self.registry.conditions.values() for name in names)
-        return list(dict.fromkeys([*presets, *self.conditions]))
+        return self.conditions.names()
 
     def condition(self, game: str, name: str) -> Condition | None:
         """The game's preset or the user's condition of this name, if the game can play it."""
-        presets = self.registry.conditions[game]
-        keys = self.conditions.get(name)
-        if keys is None:
-            return presets.get(name)
-        bases = [preset for preset in presets.values() if preset.prompt.name == keys.prompt]
-        if not bases:
-            return None
-        base = next((preset for preset in bases if preset.name == keys.prompt), bases[0])
-        return replace(base, name=name, settings=replace(base.settings, **self.written(name)))
+        return self.conditions.get(game, name)
 
-    def written(self, condition: str) -> dict[str, Any]:
-        """The settings that the user wrote, which must be honoured exactly."""
-        keys = self.conditions.get(condition)
-        return _written(keys) if keys else {}
+    def plays(self, model: ModelConfig, condition: str, game: str, tier: str) -> bool:
+        """Whether no `games` or `tiers` key keeps this model and condition from the tier."""
+        return all(scope.includes(game, tier) for scope in _scopes(self, model, condition))
+
+    def adjusted(self, tier: Tier) -> Tier:
+        """A suite's tier, with the keys that the config's `[tiers.GAME.TIER]` sets."""
+        table = self.tier_keys.get(tier.game.name, {}).get(tier.name)
+        if not table:
+            return tier
+        place = self.place.at("tiers", tier.game.name, tier.name)
+        return make_tier(tier.game, tier.name, {**tier.written, **table}, place)
+
+    def hidden_options(self, tiers: Iterable[Tier] = ()) -> Iterator[str]:
+        """A warning for each written key that a plugin declares too, and does not receive.
+
+        Giving it the value would start a new row, and so repeat calls that are already paid for.
+        """
+        advice = "is puzzlebench's own key, so the option of that name in {} keeps its default"
+        for entry in self.models.values():
+            for key in hidden_options(entry.keys.model_fields_set, ModelKeys, entry.model.options):
+                yield f"{entry.place.at(key)} {advice.format(f'provider {entry.provider.name}')}"
+        for tier in tiers:
+            for key in hidden_options(tier.written, TierKeys, tier.options):
+                yield f"tiers.{tier.name}.{key} {advice.format(f'game {tier.game.name}')}"
+
+    @property
+    def notices(self) -> list[str]:
+        """Each name that both puzzlebench and a plugin or the config use, and which one has it."""
+        own = {*self.conditions.own, *self.conditions.prompts}
+        presets = dict.fromkeys(one.name for one in self.registry.presets() if one.name in own)
+        return [
+            *self.registry.notices,
+            *(f"the built-in condition {name!r} gives way to the config's" for name in presets),
+            *(
+                f"the model key {key!r} gives way to the option of provider {provider.name}"
+                for provider in self.registry.providers.values()
+                for key in LATER_MODEL_KEYS
+                if key in provider.options.model_fields
+            ),
+            *self.hidden_options(),
+        ]
 
     def redactor(self, *urls: str) -> Redactor:
         models = [entry.model for entry in self.models.values()]
@@ -108,34 +128,54 @@ class Config:
                 *(model.base_url or "" for model in models),
                 *(endpoint.url for endpoint in self.endpoints.values()),
             ],
+            secrets=[
+                secret
+                for model in models
+                for table in (model.raw, vars(model.options))
+                for secret in credentials_in(table)
+            ],
         )
 
 
 def load_config(file: ConfigFile, registry: Registry, only: Sequence[str] = ()) -> Config:
     """`only` holds the values of `--bench-model`, which take the place of the file's models."""
-    place = Place(file.name)
-    tables = validate(FileKeys, parse_toml(file.text, place), place)
-    config = Config(
-        place=place,
-        registry=registry,
-        endpoints=_endpoints(tables.endpoints, place.at("endpoints")),
-        default_endpoints={},
-        report=validate(ReportKeys, tables.report, place.at("report")),
-        models={},
-        conditions={
-            name: _condition(name, table, place.at("conditions", name), registry)
-            for name, table in tables.conditions.items()
-        },
-    )
+    tables = parse_toml(file.text, Place(file.name))
+    return make_config(tables, registry, only, source=file.name, templates=file.templates)
+
+
+def make_config(
+    values: Mapping[str, Any],
+    registry: Registry,
+    only: Sequence[str] = (),
+    *,
+    source: str = "config",
+    templates: Mapping[str, str] | None = None,
+) -> Config:
+    """A config from Python values in the shape of the file. `source` starts each error message."""
+    place = Place(source)
+    check_size(values, place)
+    tables = validate(FileKeys, values, place)
+    endpoints = _endpoints(tables.endpoints, place.at("endpoints"))
+    conditions = read_conditions(tables, place, registry, templates or {})
+    reader = ModelReader(registry, endpoints, conditions.names())
     models = {
-        name: _model(name, table, place.at("models", name), config)
+        name: reader.read(name, table, place.at("models", name))
         for name, table in tables.models.items()
         if not registry.excuses(f"model {name!r}", "provider", table.get("provider"))
     }
-    config = replace(config, default_endpoints=_default_endpoints(config, models))
-    if only:
-        models = _chosen(only, models, config)
-    return replace(config, models=models)
+    config = Config(
+        place=place,
+        registry=registry,
+        endpoints=endpoints,
+        default_endpoints=_default_endpoints(endpoints, models),
+        models=models,
+        conditions=conditions,
+        tier_keys=tables.tiers,
+        report=validate(ReportKeys, tables.report, place.at("report")),
+    )
+    _check_tier_keys(config)
+    _check_scopes(config)
+    return replace(config, models=reader.chosen(only, models)) if only else config
 
 
 def _endpoints(tables: Mapping[str, Mapping[str, Any]], place: Place) -> dict[str, Endpoint]:
@@ -148,122 +188,50 @@ def _endpoints(tables: Mapping[str, Mapping[str, Any]], place: Place) -> dict[st
     return endpoints
 
 
-def _default_endpoints(config: Config, models: Mapping[str, ModelConfig]) -> dict[str, Endpoint]:
+def _default_endpoints(
+    endpoints: Mapping[str, Endpoint], models: Mapping[str, ModelConfig]
+) -> dict[str, Endpoint]:
     shared: set[str] = set()
     pooled: set[str] = set()
     for model in models.values():
         names = shared if isinstance(model.provider, UsesEndpoints) else pooled
         names.update(model.keys.endpoints or ())
-    return {name: one for name, one in config.endpoints.items() if name not in pooled - shared}
+    return {name: one for name, one in endpoints.items() if name not in pooled - shared}
 
 
-def _written(keys: ConditionKeys) -> dict[str, Any]:
-    written = keys.model_dump(exclude={"prompt"}, exclude_none=True)
-    if keys.thinking is None and (keys.effort or keys.thinking_budget):
-        written["thinking"] = keys.effort != "none"
-    return written
+def _check_tier_keys(config: Config) -> None:
+    games = config.registry.games
+    for game, tiers in config.tier_keys.items():
+        place = config.place.at("tiers", game)
+        if config.registry.excuses(str(place), "game", game):
+            continue
+        if game not in games:
+            raise place.unknown("game", game, games)
+        for name, table in tiers.items():
+            if name not in games[game].tiers:
+                raise place.unknown("built-in tier", name, games[game].tiers)
+            make_tier(games[game], name, table, place.at(name))
 
 
-def _condition(
-    name: str, table: Mapping[str, Any], place: Place, registry: Registry
-) -> ConditionKeys:
-    keys = validate(ConditionKeys, table, place)
-    presets = [preset for game in registry.conditions.values() for preset in game.values()]
-    if name == ANCHOR or any(preset.name == name for preset in presets):
-        raise place.error("this is a preset, whose meaning never changes; choose another name")
-    prompts = [preset.prompt.name for preset in presets]
-    if keys.prompt not in prompts and not registry.problems:
-        raise place.at("prompt").unknown("prompt", keys.prompt, prompts)
-    if keys.thinking is False and (keys.thinking_budget or keys.effort not in (None, "none")):
-        raise place.error("an effort or a thinking_budget needs thinking on")
-    if _written(keys).get("thinking") and keys.max_tokens is None:
-        raise place.error("thinking spends the output cap, so set max_tokens")
-    return keys
+def _scopes(config: Config, model: ModelConfig, condition: str) -> list[Scope]:
+    limits = (model.condition_scopes.get(condition), config.conditions.scopes.get(condition))
+    return [model.scope, *filter(None, limits)]
 
 
-def _model(name: str, table: Mapping[str, Any], place: Place, config: Config) -> ModelConfig:
-    providers = config.registry.providers
-    if "provider" not in table:
-        validate(ModelKeys, table, place)
-    if str(table["provider"]) not in providers:
-        raise place.at("provider").unknown("provider", str(table["provider"]), providers)
-    if not name.strip() or not name.isprintable():
-        raise place.error("a model's name must be printable text")
-    provider = providers[table["provider"]]
-    for key in table:
-        if key in ConditionKeys.model_fields and key not in provider.options.model_fields:
-            raise place.at(key).error("this belongs in a [conditions.NAME] table")
-    keys, options = validate_shared(ModelKeys, provider.options, table, place)
-    _check_references(keys, provider, place, config)
-    kind = _kind(keys, provider, config)
-    if kind == "local" and keys.price is not None:
-        raise place.at("price").error("a local model has no price; add local = false")
-    model = Model(
-        name=name,
-        id=keys.id or name,
-        base_url=keys.base_url,
-        api_key_env=keys.api_key_env,
-        local=kind == "local",
-        raw=keys.raw,
-        options=options,
-    )
-    price = None if keys.price is None else validate(PriceKeys, keys.price, place.at("price"))
-    return ModelConfig(model, provider, keys, kind, price, place)
-
-
-def _check_references(keys: ModelKeys, provider: Provider, place: Place, config: Config) -> None:
-    known = config.condition_names()
-    for condition in keys.conditions:
-        if condition not in known and not config.registry.problems:
-            raise place.at("conditions").unknown("condition", condition, known)
-    if keys.batch and not isinstance(provider, SubmitsBatches):
-        raise place.at("batch").error(f"{provider.name} has no batch API; leave this key out")
-    if keys.endpoints and keys.base_url:
-        raise place.error("give either endpoints or base_url, not both")
-    if keys.endpoints and keys.batch:
-        raise place.error("a batch goes to one server; give base_url in place of endpoints")
-    endpoints = [*config.endpoints, *[ALL_GPUS] * isinstance(provider, UsesEndpoints)]
-    for endpoint in keys.endpoints or ():
-        if endpoint not in endpoints:
-            raise place.at("endpoints").unknown("endpoint", endpoint, endpoints)
-
-
-def _kind(keys: ModelKeys, provider: Provider, config: Config) -> Billing:
-    if provider.billing in ("mock", "subscription"):
-        return provider.billing
-    local = keys.local
-    if local is None:
-        pool = () if isinstance(provider, UsesEndpoints) else keys.endpoints or ()
-        urls = [config.endpoints[name].url for name in pool] or [keys.base_url or ""]
-        local = provider.billing == "local" or (keys.price is None and all(map(_loopback, urls)))
-    return "local" if local else "paid"
-
-
-def _loopback(url: str | None) -> bool:
-    try:
-        host = urlsplit(url or "").hostname or ""
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
-def _chosen(
-    values: Sequence[str], models: Mapping[str, ModelConfig], config: Config
-) -> dict[str, ModelConfig]:
-    chosen: dict[str, ModelConfig] = {}
-    for value in values:
-        place = Place(f"--bench-model {value}")
-        provider, _, model_id = value.partition("/")
-        # The config's entry, where there is one, so that its recorded cases are not played again.
-        same = [one for one in models.values() if f"{one.provider.name}/{one.model.id}" == value]
-        if value in models or same:
-            entry = models.get(value) or same[0]
-        elif model_id:
-            entry = _model(model_id, {"provider": provider}, place, config)
-        else:
-            raise place.error(
-                f"write PROVIDER/ID, or a name in the config: {suggestion(value, models)}"
-            )
-        if chosen.setdefault(entry.name, entry).provider is not entry.provider:
-            raise place.error(f"two models are named {entry.name!r}; name them in the config")
-    return chosen
+def _check_scopes(config: Config) -> None:
+    """Refuse limits that leave one of a model's conditions with nothing to play."""
+    for model in config.models.values() if not config.registry.problems else ():
+        for name in model.keys.conditions:
+            games = {
+                game: frozenset[str]()
+                for game in config.registry.games
+                if config.condition(game, name)
+            }
+            scopes = _scopes(config, model, name)
+            if any(scope.games is not None for scope in scopes) and not overlap(
+                [Scope(games), *scopes]
+            ):
+                raise model.place.at("conditions").error(
+                    f"no game and tier is left for {name!r}; check the `games` and `tiers` of "
+                    "the model and the condition, and which games have the condition"
+                )

@@ -33,6 +33,7 @@ def _safe_override(raw: dict[str, Any]) -> dict[str, Any]:
     return raw
 
 
+Tokens = Annotated[int, Field(gt=0, le=10**12)]
 Url = Annotated[str, AfterValidator(_web_address)]
 
 
@@ -48,6 +49,8 @@ class FileKeys(Options):
     endpoints: Tables = Field(default_factory=dict)
     models: Tables = Field(default_factory=dict)
     conditions: Tables = Field(default_factory=dict)
+    prompts: Tables = Field(default_factory=dict)
+    tiers: dict[str, Tables] = Field(default_factory=dict)  # by game
 
 
 class EndpointKeys(Options):
@@ -65,7 +68,22 @@ class PriceKeys(Options):
     cache_write: NonNegativeFloat | None = None
 
 
-class ModelKeys(Options):
+class ScopeKeys(Options):
+    games: list[str] | None = Field(default=None, min_length=1)
+    tiers: list[str] | None = Field(default=None, min_length=1)
+
+
+class ModelConditionKeys(ScopeKeys):
+    """A table in a model's `conditions`, which limits that condition for that model alone."""
+
+    name: str
+
+
+# A provider written before these keys existed may have an option of the same name, and keeps it.
+LATER_MODEL_KEYS = ("batch", "games", "tiers")
+
+
+class ModelKeys(ScopeKeys):
     provider: str
     id: str | None = None
     conditions: list[str] = Field(default=["standard"], min_length=1)
@@ -78,15 +96,28 @@ class ModelKeys(Options):
     batch: bool = False
     timeout: float = Field(default=4 * 3600, gt=0, le=7 * 24 * 3600)
     retries: NonNegativeInt = 7
-    output_limit: PositiveInt | None = None
+    output_limit: Tokens | None = None
     raw: Annotated[dict[str, Any], AfterValidator(_safe_override)] = Field(default_factory=dict)
 
 
-class ConditionKeys(Options):
+class PromptKeys(Options):
+    game: str
+    extends: str | None = None
+    system: str | None = None
+    user: str | None = None
+    retry: str | None = None
+    system_file: str | None = None
+    user_file: str | None = None
+    retry_file: str | None = None
+
+
+class ConditionKeys(ScopeKeys):
     prompt: str = "standard"
     thinking: bool | None = None
     effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
-    thinking_budget: PositiveInt | None = None
-    max_tokens: PositiveInt | None = None
-    context: PositiveInt | None = None
+    thinking_budget: Tokens | None = None
+    max_tokens: Tokens | None = None
+    context: Tokens | None = None
     temperature: NonNegativeFloat | None = None
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    top_k: PositiveInt | None = None

@@ -1,14 +1,15 @@
-"""Keys, which decide what counts as already played. Changing one orphans stored results."""
+"""The keys of rows, levels and cases, which decide what counts as already played.
 
-import hashlib
-import json
+A change to any of them would make users pay for their stored calls again.
+"""
+
 import time
-from dataclasses import asdict
 from typing import Any
 
 from puzzlebench.api import Anchor, Level, Message, ModelFacts, Prompt, Settings
+from puzzlebench.study.canonical import canonical, digest, has_set, same_but_for_order, sorted_sets
 from puzzlebench.study.cases import Contestant
-from puzzlebench.study.redaction import Redactor
+from puzzlebench.study.redaction import STRUCK, Redactor, credentials_in
 from puzzlebench.study.registry import ANCHOR
 from puzzlebench.study.suites import Tier
 
@@ -30,18 +31,13 @@ ROW_IDENTITY = {
 }
 
 
-def digest(*parts: object) -> str:
-    text = json.dumps(parts, sort_keys=True, default=str)
-    return hashlib.sha256(text.encode()).hexdigest()[:24]
-
-
 def message_data(message: Message) -> Fields:
     """A message as it is stored with its call, and compared when the call is replayed."""
-    return {"role": message.role, "text": message.text}
+    return dict(canonical(message))
 
 
 def prompt_data(prompt: Prompt) -> Fields:
-    return asdict(prompt)
+    return dict(canonical(prompt))
 
 
 def level_key(tier: Tier, level: Level) -> str:
@@ -61,7 +57,7 @@ def model_row(
     redactor: Redactor,
 ) -> Fields:
     entry = contestant.model
-    options = dict(entry.provider.identity(entry.model))
+    options = dict(sorted_sets(entry.provider.identity(entry.model), entry.model.options))
     if entry.model.raw:
         options["raw"] = entry.model.raw
     if entry.provider.version != 1:
@@ -74,10 +70,10 @@ def model_row(
         provider=entry.provider.name,
         model_id=entry.model.id,
         weights=facts.weights,
-        settings={name: value for name, value in asdict(settings).items() if value is not None},
+        settings=settings,
         notes=notes,
-        prompt=asdict(contestant.condition.prompt),
-        options=redactor.data(options),
+        prompt=contestant.condition.prompt,
+        options=redactor.data(canonical(options)),
     )
 
 
@@ -93,11 +89,24 @@ def anchor_row(tier: Tier, anchor: Anchor[Any]) -> Fields:
         settings={},
         notes=[],
         prompt={},
-        options=dict(anchor.options),
+        options=anchor.options,
     )
+
+
+def may_have_older_key(row: Fields) -> bool:
+    """The first release hashed a set in any order, and a token in `raw` as it was written."""
+    return has_set(row) or STRUCK in str(row["options"])
+
+
+def is_same_row(row: Fields, stored: Fields) -> bool:
+    """Whether a stored row is this one, whatever its key."""
+    redactor = Redactor(secrets=credentials_in(stored["options"]))
+    stored = stored | {"options": redactor.data(stored["options"])}
+    return all(same_but_for_order(row[name], stored[name]) for name in ROW_IDENTITY)
 
 
 def _row(tier: Tier, **fields: Any) -> Fields:
     fields |= {"game": tier.game.name, "game_version": tier.game.version, "rules": tier.rules}
+    fields = canonical(fields)
     key = digest({name: fields[name] for name in ROW_IDENTITY})
     return {"key": key, "created": time.time(), **fields}

@@ -2,13 +2,13 @@
 
 import json
 import math
-import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
 from typing import Any
 
 from puzzlebench.api import AssistantMessage, ImageMessage, Message, Settings, Usage
 from puzzlebench.study import raw
+from puzzlebench.study.canonical import png_size
 from puzzlebench.study.config import ModelConfig
 from puzzlebench.study.config_keys import PriceKeys
 
@@ -84,10 +84,10 @@ def _most_tokens(message: Message) -> int:
 
 
 def _tiles(png: bytes) -> int:
-    if png[12:16] != b"IHDR" or len(png) < 24:
+    sides = png_size(png)
+    if sides is None:
         return _MOST_TILES
-    sides = struct.unpack(">II", png[16:24])
-    return min(_MOST_TILES, math.prod(math.ceil(int(side) / _TILE_PIXELS) for side in sides))
+    return min(_MOST_TILES, math.prod(math.ceil(side / _TILE_PIXELS) for side in sides))
 
 
 def _discounted(full: Charge) -> Charge:

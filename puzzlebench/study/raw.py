@@ -77,4 +77,6 @@ def _positive(value: Any) -> float:
         number = 0 if isinstance(value, bool) else float(value)
     except (TypeError, ValueError):
         return 0
+    except OverflowError:
+        return math.inf if value > 0 else 0
     return number if number > 0 else 0

@@ -1,11 +1,14 @@
-"""From the settings that a condition asks for to those that a model can honour."""
+"""Works out the settings that a model will run under, from those that its condition asks for."""
 
 from dataclasses import asdict, replace
 
 from puzzlebench.api import ModelFacts, Settings
 from puzzlebench.study import raw
+from puzzlebench.study.canonical import is_our_field
 from puzzlebench.study.cases import Contestant
 from puzzlebench.study.config import Config
+
+_OPT_IN = ("top_p", "top_k")
 
 
 def resolve_settings(
@@ -19,9 +22,12 @@ def resolve_settings(
     wanted = asked = condition.settings
     if limit := entry.keys.output_limit:
         asked = replace(wanted, max_tokens=min(limit, wanted.max_tokens or limit))
+    # A provider that does not list one of these would ignore it, and the row would claim it.
+    unknown = [name for name in _OPT_IN if name not in entry.provider.request_features]
+    asked = replace(asked, **{name: None for name in unknown if is_our_field(asked, name)})
     settings = entry.provider.adapt(entry.model, facts, asked)
 
-    for key, value in config.written(condition.name).items():
+    for key, value in config.conditions.written(condition.name).items():
         nearest = asdict(settings)[key]
         if nearest != value:
             remedy = "leave it out" if nearest is None else f"the nearest is {_toml(nearest)}"
@@ -50,6 +56,9 @@ def _notes(wanted: Settings, got: Settings) -> list[str]:
     if wanted.temperature is not None and got.temperature != wanted.temperature:
         fixed = got.temperature is not None
         notes.append(f"temperature {got.temperature}" if fixed else "default temperature")
+    for name in _OPT_IN:
+        if getattr(wanted, name) not in (None, value := getattr(got, name)):
+            notes.append(f"default {name}" if value is None else f"{name} {value}")
     return notes
 
 

@@ -1,7 +1,8 @@
 """Suite files: a game, and the tiers of it to play."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from os.path import expanduser
 from pathlib import Path
@@ -10,11 +11,12 @@ from typing import Any
 from pydantic import Field
 
 from puzzlebench.api import Game, Level, Levels, Options, read_text
-from puzzlebench.play.loop import as_stored
+from puzzlebench.study.canonical import canonical, sorted_sets
 from puzzlebench.study.registry import Registry
 from puzzlebench.study.validation import Place, parse_toml, suggestion, validate, validate_shared
 
 MAX_LEVELS = 100_000
+_LONGEST_PATH = 1000
 
 
 class SuiteKeys(Options):
@@ -28,16 +30,20 @@ class TierKeys(Options):
 
 @dataclass(frozen=True, eq=False)
 class Tier:
+    """One tier of a game, with the rules that it is played under."""
+
     game: Game[Any]
     name: str
     options: Options
-    wanted: int | None = None
+    wanted: int | None = None  # how many levels the suite asks for
+    written: Mapping[str, Any] = field(default_factory=dict)  # its table in the suite
 
     @cached_property
     def rules(self) -> dict[str, Any]:
         """The options that decide how a level is played, as they go into a row's key."""
         files = set(_files(self.options))
-        return self.options.model_dump(mode="json", exclude_defaults=True, exclude=files)
+        dumped = self.options.model_dump(mode="json", exclude_defaults=True, exclude=files)
+        return dict(sorted_sets(dumped, self.options))
 
     @property
     def from_file(self) -> bool:
@@ -53,22 +59,32 @@ class Tier:
 
     def level(self, position: int) -> Level:
         level = self.levels.load(position)
-        return Level(as_stored(level.data), level.title)
+        # As the database will give it back, so that play and replay cannot differ.
+        return Level(json.loads(json.dumps(canonical(level.data), allow_nan=False)), level.title)
 
     def level_name(self, position: int) -> str:
         return f"{self.name}-{position:03}"
 
 
 def load_suite(path: Path, registry: Registry) -> list[Tier]:
+    if path.resolve() in registry.unused_suites:
+        return []
     place = Place(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
-    keys = validate(SuiteKeys, parse_toml(read_text(path, limit_mb=1), place), place)
+    return make_suite(parse_toml(read_text(path, limit_mb=1), place), registry, place, path.parent)
+
+
+def make_suite(
+    table: Mapping[str, Any], registry: Registry, place: Place, folder: Path = Path()
+) -> list[Tier]:
+    """The tiers of a suite given as Python values. Their files are relative to `folder`."""
+    keys = validate(SuiteKeys, table, place)
     if registry.excuses(place.source, "game", keys.game):
         return []
     if keys.game not in registry.games:
         raise place.at("game").unknown("game", keys.game, registry.games)
     return [
-        make_tier(registry.games[keys.game], name, table, place.at("tiers", name), path.parent)
-        for name, table in keys.tiers.items()
+        make_tier(registry.games[keys.game], name, tier, place.at("tiers", name), folder)
+        for name, tier in keys.tiers.items()
     ]
 
 
@@ -76,13 +92,16 @@ def make_tier(
     game: Game[Any], name: str, table: Mapping[str, Any], place: Place, folder: Path = Path()
 ) -> Tier:
     keys, options = validate_shared(TierKeys, game.options, table, place)
+    for key, path in _files(options).items():
+        if "\0" in str(path) or len(str(path)) > _LONGEST_PATH:
+            raise place.at(key).error("this is not a file's name")
     files = {key: folder / expanduser(path) for key, path in _files(options).items()}
     if name not in game.tiers and not files:
         own = " For levels of your own, set file." if "file" in game.options.model_fields else ""
         raise place.error(f"{game.name} has no tier {name!r}; {suggestion(name, game.tiers)}{own}")
     if name in game.tiers and files:
         raise place.error(f"{name!r} is a built-in tier; give your own levels another name")
-    return Tier(game, name, options.model_copy(update=files), keys.levels)
+    return Tier(game, name, options.model_copy(update=files), keys.levels, table)
 
 
 def _files(options: Options) -> dict[str, Path]:

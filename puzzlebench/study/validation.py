@@ -1,10 +1,10 @@
-"""Turning a mistake in a TOML file into one line: the file, the key and the nearest choice."""
+"""Parses and checks TOML. A mistake becomes one line: the file, the key and the nearest choice."""
 
 import difflib
 import json
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -13,6 +13,14 @@ from pydantic import BaseModel, ValidationError
 from puzzlebench.api import UserError
 
 Checked = TypeVar("Checked", bound=BaseModel)
+
+_DEEPEST = 40  # levels of tables and lists
+_LARGEST = 10**40
+_LONGEST_SHOWN = 80  # characters of a name in a message
+# Found before parsing, since tomllib needs memory that grows with the square of a key's parts.
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\."""
+_DEEP_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}){{{_DEEPEST * 5}}}", re.MULTILINE)
+_TOO_DEEP = f"tables and lists are nested more than {_DEEPEST} deep"
 
 
 @dataclass(frozen=True)
@@ -25,28 +33,57 @@ class Place:
     def at(self, *keys: object) -> "Place":
         return Place(self.source, (*self.keys, *map(str, keys)))
 
+    def __str__(self) -> str:
+        keys = map(_short, self.keys)
+        path = ".".join(key if re.fullmatch(r"[\w-]+", key) else json.dumps(key) for key in keys)
+        return ": ".join(filter(None, (self.source, path)))
+
     def error(self, problem: str) -> UserError:
-        path = ".".join(
-            key if re.fullmatch(r"[\w-]+", key) else json.dumps(key) for key in self.keys
-        )
-        return UserError(": ".join(filter(None, (self.source, path, problem))))
+        return UserError(": ".join(filter(None, (str(self), problem))))
 
     def unknown(self, kind: str, name: str, choices: Iterable[str]) -> UserError:
-        return self.error(f"unknown {kind} {name!r}; {suggestion(name, choices)}")
+        return self.error(f"unknown {kind} {_short(name)!r}; {suggestion(name, choices)}")
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:
     by_lower = {choice.lower(): choice for choice in choices}
-    for nearest in difflib.get_close_matches(name.lower(), by_lower, n=1):
+    for nearest in difflib.get_close_matches(_short(name).lower(), by_lower, n=1):
         return f"did you mean {by_lower[nearest]!r}?"
     return f"choose from {', '.join(by_lower.values())}" if by_lower else "there is none to choose"
 
 
+def _short(name: str) -> str:
+    return name if len(name) <= _LONGEST_SHOWN else name[:_LONGEST_SHOWN] + "..."
+
+
 def parse_toml(text: str, place: Place) -> dict[str, Any]:
+    if deep := _DEEP_KEY.search(text):
+        line = text.count("\n", 0, deep.start()) + 1
+        raise place.error(f"{_TOO_DEEP} (at line {line})")
     try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        table = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
         raise place.error(f"not valid TOML: {error}") from None
+    except RecursionError:
+        raise place.error(_TOO_DEEP) from None
+    except ValueError:
+        raise place.error("a number in it has thousands of digits") from None
+    check_size(table, place)
+    return table
+
+
+def check_size(value: object, place: Place, depth: int = 0) -> None:
+    """Refuse nesting that would overflow the stack, and numbers that would overflow a float."""
+    if depth > _DEEPEST:
+        raise Place(place.source, place.keys[:3]).error(_TOO_DEEP)
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            check_size(item, place.at(key), depth + 1)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            check_size(item, place, depth + 1)
+    elif isinstance(value, int) and abs(value) > _LARGEST:
+        raise place.error("this number is too large")
 
 
 def validate(
@@ -73,13 +110,29 @@ def validate(
 
 
 def validate_shared(
-    core: type[Checked], plugin: type[BaseModel], table: Mapping[str, Any], place: Place
+    core: type[Checked],
+    plugin: type[BaseModel],
+    table: Mapping[str, Any],
+    place: Place,
+    gives_way: Collection[str] = (),
 ) -> tuple[Checked, Any]:
-    """Check a table that holds both the core's keys and a plugin's."""
-    ours = {key: value for key, value in table.items() if key in core.model_fields}
-    theirs = {key: value for key, value in table.items() if key not in ours}
+    """Check a table that holds both the core's keys and a plugin's options.
+
+    A key that both declare is the core's, unless it is in `gives_way`. If the plugin has no default
+    for it, both get it.
+    """
+    taken = plugin.model_fields.keys() & set(gives_way)
+    ours = {key: table[key] for key in table if key in core.model_fields and key not in taken}
+    required = {key for key, field in plugin.model_fields.items() if field.is_required()}
+    theirs = {key: table[key] for key in table if key not in ours or key in required}
     options = validate(plugin, theirs, place, siblings=core.model_fields)
     return validate(core, ours, place), options
+
+
+def hidden_options(written: Iterable[str], core: type[BaseModel], options: BaseModel) -> list[str]:
+    """The written keys that a plugin declares too, and that went to the core alone."""
+    declared = core.model_fields.keys() & type(options).model_fields.keys()
+    return [key for key in written if key in declared - options.model_fields_set]
 
 
 _PLAINER = {

@@ -54,8 +54,8 @@ def test_a_suite_left_out_of_the_package_spoils_only_its_own_game(registry, tmp_
 
 
 def test_a_tile_refuses_a_colour_that_the_report_cannot_draw():
-    with pytest.raises(ValueError, match="no 'yellow'; choose from blank"):
-        Tile("lamp", fill="yellow")
+    with pytest.raises(ValueError, match="no 'mauve'; choose from blank"):
+        Tile("lamp", fill="mauve")
 
 
 def test_a_plugin_adds_a_condition_to_anothers_game(registry):

@@ -1,0 +1,163 @@
+"""The `[models.NAME]` tables of the config."""
+
+import ipaddress
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+from urllib.parse import urlsplit
+
+from puzzlebench.api import Billing, Endpoint, Model, Provider, SubmitsBatches, UsesEndpoints
+from puzzlebench.study.config_keys import (
+    LATER_MODEL_KEYS,
+    ConditionKeys,
+    ModelConditionKeys,
+    ModelKeys,
+    PriceKeys,
+)
+from puzzlebench.study.registry import Registry
+from puzzlebench.study.scope import Scope, make_scope
+from puzzlebench.study.validation import Place, suggestion, validate, validate_shared
+
+ALL_GPUS = "all-gpus"  # the endpoint that `--bench-gpus` starts over all the cards
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """A model of the config: what its provider sees, and how the harness runs and prices it."""
+
+    model: Model
+    provider: Provider
+    keys: ModelKeys
+    kind: Billing
+    price: PriceKeys | None
+    place: Place
+    scope: Scope = field(default_factory=Scope)
+    condition_scopes: Mapping[str, Scope] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    def at(self, endpoint: Endpoint | None) -> Model:
+        return replace(self.model, base_url=endpoint.url) if endpoint else self.model
+
+
+@dataclass(frozen=True)
+class ModelReader:
+    """Checks models against the plugins, and against the endpoints and conditions of the config."""
+
+    registry: Registry
+    endpoints: Mapping[str, Endpoint]
+    conditions: Collection[str]
+
+    def read(self, name: str, table: Mapping[str, Any], place: Place) -> ModelConfig:
+        provider = self._provider(table, place)
+        if not name.strip() or not name.isprintable():
+            raise place.error("a model's name must be printable text")
+        for key in table:
+            accepted = key in ModelKeys.model_fields or key in provider.options.model_fields
+            if key in ConditionKeys.model_fields and not accepted:
+                raise place.at(key).error("this belongs in a [conditions.NAME] table")
+        table, condition_scopes = self._without_limits(table, place.at("conditions"))
+        keys, options = validate_shared(ModelKeys, provider.options, table, place, LATER_MODEL_KEYS)
+        self._check_references(keys, provider, place)
+        kind = self._kind(keys, provider)
+        if kind == "local" and keys.price is not None:
+            raise place.at("price").error("a local model has no price; add local = false")
+        model = Model(
+            name=name,
+            id=keys.id or name,
+            base_url=keys.base_url,
+            api_key_env=keys.api_key_env,
+            local=kind == "local",
+            raw=keys.raw,
+            options=options,
+        )
+        price = None if keys.price is None else validate(PriceKeys, keys.price, place.at("price"))
+        scope = make_scope(keys, place, self.registry)
+        return ModelConfig(model, provider, keys, kind, price, place, scope, condition_scopes)
+
+    def chosen(
+        self, values: Sequence[str], models: Mapping[str, ModelConfig]
+    ) -> dict[str, ModelConfig]:
+        """The models that `--bench-model` names, each as `PROVIDER/ID` or as a name in `models`."""
+        chosen: dict[str, ModelConfig] = {}
+        for value in values:
+            place = Place(f"--bench-model {value}")
+            provider, _, model_id = value.partition("/")
+            # Prefer the config's model, so that its recorded cases are not played again.
+            same = [
+                one for one in models.values() if f"{one.provider.name}/{one.model.id}" == value
+            ]
+            if value in models or same:
+                entry = models.get(value) or same[0]
+            elif model_id:
+                entry = self.read(model_id, {"provider": provider}, place)
+            else:
+                raise place.error(
+                    f"write PROVIDER/ID, or a name in the config: {suggestion(value, models)}"
+                )
+            if chosen.setdefault(entry.name, entry).provider is not entry.provider:
+                raise place.error(f"two models are named {entry.name!r}; name them in the config")
+        return chosen
+
+    def _provider(self, table: Mapping[str, Any], place: Place) -> Provider:
+        if "provider" not in table:
+            validate(ModelKeys, table, place)
+        name = str(table["provider"])
+        if name not in self.registry.providers:
+            raise place.at("provider").unknown("provider", name, self.registry.providers)
+        return self.registry.providers[name]
+
+    def _without_limits(
+        self, table: Mapping[str, Any], place: Place
+    ) -> tuple[Mapping[str, Any], dict[str, Scope]]:
+        """Replace each `{ name = ..., tiers = ... }` in `conditions` by its name."""
+        if not isinstance(table.get("conditions"), list | tuple):
+            return table, {}
+        names, scopes = [], {}
+        for item in table["conditions"]:
+            if isinstance(item, Mapping):
+                keys = validate(ModelConditionKeys, item, place)
+                scopes[keys.name] = make_scope(keys, place, self.registry)
+                item = keys.name
+            names.append(item)
+        for name in scopes:
+            if names.count(name) > 1:
+                raise place.error(f"{name!r} is listed twice; give it all its tiers at once")
+        return {**table, "conditions": names}, scopes
+
+    def _check_references(self, keys: ModelKeys, provider: Provider, place: Place) -> None:
+        for condition in keys.conditions:
+            if condition not in self.conditions and not self.registry.problems:
+                raise place.at("conditions").unknown("condition", condition, self.conditions)
+        if keys.batch and not isinstance(provider, SubmitsBatches):
+            raise place.at("batch").error(f"{provider.name} has no batch API; leave this key out")
+        if keys.endpoints and keys.base_url:
+            raise place.error("give either endpoints or base_url, not both")
+        if keys.endpoints and keys.batch:
+            raise place.error("a batch goes to one server; give base_url in place of endpoints")
+        endpoints = [*self.endpoints, *[ALL_GPUS] * isinstance(provider, UsesEndpoints)]
+        for endpoint in keys.endpoints or ():
+            if endpoint not in endpoints:
+                raise place.at("endpoints").unknown("endpoint", endpoint, endpoints)
+
+    def _kind(self, keys: ModelKeys, provider: Provider) -> Billing:
+        if provider.billing in ("mock", "subscription"):
+            return provider.billing
+        local = keys.local
+        if local is None:
+            pool = () if isinstance(provider, UsesEndpoints) else keys.endpoints or ()
+            urls = [self.endpoints[name].url for name in pool] or [keys.base_url or ""]
+            local = provider.billing == "local" or (
+                keys.price is None and all(map(_loopback, urls))
+            )
+        return "local" if local else "paid"
+
+
+def _loopback(url: str | None) -> bool:
+    try:
+        host = urlsplit(url or "").hostname or ""
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False

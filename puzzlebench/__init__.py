@@ -1,6 +1,27 @@
-"""Measure whether language models can plan. Plugins import `puzzlebench.api`.
+"""Measure whether language models can plan.
+
+Scripts and notebooks use `puzzlebench.load`. Plugins import `puzzlebench.api`.
 
 PYTEST_DONT_REWRITE: `puzzlebench run` imports this before pytest, which would warn of it.
 """
 
-# Every pytest run on the machine imports this package, so it imports nothing.
+# Every pytest run on the machine imports this package, so it imports nothing until it is used.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from puzzlebench.library.results import Results, load
+
+__all__ = ["Results", "load"]
+
+_MODULES = {"Results": "puzzlebench.library.results", "load": "puzzlebench.library.results"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'puzzlebench' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

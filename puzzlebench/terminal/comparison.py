@@ -22,7 +22,8 @@ def _lines(game: GameComparison) -> Iterator[str]:
         yield f"{letter}: {standing.row.label}" + (f" [{flags}]" if flags else "")
     if game.a.row.rules_key != game.b.row.rules_key:
         yield "They played by different rules, which may account for a difference."
-    for tier, found in game.tiers:
+    for test in game.tests:
+        tier, found = test.tier, test.comparison
         interval = f" (95% interval {found.interval_text})" if found.interval else ""
         yield ""
         yield f"{tier}: {found.column.label}, A {found.a_text}, B {found.b_text}"

@@ -13,8 +13,15 @@ from puzzlebench.cli.commands import curating, levels, results, running, setup
 _GROUPS: dict[str, list[Callable[..., None]]] = {
     "Set up": [setup.init, setup.list_, setup.doctor, setup.probe],
     "Run": [running.run, running.status],
-    "Read and publish results": [results.report, results.compare, results.export],
-    "Curate the database": [curating.rescore],
+    "Read and publish results": [results.report, results.compare, results.export, results.manifest],
+    "Curate the database": [
+        curating.rows,
+        curating.hide,
+        curating.unhide,
+        curating.drop,
+        curating.merge,
+        curating.rescore,
+    ],
     "Work with puzzle files": [levels.solve, levels.generate],
 }
 

@@ -21,10 +21,10 @@ ConfigPath = Annotated[
 ]
 
 
-def open_database(location: str | None) -> "Database":
+def open_database(location: str | None, create: bool = False) -> "Database":
     from puzzlebench.store.database import Database
 
-    database = Database(location)
+    database = Database(location, create)
     atexit.register(database.close)  # which moves SQLite's log into the file that users copy
     return database
 

@@ -1,0 +1,49 @@
+"""`puzzlebench compare`, and its use as a regression gate."""
+
+import json
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from rich.console import Console
+
+from puzzlebench.cli.output import say
+from puzzlebench.results.compare import GameComparison, compare_rows, comparison_records, verdict
+from puzzlebench.results.filters import Filters
+from puzzlebench.stats.paired import FEWEST_DIFFERING
+from puzzlebench.store.database import database_location
+from puzzlebench.store.untouched import open_untouched
+from puzzlebench.terminal.comparison import print_comparison
+
+_GATE = {
+    "not worse": (0, "Passed: the paired test does not find B worse than A."),
+    "worse": (1, "Failed: B is worse than A."),
+    "too few levels": (
+        2,
+        f"Cannot tell: the test needs at least {FEWEST_DIFFERING} levels that both played.",
+    ),
+}
+
+
+def compare_in(
+    db_a: str | None, a: str, db_b: str | None, b: str, filters: Filters
+) -> list[GameComparison]:
+    """Neither database is changed, since one may be a baseline that is under version control."""
+    with ExitStack() as stack:
+        database = stack.enter_context(open_untouched(db_a))
+        if database_location(db_a) == database_location(db_b):
+            return compare_rows(database, a, b, filters)
+        other = stack.enter_context(open_untouched(db_b))
+        return compare_rows(database, a, b, filters, (other, filters))
+
+
+def show_comparison(games: Sequence[GameComparison], *, as_json: bool, as_gate: bool) -> int:
+    """Prints the comparison, and returns the exit status."""
+    status, sentence = _GATE[verdict(games)]
+    if as_json:
+        tests = list(comparison_records(games))
+        print(json.dumps({"verdict": verdict(games), "tests": tests}, indent=2))
+    else:
+        print_comparison(games, Console())
+        if as_gate:
+            say(sentence)
+    return status if as_gate else 0

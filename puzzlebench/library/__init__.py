@@ -1,0 +1,1 @@
+"""puzzlebench for scripts and notebooks. Its public names are attributes of `puzzlebench`."""

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import closing
 
 from rich.console import Console
 
@@ -10,7 +10,7 @@ from puzzlebench.cli.output import say
 from puzzlebench.results.compare import GameComparison, compare_rows, comparison_records, verdict
 from puzzlebench.results.filters import Filters
 from puzzlebench.stats.paired import FEWEST_DIFFERING
-from puzzlebench.store.database import database_location
+from puzzlebench.store.database import Database, database_location
 from puzzlebench.store.untouched import open_untouched
 from puzzlebench.terminal.comparison import print_comparison
 
@@ -27,13 +27,12 @@ _GATE = {
 def compare_in(
     db_a: str | None, a: str, db_b: str | None, b: str, filters: Filters
 ) -> list[GameComparison]:
-    """Neither database is changed, since one may be a baseline that is under version control."""
-    with ExitStack() as stack:
-        database = stack.enter_context(open_untouched(db_a))
-        if database_location(db_a) == database_location(db_b):
+    """Of two databases neither is changed, since one may be a baseline under version control."""
+    if database_location(db_a) == database_location(db_b):
+        with closing(Database(db_a)) as database:
             return compare_rows(database, a, b, filters)
-        other = stack.enter_context(open_untouched(db_b))
-        return compare_rows(database, a, b, filters, (other, filters))
+    with open_untouched(db_a) as first, open_untouched(db_b) as second:
+        return compare_rows(first, a, b, filters, (second, filters))
 
 
 def show_comparison(games: Sequence[GameComparison], *, as_json: bool, as_gate: bool) -> int:

@@ -94,7 +94,8 @@ def chosen_tables(results: Results, columns: Sequence[str]) -> list[DocumentTabl
     tables = []
     for game, own in grouped(lines, lambda line: line.entry.row.game).items():
         if _are_of_the_whole_game(own, columns):
-            tables.append(_table(game, _one_for_each_row(own, columns), columns))
+            joined = _one_for_each_row(own, columns, results.filters.rank_mocks)
+            tables.append(_table(game, joined, columns))
         elif "tier" in columns:
             tables.append(_table(game, own, columns))
         else:
@@ -110,7 +111,9 @@ def _are_of_the_whole_game(lines: Sequence[SummaryLine], columns: Sequence[str])
     return not any(name in by_tier or name.rpartition("_")[0] in by_tier for name in columns)
 
 
-def _one_for_each_row(lines: Sequence[SummaryLine], columns: Sequence[str]) -> list[SummaryLine]:
+def _one_for_each_row(
+    lines: Sequence[SummaryLine], columns: Sequence[str], rank_mocks: bool
+) -> list[SummaryLine]:
     joined = []
     for own in grouped(lines, lambda line: line.entry.row).values():
         flags = [flag for flag in Flag if any(flag in line.entry.flags for line in own)]
@@ -118,9 +121,10 @@ def _one_for_each_row(lines: Sequence[SummaryLine], columns: Sequence[str]) -> l
         figures = {name: figure for line in own for name, figure in line.figures.items()}
         joined.append(SummaryLine(replace(own[0].entry, flags=flags), record, figures))
 
-    def best_first(line: SummaryLine) -> tuple[bool, list[float]]:
+    def best_first(line: SummaryLine) -> tuple[bool, bool, list[float]]:
         ranks = [line.figures[name].sort_key for name in columns if name in line.figures]
-        return line.entry.row.is_anchor, ranks or [float("inf")]
+        row = line.entry.row
+        return row.is_anchor, row.is_mock and not rank_mocks, ranks or [float("inf")]
 
     return sorted(joined, key=best_first)
 

@@ -6,14 +6,14 @@ from io import StringIO
 import pandas as pd
 import pytest
 
-from puzzlebench.results.export import export
+from puzzlebench.cli.exporting import write_export
 from puzzlebench.store.database import Database
 
 
 def frame(bench, what):
     out = StringIO()
     with closing(Database(bench.db)) as database:
-        export(database, what, "csv", out)
+        write_export(database, what, "csv", out)
     return pd.read_csv(StringIO(out.getvalue()))
 
 

@@ -7,6 +7,7 @@ from rich.console import Console
 
 from puzzlebench.api import UserError
 from puzzlebench.results.compare import compare_rows
+from puzzlebench.results.filters import Filters
 from puzzlebench.terminal.comparison import print_comparison
 from puzzlebench.terminal.leaderboard import print_leaderboard
 from tests.results.store import COLUMNS, HORIZON, SCORE, column
@@ -25,7 +26,8 @@ def leaderboard(store, selection=None):
 
 
 def comparison(store, a, b, **options):
-    return printed(print_comparison, compare_rows(store.database, a, b, **options))
+    filters = Filters(**{f"{noun}s": [name] for noun, name in options.items()})
+    return printed(print_comparison, compare_rows(store.database, a, b, filters))
 
 
 def words(text):
@@ -173,8 +175,8 @@ def test_an_anchor_means_the_one_with_its_rivals_rules(store):
         ("a", {}, r"fits 2 rows of maze.*[0-9a-f]{8} is a/coached; [0-9a-f]{8} is a/standard"),
         ("b/standard", {}, "are the same row"),
         ("c", {}, "no scored level in common"),
-        ("a/coached", {"game": "mase"}, "Choose from: maze"),
-        ("a/coached", {"tier": "esy"}, "Choose from: easy, hard"),
+        ("a/coached", {"game": "mase"}, "choose from: maze"),
+        ("a/coached", {"tier": "esy"}, "choose from: easy, hard"),
     ],
 )
 def test_a_comparison_that_cannot_be_made_lists_the_choices(store, a, options, message):

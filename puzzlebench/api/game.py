@@ -20,7 +20,7 @@ Answer = Any
 
 @dataclass(frozen=True)
 class Level:
-    """`data` is all that `Game.start` needs, in plain JSON values (lists, not tuples).
+    """One puzzle. `data` is all that `Game.start` needs, in plain JSON values (no tuples).
 
     It is stored and hashed into the case's key, so replay never needs the level's source.
     """
@@ -49,8 +49,11 @@ class Anchor(Generic[State]):
 
 
 class Game(ABC, Generic[State]):
-    """Each turn the harness shows `view`, passes the reply to `read` and the answer to `play`,
-    until `outcome` gives one. Budgets belong to the rules: count turns in the state."""
+    """The base class of a game plugin.
+
+    Each turn the harness shows `view`, passes the reply to `read` and the answer to `play`,
+    until `outcome` gives one. Budgets belong to the rules: count turns in the state.
+    """
 
     name: str
     tiers: Sequence[str]
@@ -86,7 +89,10 @@ class Game(ABC, Generic[State]):
 
     @abstractmethod
     def read(self, state: State, reply: str) -> Answer | None:
-        """The answer in a reply whose thinking is already removed, or None. Never raises."""
+        """The answer in a reply whose thinking is already removed, or None. Never raises.
+
+        Use `api.last_answer`. A reply that was cut off in mid-flow ends in `api.CUT`.
+        """
 
     @abstractmethod
     def play(self, state: State, answer: Answer) -> State:

@@ -1,4 +1,4 @@
-"""What the harness relies on in a game."""
+"""Checks that a game keeps the promises that the harness relies on."""
 
 import os
 import subprocess
@@ -9,9 +9,10 @@ from difflib import get_close_matches
 from random import Random
 from typing import Any
 
-from puzzlebench.api import Anchor, Episode, Game, Level, without_thinking
+from puzzlebench.api import Anchor, Episode, Game, Level
 from puzzlebench.engine.anchors import play_anchor
 from puzzlebench.play.loop import as_stored
+from puzzlebench.play.reading import read_reply
 from puzzlebench.play.replay import replay
 from puzzlebench.play.scoring import Scoring
 from puzzlebench.play.usage import usage_metrics
@@ -21,6 +22,9 @@ from puzzlebench.study.registry import Registry, load_registry
 from puzzlebench.study.suites import Tier, load_suite, make_tier
 from puzzlebench.study.validation import Place, suggestion
 from puzzlebench.testing.odd_replies import odd_replies
+
+# A game that is older than these may have a member of its own with a similar name.
+_LATER_MEMBERS = ("reader_version", "starts_on_any_thread", "tier_descriptions")
 
 
 def check_game(name: str, *, tiers: Sequence[str] | None = None, levels: int = 2) -> None:
@@ -59,9 +63,10 @@ def _tiers(registry: Registry, game: str, names: Sequence[str]) -> list[Tier]:
 
 
 def _check_spelling(game: Game[Any]) -> None:
-    """An optional member under a wrong name would be ignored in silence."""
+    """Catch a misspelt optional member, which would otherwise be ignored without a word."""
     members = vars(type(game))
-    unused = [name for name in vars(Game) if name not in members and not name.startswith("_")]
+    skipped = {*members, *_LATER_MEMBERS}
+    unused = [name for name in vars(Game) if name not in skipped and not name.startswith("_")]
     for name in members.keys() - vars(Game).keys():
         for meant in get_close_matches(name, unused, n=1, cutoff=0.9):
             raise AssertionError(f"the game has `{name}`; did you mean `{meant}`?")
@@ -158,8 +163,8 @@ def _check_reader(tier: Tier, episode: Episode[Any]) -> None:
     game = tier.game
     for turn in episode.turns[:1]:
         for reply in odd_replies(turn.calls[0].reply.text, Random(0)):
-            with _about(f"on the reply {reply[:200]!r}"):
-                answer = game.read(turn.before, without_thinking(reply))
+            with _about(f"on the reply {reply.text[:200]!r}"):
+                answer = read_reply(game, turn.before, reply, thinking=False)
                 if answer is not None:
                     game.outcome(game.play(turn.before, as_stored(answer)))
 

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterator
+from itertools import product
 from random import Random
 
-from puzzlebench.api import last_object
+from puzzlebench.api import Reply, last_object
 
 _NONSENSE = (
     "",
@@ -35,10 +36,20 @@ _ODD_VALUES: tuple[object, ...] = (
     {},
     {"a": 1},
 )
+# The forms, other than a JSON object, in which the shared reading rules find a value.
+_FORMS = ("\\boxed{{{value}}}", "<answer>{value}</answer>", "{key}: {value}")
 _EDITS = 60
 
 
-def odd_replies(sound: str, rng: Random) -> Iterator[str]:
+def odd_replies(sound: str, rng: Random) -> Iterator[Reply]:
+    """Replies made from a sound one. A game may call any unreadable, but must not raise."""
+    for text in _odd_texts(sound, rng):
+        yield Reply(text=text)
+    for length in range(0, len(sound), 1 + len(sound) // _EDITS):
+        yield Reply(text=sound[:length], stop_reason="cap")
+
+
+def _odd_texts(sound: str, rng: Random) -> Iterator[str]:
     yield from _NONSENSE
     for _ in range(_EDITS):
         at = rng.randrange(len(sound) + 1)
@@ -49,6 +60,8 @@ def odd_replies(sound: str, rng: Random) -> Iterator[str]:
     fields = last_object(sound, first_key) or {}
     for key, value in fields.items():
         yield json.dumps({other: fields[other] for other in fields if other != key})
+        for form, odd in product(_FORMS, (value, *_ODD_VALUES)):
+            yield form.format(key=key, value=json.dumps(odd))
         for odd in _ODD_VALUES:
             yield json.dumps(fields | {key: odd})
             if isinstance(value, list):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
@@ -18,6 +19,11 @@ class State:
     puzzle: str
     solution: str
     answer: str | None = None
+
+
+def read_digits(fields: Mapping[str, Any]) -> str | None:
+    digits = re.sub(r"""[][\s,'"|]""", "", str(fields["grid"]))
+    return digits if re.fullmatch("[1-9]{81}", digits) else None
 
 
 class Sudoku(api.Game[State]):
@@ -37,9 +43,7 @@ class Sudoku(api.Game[State]):
         return {"rows": rows(state.puzzle)}
 
     def read(self, state: State, reply: str) -> str | None:
-        found = api.last_object(reply, "grid")
-        digits = re.sub(r"""[][\s,'"|]""", "", str(found["grid"])) if found else ""
-        return digits if re.fullmatch("[1-9]{81}", digits) else None
+        return api.last_answer(reply, "grid", read_digits)
 
     def play(self, state: State, answer: str) -> State:
         return replace(state, answer=answer)

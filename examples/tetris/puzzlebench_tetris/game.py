@@ -1,7 +1,9 @@
 """Two tiers: `survival` plays piece after piece, and `heights` only asks what a board shows."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -53,11 +55,8 @@ class Tetris(api.Game[State]):
 
     def read(self, state: State, reply: str) -> list[int] | None:
         if state.asks_heights:
-            stated = _integers((api.last_object(reply, "heights") or {}).get("heights"))
-            return stated if len(stated) == well.WIDTH and max(stated) <= well.HEIGHT else None
-        found = api.last_object(reply, "column") or {}
-        placement = _integers([found.get("rotation"), found.get("column")])
-        return placement if tuple(placement) in set(well.placements(state.queue[0])) else None
+            return api.last_answer(reply, "heights", _heights)
+        return api.last_answer(reply, "column", partial(_placement, state.queue[0]))
 
     def play(self, state: State, answer: list[int]) -> State:
         if state.asks_heights:
@@ -112,6 +111,16 @@ def _level(tier: str, rng: Random) -> api.Level:
         placement = min(well.placements(piece), key=lambda _: rng.random())
         rows, _ = well.drop(rows, piece, *placement) or (rows, 0)
     return api.Level({"rows": rows, "pieces": ""})
+
+
+def _heights(fields: Mapping[str, Any]) -> list[int] | None:
+    stated = _integers(fields["heights"])
+    return stated if len(stated) == well.WIDTH and max(stated) <= well.HEIGHT else None
+
+
+def _placement(piece: str, fields: Mapping[str, Any]) -> list[int] | None:
+    placement = _integers([fields.get("rotation"), fields["column"]])
+    return placement if tuple(placement) in set(well.placements(piece)) else None
 
 
 def _integers(values: object) -> list[int]:

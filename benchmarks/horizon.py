@@ -1,9 +1,10 @@
-"""How often the horizon's interval covers the truth, and how many levels a precision takes.
+"""How often the horizon's interval covers the truth, and how wide it is.
 
-python benchmarks/horizon.py [--trials N] [--levels N ...]
+python benchmarks/horizon.py [--trials N] [--levels N ...] [--plain]
 
-A simulated player of horizon h and steepness s solves a level of length x with the chance
-1 / (1 + (x / h) ** s). The levels run geometrically from 4 to 128 moves, as a ladder's do.
+A simulated player of steepness s and lapse rate l solves a level of length x with the chance
+(1 - l) / (1 + (x / m) ** s), where m is set so that the chance is 50% at the player's horizon.
+The lengths are the ladder's: 30 geometric steps from 4 to 128 moves, repeated.
 """
 
 import argparse
@@ -13,14 +14,40 @@ from statistics import fmean, median
 
 from puzzlebench.stats.horizon import Horizon, fit_horizon
 
+LADDER = [round(4 * 32 ** (rung / 29)) for rung in range(30)]
+LAPSES = (0, 0.05, 0.1, 0.2)
 HORIZONS = (8, 23, 64)
 STEEPNESS = (1.5, 3, 6)
 
+Fits = dict[tuple[float, float], list[Horizon]]  # by the player's horizon and steepness
 
-def play(levels: int, horizon: float, steepness: float, rng: Random) -> Horizon:
-    lengths = [round(4 * 32 ** (k / (levels - 1))) for k in range(levels)]
-    solved = [rng.random() < 1 / (1 + (length / horizon) ** steepness) for length in lengths]
-    return fit_horizon(lengths, solved)
+
+def play(
+    lengths: list[int], horizon: float, steepness: float, lapse: float, rng: Random
+) -> list[bool]:
+    odds = 1 - 2 * lapse
+    return [rng.random() < (1 - lapse) / (1 + odds * (x / horizon) ** steepness) for x in lengths]
+
+
+def simulate(levels: int, lapse: float, trials: int, *, plain: bool = False) -> Fits:
+    rng = Random(f"{levels} {lapse}")
+    lengths = [LADDER[k % len(LADDER)] for k in range(levels)]
+    return {
+        (horizon, steepness): [
+            fit_horizon(lengths, play(lengths, horizon, steepness, lapse, rng), lapses=not plain)
+            for _ in range(trials)
+        ]
+        for horizon in HORIZONS
+        for steepness in STEEPNESS
+    }
+
+
+def coverage(fits: Fits) -> list[float]:
+    """For each player, the share of intervals that hold its horizon."""
+    return [
+        fmean(fit.interval.low <= horizon <= fit.interval.high for fit in own)
+        for (horizon, _), own in fits.items()
+    ]
 
 
 def factor(fit: Horizon) -> float:
@@ -30,20 +57,18 @@ def factor(fit: Horizon) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=100, help="for each player")
-    parser.add_argument("--levels", type=int, nargs="+", default=[15, 30, 60, 120, 240])
+    parser.add_argument("--trials", type=int, default=100, help="for each of nine players")
+    parser.add_argument("--levels", type=int, nargs="+", default=[30, 60, 120, 240])
+    parser.add_argument("--plain", action="store_true", help="fit a curve with no lapse rate")
     arguments = parser.parse_args()
-    print("levels  steepness  coverage  " + "  ".join(f"factor at {h:<2}" for h in HORIZONS))
+    print(f"levels  lapse  coverage  worst player  factor at horizon 23, steepness {STEEPNESS}")
     for levels in arguments.levels:
-        for steepness in STEEPNESS:
-            rng = Random(f"{levels} {steepness}")
-            fits = {
-                horizon: [play(levels, horizon, steepness, rng) for _ in range(arguments.trials)]
-                for horizon in HORIZONS
-            }
-            covered = fmean(f.interval.low <= h <= f.interval.high for h in fits for f in fits[h])
-            factors = "  ".join(f"{median(map(factor, fits[h])):12.2f}" for h in HORIZONS)
-            print(f"{levels:6}  {steepness:9}  {covered:8.1%}  {factors}", flush=True)
+        for lapse in LAPSES:
+            fits = simulate(levels, lapse, arguments.trials, plain=arguments.plain)
+            held = coverage(fits)
+            factors = "  ".join(f"{median(map(factor, fits[23, s])):.2f}" for s in STEEPNESS)
+            figures = f"{lapse:5.0%}  {fmean(held):8.1%}  {min(held):12.1%}  {factors}"
+            print(f"{levels:6}  {figures}", flush=True)
 
 
 if __name__ == "__main__":

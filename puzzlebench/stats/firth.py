@@ -1,32 +1,45 @@
-"""Logistic regression on one variable with Firth's penalty, and where its curve crosses 50%."""
+"""Fits a logistic curve with a lapse rate and Firth's penalty, and finds where it crosses 50%."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import inf, log
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import brentq, minimize, minimize_scalar
+from scipy.optimize import minimize
 
 from puzzlebench.stats.intervals import Interval, Z
 
 Floats = NDArray[np.float64]
 
-# The penalty can give the likelihood several peaks, so every search starts from a grid. Both grids
-# are for x scaled to run from -1 to 1.
-_CROSSINGS = np.linspace(-1, 1, 33)
-_STEEPNESS = np.concatenate([[0], np.geomspace(0.05, 2000, 31)])
+MAX_LAPSE = 0.3
+
+# The likelihood can have several peaks, so falling curves are searched on a grid. Crossings and
+# steepness are for x scaled to run from -1 to 1.
+_LAPSES = np.linspace(0, MAX_LAPSE, 9)
+_CROSSINGS = np.linspace(-1, 1, 65)
+_STEEPNESS = np.concatenate([[0], np.geomspace(0.1, 1000, 36)])
+_MOST_DISTINCT = 129  # more values of x than this are rounded, which bounds time and memory
 
 
 class FirthFit:
-    """logit(y) = intercept + slope * x. A y may be a fraction; x needs two distinct values."""
+    """y = (1 - lapse) * logistic(intercept + slope * x).
 
-    def __init__(self, x: Sequence[float], y: Sequence[float]) -> None:
+    A y may be a fraction. x needs two distinct values. With `max_lapse` 0 it is Firth's own fit.
+    """
+
+    def __init__(
+        self, x: Sequence[float], y: Sequence[float], max_lapse: float = MAX_LAPSE
+    ) -> None:
         self._middle, self._radius = (max(x) + min(x)) / 2, (max(x) - min(x)) / 2
-        # Levels of one length are pooled, so that thousands of levels cost no more than a ladder.
-        distinct, group, self._levels = np.unique(x, return_inverse=True, return_counts=True)
-        self._x = (distinct - self._middle) / self._radius
+        scaled = (np.array(x) - self._middle) / self._radius
+        if len(set(x)) > _MOST_DISTINCT:
+            scaled = np.round(scaled * (_MOST_DISTINCT // 2)) / (_MOST_DISTINCT // 2)
+        self._x, group, self._levels = np.unique(scaled, return_inverse=True, return_counts=True)
         self._wins = np.bincount(group, weights=y)
-        self._height, self._slope = self._peak()
+        log_odds, rest = _grid_terms(tuple(self._x), tuple(self._levels))
+        self._grid = (log_odds @ self._wins + rest)[max_lapse >= _LAPSES]
+        self._height, self._slope, self.lapse = self._peak()
         self.slope = self._slope / self._radius
         self.intercept = self._height - self.slope * self._middle
 
@@ -35,60 +48,85 @@ class FirthFit:
 
         An end that the data leave open within the range of x is infinite.
         """
-        height, slope = (self._height, self._slope) if self._slope < 0 else self._flat_peak()
-        floor = float(self._likelihood(height, slope)) - Z * Z / 2
-        grid = _CROSSINGS
-        if abs(height) < abs(slope):
-            grid = np.sort(np.append(grid, -height / slope))
+        falls = self._slope < 0
+        peak = (self._height, self._slope, self.lapse) if falls else self._flat_peak()
+        crossings, profile = _CROSSINGS, _peaks_between_points(self._grid).max(axis=0)
+        best = max(self._likelihood(*peak), profile.max())
+        excess = peak[0] - logit_at_half(peak[2])
+        if abs(excess) < abs(peak[1]):
+            place = np.searchsorted(crossings, -excess / peak[1])
+            crossings = np.insert(crossings, place, -excess / peak[1])
+            profile = np.insert(profile, place, best)
+        # This is nearly linear on each side of the peak, so it can be interpolated.
+        errors = np.sqrt(2 * (best - profile))
 
-        def excess(crossing: float) -> float:
-            return self._profile(crossing) - floor
+        def end(inner: int, outer: int) -> float:
+            return float(np.interp(Z, errors[[inner, outer]], crossings[[inner, outer]]))
 
-        first = next((k for k in range(len(grid)) if excess(grid[k]) >= 0), None)
-        if first is None:
-            low, high = (1, inf) if height > 0 else (-inf, -1)
+        inside = np.flatnonzero(errors <= Z)
+        if inside.size:
+            first, last = inside[0], inside[-1]
+            low = -inf if first == 0 else end(first, first - 1)
+            high = inf if last == len(crossings) - 1 else end(last, last + 1)
         else:
-            last = next(k for k in reversed(range(len(grid))) if excess(grid[k]) >= 0)
-            low = -inf if first == 0 else brentq(excess, grid[first - 1], grid[first], xtol=1e-5)
-            high = inf if grid[last] == 1 else brentq(excess, grid[last], grid[last + 1], xtol=1e-5)
+            low, high = (1, inf) if excess > 0 else (-inf, -1)
         return Interval(self._middle + low * self._radius, self._middle + high * self._radius)
 
-    def _likelihood(self, height: Floats | float, slope: Floats | float) -> Floats:
-        """The log likelihood plus half the log determinant of the information, for each curve."""
-        logit = np.asarray(height)[..., None] + np.asarray(slope)[..., None] * self._x
-        log_odds_sum = np.logaddexp(0, logit)
-        weights = self._levels * np.exp(logit - 2 * log_odds_sum) + 1e-150
-        total = weights.sum(-1)
-        centred = self._x - (weights @ self._x / total)[..., None]
-        determinant = total * (weights * centred**2).sum(-1)
-        result: Floats = logit @ self._wins - log_odds_sum @ self._levels + np.log(determinant) / 2
-        return result
+    def _likelihood(self, height: float, slope: float, lapse: float) -> float:
+        log_odds, rest = _terms(height + slope * self._x, lapse, self._x, self._levels)
+        return float(log_odds @ self._wins + rest)
 
-    def _peak(self) -> tuple[float, float]:
-        slopes = np.concatenate([-_STEEPNESS, _STEEPNESS])
-        heights = np.outer(_CROSSINGS, -slopes)
-        values = self._likelihood(heights, slopes)
-        row, column = np.unravel_index(values.argmax(), values.shape)
-        peaks = [
-            minimize(lambda curve: -float(self._likelihood(*curve)), start, method="BFGS")
-            for start in (self._flat_peak(), (heights[row, column], slopes[column]))
-        ]
-        height, slope = min(peaks, key=lambda peak: peak.fun).x
-        return float(height), float(slope)
+    def _peak(self) -> tuple[float, float, float]:
+        """The best curve's height, slope and lapse. It may rise, or cross 50% outside the grid."""
+        which, crossing, steepness = np.unravel_index(self._grid.argmax(), self._grid.shape)
+        lapse, slope = float(_LAPSES[which]), -_STEEPNESS[steepness]
+        on_grid = (logit_at_half(lapse) - slope * _CROSSINGS[crossing], slope, lapse)
+        flat = self._flat_peak()
+        clearly_falls = self._grid.max() > self._likelihood(*flat) + Z * Z / 2
+        peaks = [self._climb(*start) for start in ([on_grid] if clearly_falls else [flat, on_grid])]
+        return max(peaks, key=lambda peak: self._likelihood(*peak))
 
-    def _flat_peak(self) -> tuple[float, float]:
+    def _climb(self, height: float, slope: float, lapse: float) -> tuple[float, float, float]:
+        peak = minimize(lambda at: -self._likelihood(at[0], at[1], lapse), (height, slope)).x
+        return float(peak[0]), float(peak[1]), lapse
+
+    def _flat_peak(self) -> tuple[float, float, float]:
         wins, levels = self._wins.sum(), self._levels.sum()
-        return log((wins + 1) / (levels - wins + 1)), 0.0
+        return log((wins + 1) / (levels - wins + 1)), 0.0, 0.0
 
-    def _profile(self, crossing: float) -> float:
-        """The best likelihood of a curve that falls through 50% at `crossing`."""
-        values = self._likelihood(_STEEPNESS * crossing, -_STEEPNESS)
-        best = int(values.argmax())
-        nearby = _STEEPNESS[max(best - 1, 0) : best + 2]
-        peak = minimize_scalar(
-            lambda steepness: -float(self._likelihood(steepness * crossing, -steepness)),
-            bounds=(nearby[0], nearby[-1]),
-            method="bounded",
-            options={"xatol": 1e-3},
-        )
-        return max(float(values[best]), -float(peak.fun))
+
+def logit_at_half(lapse: float) -> float:
+    """The value of intercept + slope * x at which a curve with this lapse is at 50%."""
+    return -log(1 - 2 * lapse)
+
+
+def _terms(logit: Floats, lapse: float, x: Floats, levels: Floats) -> tuple[Floats, Floats]:
+    """Two arrays for curves given by their logits at x: the penalised log likelihood of each is
+    `first @ wins + second`. The penalty is half the log determinant of the information."""
+    odds = np.exp(np.clip(logit, -100, 100))
+    win, loss = (1 - lapse) * odds / (1 + odds), (1 + lapse * odds) / (1 + odds)
+    weights = levels * win / (loss * (1 + odds) ** 2)
+    total = weights.sum(-1)
+    centred = x - (weights @ x / total)[..., None]
+    determinant = total * (weights * centred**2).sum(-1) + 1e-300
+    return np.log(win / loss), np.log(loss) @ levels + np.log(determinant) / 2
+
+
+@lru_cache(maxsize=2)
+def _grid_terms(x: tuple[float, ...], levels: tuple[int, ...]) -> tuple[Floats, Floats]:
+    """`_terms` by lapse, crossing and steepness. Rows that played the same levels share them."""
+    points, counts = np.array(x), np.array(levels, dtype=float)
+    logits = _STEEPNESS[:, None] * (_CROSSINGS[:, None, None] - points)
+    terms = [_terms(logits + logit_at_half(lapse), lapse, points, counts) for lapse in _LAPSES]
+    return np.stack([first for first, _ in terms]), np.stack([second for _, second in terms])
+
+
+def _peaks_between_points(values: Floats) -> Floats:
+    """The maximum along the last axis, from a parabola through the highest value's neighbours."""
+    highest = values.argmax(-1)[..., None]
+    centre = np.clip(highest, 1, values.shape[-1] - 2)
+    before, middle, after = (np.take_along_axis(values, centre + k, -1) for k in (-1, 0, 1))
+    bend = np.maximum(2 * middle - before - after, 1e-12)
+    gain = np.where(highest == centre, (after - before) ** 2 / (8 * bend), 0)
+    peaks: Floats = values.max(-1) + gain[..., 0]
+    return peaks

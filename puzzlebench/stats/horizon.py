@@ -1,4 +1,4 @@
-"""The planning horizon: the length at which the solve rate falls to 50%."""
+"""Estimates a horizon: the length at which a solve rate falls to 50%."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,18 +10,19 @@ from puzzlebench.stats.intervals import Interval
 
 @dataclass(frozen=True)
 class Curve:
-    """logit(rate) = intercept + slope * log(length)."""
+    """rate = (1 - lapse) * logistic(intercept + slope * log(length))."""
 
     intercept: float
     slope: float
+    lapse: float = 0  # the share of levels lost however short they are
 
     def rate_at(self, length: float) -> float:
-        return (1 + tanh((self.intercept + self.slope * log(length)) / 2)) / 2
+        return (1 - self.lapse) * (1 + tanh((self.intercept + self.slope * log(length)) / 2)) / 2
 
 
 @dataclass(frozen=True, kw_only=True)
 class Horizon:
-    """Nothing is extrapolated beyond the lengths played.
+    """A fitted horizon. Nothing is extrapolated beyond the lengths played.
 
     | kind      | the curve, over the lengths played | `length`        |
     |-----------|------------------------------------|-----------------|
@@ -40,21 +41,26 @@ class Horizon:
     curve: Curve | None  # None if all levels have one length
 
 
-def fit_horizon(lengths: Sequence[float], rates: Sequence[float]) -> Horizon:
-    """From each level's positive length, and the share of its repeats that were solved."""
+def fit_horizon(
+    lengths: Sequence[float], rates: Sequence[float], *, lapses: bool = True
+) -> Horizon:
+    """Fits each level's positive length to the share of its repeats that were solved.
+
+    With `lapses`, the curve allows for a player who loses some of even the shortest levels.
+    """
+    from puzzlebench.stats.firth import MAX_LAPSE, FirthFit, logit_at_half
+
     played = Interval(min(lengths), max(lengths))
     curve, interval = None, Interval(0, inf)
     first = last = sum(rates) / len(rates)
     if played.low < played.high:
-        from puzzlebench.stats.firth import FirthFit
-
-        fit = FirthFit([log(length) for length in lengths], rates)
-        curve = Curve(fit.intercept, fit.slope)
+        fit = FirthFit([log(length) for length in lengths], rates, MAX_LAPSE if lapses else 0)
+        curve = Curve(fit.intercept, fit.slope, fit.lapse)
         interval = Interval(*map(exp, fit.crossing_interval()))
         first, last = (round(curve.rate_at(length), 6) for length in played)
 
     if curve and first > 0.5 > last and 0 < sum(rates) < len(rates):
-        length = exp(-curve.intercept / curve.slope)
+        length = exp((logit_at_half(curve.lapse) - curve.intercept) / curve.slope)
         return Horizon(kind="within", length=length, interval=interval, played=played, curve=curve)
     if min(rates) == 1 or (first > 0.5 and last >= 0.5):
         interval = Interval(interval.low, inf)

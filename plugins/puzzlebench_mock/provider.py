@@ -1,18 +1,32 @@
-"""The mock provider."""
+"""The mock provider: a scripted player whose skill, defects and failures a config sets."""
 
 import threading
 from collections.abc import Mapping
 from dataclasses import replace
+from math import tanh
 from random import Random
 from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
-from puzzlebench.api import LiveCall, Model, Options, Outage, Provider, Reply, Request, Usage
+from puzzlebench.api import (
+    Defects,
+    LiveCall,
+    Model,
+    Options,
+    Oracle,
+    Outage,
+    Provider,
+    Reply,
+    Request,
+    Usage,
+)
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 
 _CHARACTERS_A_TOKEN = 4
+_LONGEST_LOOKAHEAD = 4  # a search grows exponentially with it
+_FADING = 0.1  # the difficulty over which the odds of the best reply fall by a factor of e
 _GARBAGE = "I looked at this puzzle for a while, and it is a nice one."
 _THINKING = "This is mock thinking. A real model would weigh its options here before answering."
 
@@ -25,6 +39,21 @@ class MockOptions(Options):
     garbage: Chance = 0
     cap_hits: Chance = 0
     outages: Chance = 0
+    reach: Annotated[float, Field(ge=0, le=2)] | None = None  # where `skill` has halved
+    # Planted defects, as in `Defects`:
+    misreads: Chance = 0
+    loses_track_after: NonNegativeInt | None = None
+    blind_to_dead_ends: bool = False
+    lookahead: Annotated[int, Field(ge=1, le=_LONGEST_LOOKAHEAD)] | None = None
+
+    @property
+    def defects(self) -> Defects:
+        return Defects(
+            misreads=self.misreads,
+            loses_track_after=self.loses_track_after,
+            blind_to_dead_ends=self.blind_to_dead_ends,
+            lookahead=self.lookahead,
+        )
 
 
 class Mock(Provider):
@@ -81,8 +110,22 @@ def _reply(request: Request, options: MockOptions, rng: Random) -> Reply:
         return Reply(text=_GARBAGE, thinking=thinking)
     if rng.random() < options.cap_hits:
         return Reply(text="" if thinking else _GARBAGE[:20], thinking=thinking, stop_reason="cap")
-    best = request.oracle.reference() if rng.random() < options.skill else None
-    return Reply(text=best or request.oracle.random(rng), thinking=thinking)
+    oracle = request.oracle
+    best = _best(oracle, options, rng) if rng.random() < _skill(oracle, options) else None
+    return Reply(text=best or oracle.random(rng), thinking=thinking)
+
+
+def _skill(oracle: Oracle, options: MockOptions) -> float:
+    """The chance of the best reply here. With `reach`, it falls along a logistic curve."""
+    if options.reach is None or oracle.difficulty is None:
+        return options.skill
+    return options.skill * (1 + tanh((options.reach - oracle.difficulty()) / _FADING / 2)) / 2
+
+
+def _best(oracle: Oracle, options: MockOptions, rng: Random) -> str | None:
+    if oracle.with_defects is None or options.defects == Defects():
+        return oracle.reference()
+    return oracle.with_defects(options.defects, rng)
 
 
 def _tokens(characters: int) -> int:

@@ -69,6 +69,11 @@ class Nonogram(Game[State]):
     def random(self, state: State, rng: Random) -> str:
         return write_reply(_random_grid(state, rng), int(rng.random() * 101))
 
+    def mock_difficulty(self, state: State) -> float:
+        if UNKNOWN in "".join(line_logic(state.puzzle)):
+            return 1
+        return (state.lines - 10) / 50  # 0 for 5x5, and 0.8 for 25x25
+
     def anchors(self) -> Sequence[Anchor[State]]:
         return (
             Anchor("solver", "Gives the solution.", lambda state, _: self.reference(state)),

@@ -15,15 +15,15 @@ def _spread(shortest: int, longest: int, stride: int) -> tuple[int, ...]:
 
 
 # Thirty geometric steps from 4 to 128: the ends first, then the middle of the widest gap.
-_RUNGS: tuple[int, ...] = (0, 29, 14, 22, 7, 18, 3, 25, 11, 20, 5, 27, 9, 16, 1)
-_RUNGS += (23, 12, 28, 6, 17, 2, 24, 10, 19, 4, 26, 13, 21, 8, 15)
+RUNGS: tuple[int, ...] = (0, 29, 14, 22, 7, 18, 3, 25, 11, 20, 5, 27, 9, 16, 1)
+RUNGS += (23, 12, 28, 6, 17, 2, 24, 10, 19, 4, 26, 13, 21, 8, 15)
 
 # Each tier's optimal lengths, which repeat.
 LENGTHS = {
     "fresh-short": _spread(11, 30, 13),
     "fresh-long": _spread(33, 60, 17),
     "fresh-deep": _spread(61, 100, 23),
-    "ladder": tuple(round(4 * 32 ** (rung / 29)) for rung in _RUNGS),
+    "ladder": tuple(round(4 * 32 ** (rung / 29)) for rung in RUNGS),
 }
 
 

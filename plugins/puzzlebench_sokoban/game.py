@@ -8,8 +8,8 @@ from typing import Any
 
 import puzzlebench_suites
 
-from puzzlebench.api import Anchor, Frame, Game, Level, Levels, Picture, UserError
-from puzzlebench_sokoban import boxoban, files, fresh, pictures, prompts, rules
+from puzzlebench.api import Anchor, Defects, Frame, Game, Level, Levels, Picture, UserError
+from puzzlebench_sokoban import boxoban, files, fresh, mock_player, pictures, prompts, rules
 from puzzlebench_sokoban.options import DEFAULT_SET, UNLIMITED, SokobanOptions
 from puzzlebench_sokoban.replies import read_plan, write_plan
 from puzzlebench_sokoban.rules import State
@@ -82,6 +82,14 @@ class Sokoban(Game[State]):
         legal = state.rules.board.legal_moves(state.position)
         # Of Random's methods, only this one is promised to stay the same in every Python.
         return legal[int(rng.random() * len(legal))]
+
+    def mock_reply(self, state: State, defects: Defects, rng: Random) -> str:
+        moves = mock_player.plan(state.rules.solver, state.position, defects, rng)
+        moves = moves[: state.rules.options.max_plan] or self.fallback(state, rng)
+        return write_plan(moves, "The best plan that I can see.")
+
+    def mock_difficulty(self, state: State) -> float:
+        return mock_player.difficulty(state.distance)
 
     def anchors(self) -> Sequence[Anchor[State]]:
         return (

@@ -5,24 +5,26 @@ from functools import lru_cache
 from typing import Any
 
 from puzzlebench.api import PRESET_TEMPERATURE, Condition, Prompt, Settings, thinking_conditions
-from puzzlebench_sokoban.board import Board
+from puzzlebench_sokoban.board import Board, Position
 from puzzlebench_sokoban.rules import State
 
 RECENT_MOVES = 30
 
-_RULES = """\
-You are playing Sokoban. Push every box onto a target, in as few moves as you can.
-
+MOVE_RULES = """\
 Rules:
 - A move takes the player one square: U is up (row - 1), D is down (row + 1), L is left \
 (column - 1) and R is right (column + 1).
 - Moving into a box pushes it one square the same way. Boxes cannot be pulled.
 - It is illegal to move into a wall, or to push a box into a wall or another box.
 - Any box may go on any target. A push can make the level impossible, and there is no undo.
+"""
+_GOAL = "You are playing Sokoban. Push every box onto a target, in as few moves as you can.\n\n"
+_TURN_RULE = """\
 - Each turn you give a plan of 1 to {{ max_plan }} moves. They run in order and stop at the first \
 illegal one. Then you see the new position and plan again.
 
 """
+_RULES = _GOAL + MOVE_RULES + _TURN_RULE
 _METHOD = """\
 Work through these steps before you answer:
 1. List the coordinates of the player, the boxes and the targets.
@@ -35,22 +37,24 @@ _FORMAT = """\
 Answer with one JSON object, where "moves" holds only the letters U, D, L and R:
 {"reasoning": "<a sentence or two>", "moves": "<your plan>"}"""
 
-_BOARD = """\
+BOARD = """\
 Board:
 {{ board }}
 
 Legend: # wall, @ player, $ box, . target, * box on a target, + player on a target, space floor.
 
 """
-_COORDINATES = "Coordinates are (row, column), counted from 0 at the top left.\n"
+COORDINATES = "Coordinates are (row, column), counted from 0 at the top left.\n"
 _WALLS = """\
 The grid has {{ height }} rows and {{ width }} columns. Every square that is not a wall is floor.
 Walls: {{ walls }}
 """
-_POSITION = """\
+PIECES = """\
 Player: {{ player }}
 Boxes: {{ boxes }}
 Targets: {{ targets }}
+"""
+_TURN = """\
 Legal single moves: {{ legal_moves }}
 Recent moves: {{ recent_moves or "none" }}
 {% if cut %}
@@ -63,8 +67,8 @@ before it.
 _RETRY = "Your last reply could not be read. " + _FORMAT
 
 
-def _prompt(name: str, *, method: str = "", board: str = _BOARD, walls: str = "") -> Prompt:
-    user = board + _COORDINATES + walls + _POSITION
+def _prompt(name: str, *, method: str = "", board: str = BOARD, walls: str = "") -> Prompt:
+    user = board + COORDINATES + walls + PIECES + _TURN
     return Prompt(name=name, system=_RULES + method + _FORMAT, user=user, retry=_RETRY)
 
 
@@ -94,15 +98,8 @@ def conditions() -> Sequence[Condition]:
 
 def view(state: State) -> dict[str, Any]:
     board, position, max_plan = state.rules.board, state.position, state.rules.options.max_plan
-    rows = board.draw(position)
     return {
-        "board": "\n".join(rows),
-        "height": len(rows),
-        "width": board.width,
-        "walls": _walls(board),
-        "player": _coordinates(board, [position.player]),
-        "boxes": _coordinates(board, position.boxes),
-        "targets": _coordinates(board, board.targets),
+        **position_view(board, position),
         "legal_moves": ", ".join(board.legal_moves(position)),
         "recent_moves": state.history[-RECENT_MOVES:],
         "max_plan": max_plan,
@@ -112,10 +109,23 @@ def view(state: State) -> dict[str, Any]:
     }
 
 
+def position_view(board: Board, position: Position) -> dict[str, Any]:
+    rows = board.draw(position)
+    return {
+        "board": "\n".join(rows),
+        "height": len(rows),
+        "width": board.width,
+        "walls": _walls(board),
+        "player": coordinates(board, [position.player]),
+        "boxes": coordinates(board, position.boxes),
+        "targets": coordinates(board, board.targets),
+    }
+
+
 @lru_cache(maxsize=1)
 def _walls(board: Board) -> str:
-    return _coordinates(board, board.find("#"))
+    return coordinates(board, board.find("#"))
 
 
-def _coordinates(board: Board, cells: Iterable[int]) -> str:
+def coordinates(board: Board, cells: Iterable[int]) -> str:
     return ", ".join([f"({cell // board.width}, {cell % board.width})" for cell in cells])

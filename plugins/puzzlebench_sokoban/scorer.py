@@ -108,8 +108,8 @@ def _fatal_move(moves: Sequence[Move], end: State) -> Metrics:
     for number, move in enumerate(moves, 1):
         if move.step.distance == UNSOLVABLE:
             kind = end.rules.solver.deadlock(move.step.position) or "search"
-            return {"fatal_move": number, "fatal_kind": kind}
-    return {"fatal_move": None, "fatal_kind": None}
+            return {"fatal_move": number, "fatal_kind": kind, "fatal_by_fallback": move.fallback}
+    return {"fatal_move": None, "fatal_kind": None, "fatal_by_fallback": None}
 
 
 def _legality(plans: Sequence[State]) -> Metrics:

@@ -8,6 +8,8 @@ from puzzlebench.api.condition import (
     Settings,
     thinking_conditions,
 )
+from puzzlebench.api.defects import Defects, PlaysWithDefects, RatesDifficulty
+from puzzlebench.api.diagnosis import Diagnosis, Skill
 from puzzlebench.api.episode import Call, Episode, Turn
 from puzzlebench.api.errors import LevelsUnavailable, UserError
 from puzzlebench.api.failures import (
@@ -75,6 +77,8 @@ __all__ = [
     "CallFailed",
     "Column",
     "Condition",
+    "Defects",
+    "Diagnosis",
     "Endpoint",
     "Episode",
     "EpisodeText",
@@ -96,15 +100,18 @@ __all__ = [
     "Oracle",
     "Outage",
     "Picture",
+    "PlaysWithDefects",
     "Probes",
     "Prompt",
     "Provider",
+    "RatesDifficulty",
     "Rejected",
     "Reply",
     "Request",
     "RequestFeature",
     "Scorer",
     "Settings",
+    "Skill",
     "SolvesFiles",
     "Speed",
     "StartsServers",

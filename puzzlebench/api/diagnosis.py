@@ -1,7 +1,9 @@
-"""How to tell why a model fails at a game. It is data, stored with the results as columns are."""
+"""How a game of questions explains a model's failures at another game. See docs/diagnosis.md."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+
+from puzzlebench.api.scorer import Metrics
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,11 +19,11 @@ class Skill:
 
 @dataclass(frozen=True, kw_only=True)
 class Diagnosis:
-    """Give it as the attribute `diagnosis` of both games that it names."""
+    """Give it as the attribute `diagnosis` of the game whose tiers are the skills."""
 
+    skills: Sequence[Skill]  # each may rest on those before it
     planning_game: str
     planning_tier: str  # the tier whose boards the questions are about
-    skills_game: str
-    skills: Sequence[Skill]  # each may rest on those before it
-    loss_metric: str  # the metric of the planning game that says what lost a level
-    losses: Mapping[str, str]  # each value of that metric, and its label
+    planning_levels: int  # how many of its levels a diagnosis should have
+    # From the outcome and metrics of a lost level of that tier, a few words on what lost it.
+    cause_of_loss: Callable[[str, Metrics], str]

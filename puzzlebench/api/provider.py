@@ -8,6 +8,7 @@ from random import Random
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from puzzlebench.api.condition import Settings
+from puzzlebench.api.defects import Defects
 from puzzlebench.api.live import LiveCall
 from puzzlebench.api.messages import Message
 from puzzlebench.api.options import Options
@@ -62,6 +63,9 @@ class Oracle:
 
     reference: Callable[[], str | None]
     random: Callable[[Random], str]
+    # None unless the game is a `PlaysWithDefects`, and a `RatesDifficulty`.
+    with_defects: Callable[[Defects, Random], str] | None = None
+    difficulty: Callable[[], float] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

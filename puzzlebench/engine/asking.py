@@ -5,8 +5,9 @@ import zlib
 from dataclasses import dataclass, replace
 from typing import Any
 
-from puzzlebench.api import Call, Game, Oracle, Prompt, Request
+from puzzlebench.api import Call, Game, Prompt, Request
 from puzzlebench.engine.caller import Caller
+from puzzlebench.play.oracle import oracle_for
 from puzzlebench.store.workers import Worker
 
 
@@ -40,9 +41,6 @@ class Asker:
             messages=messages,
             seed=zlib.crc32(f"{journal.key}/{turn}/{attempt}".encode()) >> 1,
             answered=len(journal.costs),
-            oracle=self._oracle(state) if self.caller.entry.kind == "mock" else None,
+            oracle=oracle_for(self.game, state) if self.caller.entry.kind == "mock" else None,
         )
         return self.caller.call(request, turn, attempt)
-
-    def _oracle(self, state: Any) -> Oracle:
-        return Oracle(lambda: self.game.reference(state), lambda rng: self.game.random(state, rng))

@@ -1,10 +1,10 @@
 """Builds the Oracle, through which a mock gets a game's own replies."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
-from puzzlebench.api import Game, Oracle
+from puzzlebench.api import Game, Oracle, PlaysWithDefects, RatesDifficulty
 
 
 def oracle_for(
@@ -19,4 +19,16 @@ def oracle_for(
     def asking(method: Callable[..., Any]) -> Callable[..., Any]:
         return lambda *arguments: run(partial(method, state, *arguments))
 
-    return Oracle(asking(game.reference), asking(game.random))
+    plays_with_defects, rates_difficulty = _abilities(type(game))
+    mocking: Any = game
+    return Oracle(
+        reference=asking(game.reference),
+        random=asking(game.random),
+        with_defects=asking(mocking.mock_reply) if plays_with_defects else None,
+        difficulty=asking(mocking.mock_difficulty) if rates_difficulty else None,
+    )
+
+
+@cache  # checking a protocol costs as much as the rest of a mock's call
+def _abilities(kind: type) -> tuple[bool, bool]:
+    return issubclass(kind, PlaysWithDefects), issubclass(kind, RatesDifficulty)

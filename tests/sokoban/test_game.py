@@ -76,6 +76,7 @@ def test_every_metric_of_a_detour():
         "closest_approach": 0,
         "fatal_move": None,
         "fatal_kind": None,
+        "fatal_by_fallback": None,
         "plans": 3,
         "tried_moves": 10,
         "illegal_moves": 2,

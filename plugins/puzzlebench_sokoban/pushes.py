@@ -1,0 +1,45 @@
+"""The pushes open to the player, each with the shortest walk that leads to it."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from puzzlebench_sokoban.board import LETTERS, Board, Position
+
+
+class Push(NamedTuple):
+    box: int  # the cell that it is pushed from
+    moves: str  # the walk, and then the push
+    after: Position
+
+    @property
+    def letter(self) -> str:
+        return self.moves[-1]
+
+
+def pushes_from(board: Board, position: Position) -> list[Push]:
+    """Every legal push, in order of the length of its walk."""
+    steps = tuple(zip(LETTERS, (-board.width, board.width, -1, 1), strict=True))
+    walks, cells, pushes = {position.player: ""}, [position.player], []
+    for cell in cells:  # breadth first: the list grows as it is read
+        for letter, step in steps:
+            ahead = cell + step
+            if ahead in position.boxes:
+                if after := board.move(Position(position.boxes, cell), letter):
+                    pushes.append(Push(ahead, walks[cell] + letter, after))
+            elif ahead not in walks and board.cells[ahead] != "#":
+                walks[ahead] = walks[cell] + letter
+                cells.append(ahead)
+    return pushes
+
+
+def gap_to_targets(board: Board, position: Position) -> int:
+    """How far the boxes are from their nearest targets, in all, with walls ignored."""
+    gaps = _gaps(board)
+    return sum(gaps[box] for box in position.boxes)
+
+
+@lru_cache(maxsize=4)
+def _gaps(board: Board) -> list[int]:
+    targets = [divmod(target, board.width) for target in board.targets]
+    cells = (divmod(cell, board.width) for cell in range(len(board.cells)))
+    return [min(abs(row - r) + abs(column - c) for r, c in targets) for row, column in cells]

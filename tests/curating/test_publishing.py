@@ -123,8 +123,8 @@ def test_a_mistake_gets_its_remedy_and_no_output(played, format, option, remedy)
 def test_a_score_is_one_table_in_which_a_mock_stays_labelled(played):
     lines = summary(played, "latex", "--columns=model,score")
     names = [line.partition(" &")[0] for line in lines if line.endswith(r"\\")]
-    assert names == ["Model", "big", r"fake\textsuperscript{1}", "solver"]
-    assert r"\par\smallskip\footnotesize \textsuperscript{1}mock." in lines
+    assert names == ["Model", r"big\textsuperscript{1}", r"fake\textsuperscript{2}", "solver"]
+    assert lines[-2].endswith(r"; \textsuperscript{2}mock.")
 
 
 def test_names_stay_text_in_latex(store):

@@ -64,26 +64,20 @@ class Position:
 
     def in_check(self, white: bool) -> bool:
         """Whether that side's king is attacked."""
-        king = "K" if white else "k"
+        king = list(self.men)[list(self.men.values()).index("K" if white else "k")]
         return any(
-            self.men.get(target) == king
-            for square, man in self.men.items()
-            if man.isupper() != white
-            for target in self._attacked_from(square)
+            man.isupper() != white and self._attacks(at, king) for at, man in self.men.items()
         )
 
-    def _attacked_from(self, square: int) -> Iterator[int]:
-        for ray in _rays(self.men[square], square):
-            for target in ray:
-                yield target
-                if target in self.men:
-                    break
+    def _attacks(self, square: int, target: int) -> bool:
+        between = _paths(self.men[square], square).get(target)
+        return between is not None and between.isdisjoint(self.men)
 
     def _moves_from(self, square: int) -> list[Move]:
         """The man's moves, including those that leave his king in check."""
         man = self.men[square]
         enemies = {at for at, other in self.men.items() if other.isupper() != man.isupper()}
-        attacked = self._attacked_from(square)
+        attacked = [at for at in _paths(man, square) if self._attacks(square, at)]
         if man not in "Pp":
             return [Move(square, at) for at in attacked if at in enemies or at not in self.men]
         return [
@@ -102,15 +96,16 @@ class Position:
 
 
 @cache
-def _rays(man: str, square: int) -> list[list[int]]:
-    """The squares that a man attacks on an empty board, in each direction."""
+def _paths(man: str, square: int) -> dict[int, frozenset[int]]:
+    """Each square that a man attacks on an empty board, with the squares on the way to it."""
     directions, reach = _GAITS.get(man) or _GAITS[man.upper()]
     rank, file = divmod(square, 8)
-    return [
-        [
+    paths = {}
+    for across, up in directions:
+        ray = [
             square + steps * (8 * up + across)
             for steps in range(1, reach + 1)
             if 0 <= file + steps * across < 8 and 0 <= rank + steps * up < 8
         ]
-        for across, up in directions
-    ]
+        paths |= {target: frozenset(ray[:passed]) for passed, target in enumerate(ray)}
+    return paths

@@ -2,10 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from puzzlebench.api import last_answer
+from puzzlebench.api import CUT, last_answer
 from puzzlebench_chess.board import KINDS, Position
 from puzzlebench_chess.rules import State
 from puzzlebench_chess.written_moves import MOVE, fitting
@@ -29,13 +28,15 @@ _NUMBER = r"(?:\d{1,3}+ ?\.[. ]*+|\.\.\. ?)"
 _SIGNS = r"[+#!?]*+"
 _WRITTEN = re.compile(rf"(?:(?P<number>{_NUMBER})|(?<!\w))(?P<move>{MOVE}){_SIGNS}")
 # A sentence such as "Qa8 is stalemate" talks about a move, and does not make it.
-_AFTER_MOVE = re.compile(r" ?(?:$|[-.,;:()\[{*]|1-0|0-1|(?:is |with )?(?:check|mate))", re.I)
+_AFTER_MOVE = re.compile(
+    r" ?(?:$|[-.,;:()\[{*]|1-0|0-1|(?:is |with )?(?:check|mate)|because|since|which)", re.I
+)
 _ALTERNATIVE = re.compile(r"\bor\b|/|\b(?:instead|better|rather)\b", re.I)
 
 _IN_PROSE = re.compile(
     rf"""(?: \b(?:best|my|winning|correct|mating|the)[ ]move[ ](?:for[ ]\w++[ ])?is:?
            | \bI(?:'ll|[ ]will)?[ ](?:play|choose):? )
-         [\s*`]*+ (?P<stated>(?-x:{_NUMBER})?[♔-♟]?{MOVE}[^\n]{{0,200}})
+         [\s*`]*+ (?P<stated>(?-x:{_NUMBER})?[♔-♟]?{MOVE}) (?=(?P<rest>[^\n.]{{0,80}}))
        | ^[ \t*`]*+ (?P<alone>(?-x:{_NUMBER})?[♔-♟]?{MOVE}) (?-x:{_SIGNS}) [ \t*`.]*+ \s*+ \Z""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
@@ -43,24 +44,25 @@ _IN_PROSE = re.compile(
 
 def read_move(state: State, reply: str) -> str | None:
     """A legal move in UCI, an illegal one as it was written, or None if none can be made out."""
-    return last_answer(
-        reply, "move", lambda fields: _move(state, fields["move"]), unmarked=_in_prose(reply)
-    )
+    marked = last_answer(reply, "move", lambda fields: _move(state, fields["move"]))
+    if marked or "{" in reply or reply.endswith(CUT):
+        return marked
+    # Prose may go on to later moves, so the last one named is not the answer: all must agree.
+    in_prose = {_move(state, value) for value in set(_in_prose(reply))}
+    return in_prose.pop() if len(in_prose) == 1 else None
 
 
 def write_move(move: str, reasoning: str) -> str:
     return json.dumps({"reasoning": reasoning, "move": move})
 
 
-def _in_prose(reply: str) -> Iterator[tuple[int, int, Mapping[str, Any]]]:
-    """Sentences such as "The best move is Ra8#", and a move alone on the last line."""
+def _in_prose(reply: str) -> Iterator[str]:
+    """The moves in sentences such as "The best move is Ra8#", and one alone on the last line."""
     for found in _IN_PROSE.finditer(reply):
         if found["stated"]:
-            # Only what follows the last JSON object: the same words inside it are reasoning.
-            if "}" not in reply[found.start() :]:
-                yield *found.span(), {"move": re.sub("[*`]", "", found["stated"])}
+            yield re.sub("[*`]", "", found["stated"] + found["rest"])
         elif not _ends_with_move(reply[: found.start()]):
-            yield *found.span(), {"move": found["alone"]}
+            yield found["alone"]
 
 
 def _ends_with_move(text: str) -> bool:

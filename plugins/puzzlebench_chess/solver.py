@@ -20,20 +20,14 @@ class Value(NamedTuple):
 
 def material(position: Position) -> str:
     """The ending's usual name, such as KQKR, with the stronger side first."""
-    order = list(KINDS).index
-    sides = [
-        sorted((man.upper() for man in position.men.values() if man.isupper() == white), key=order)
-        for white in (True, False)
-    ]
-    sides.sort(key=lambda men: (-len(men), list(map(order, men))))
-    return "".join(sides[0] + sides[1])
+    return _material("".join(position.men.values()))
 
 
 def value(position: Position) -> Value:
     """Raises BadPosition if no table covers the position's material."""
-    men, squares = "".join(position.men.values()).encode(), bytes(position.men)
-    tables = _tables_for(material(position))
-    plies: int = lib.chess_probe(tables.pointer, men, squares, not position.white_to_move)
+    men, squares = "".join(position.men.values()), bytes(position.men)
+    tables = _tables_for(_material(men))
+    plies: int = lib.chess_probe(tables.pointer, men.encode(), squares, not position.white_to_move)
     if plies == lib.CHESS_DRAW:
         return Value("draw", None)
     assert plies < lib.CHESS_NO_TABLE, position
@@ -73,6 +67,17 @@ def nth_win(ending: str, mate_in: int, index: int) -> Position:
     start = index * lib.CHESS_MAX_MEN
     squares = _wins(ending, mate_in)[start : start + len(men)]
     return Position(dict(zip(squares, men, strict=True)), white_to_move=True)
+
+
+@lru_cache(maxsize=1024)
+def _material(men: str) -> str:
+    order = list(KINDS).index
+    sides = [
+        sorted((man.upper() for man in men if man.isupper() == white), key=order)
+        for white in (True, False)
+    ]
+    sides.sort(key=lambda side: (-len(side), list(map(order, side))))
+    return "".join(sides[0] + sides[1])
 
 
 @cache

@@ -1,13 +1,18 @@
 """The HTML report. Every figure comes from `puzzlebench.results`; plugins only supply pictures."""
 
+import json
+from dataclasses import replace
 from pathlib import Path
 
+from puzzlebench.report import links
 from puzzlebench.report.folder import open_folder
 from puzzlebench.report.pages import Pages
-from puzzlebench.report.replays import Replays
-from puzzlebench.results import load_results
-from puzzlebench.results.filters import NO_FILTERS, Filters
+from puzzlebench.report.replays import write_replays
+from puzzlebench.results import GameResults, load_results
+from puzzlebench.results.filters import NO_FILTERS, Filters, episode_filter
+from puzzlebench.results.manifest import manifest
 from puzzlebench.store.database import Database
+from puzzlebench.study.config_keys import ReportKeys
 from puzzlebench.study.registry import Registry
 
 __all__ = ["build_report"]
@@ -19,16 +24,34 @@ def build_report(
     folder: Path,
     *,
     filters: Filters = NO_FILTERS,
+    public: bool = False,
+    heading: ReportKeys | None = None,
 ) -> Path:
-    """Bring the report in `folder` up to date, and return the path of its front page."""
+    """Brings the report in `folder` up to date, and returns the path of its front page.
+
+    A `public` report has the figures and charts, but nothing of a level, a prompt or a reply.
+    """
+    with database.read() as connection:
+        episode_filter(connection, filters)  # a filter that matches nothing must create no folder
     # The snapshot is taken once the folder is ours, so the last build has the latest results.
     with open_folder(folder) as out:
         with database.read() as connection:
             results = load_results(connection, filters=filters)
-            Replays(connection, registry.games, out).write(results)
-        for file in Path(__file__).with_name("static").glob("[!.]*"):
+            described = manifest(connection, filters, public)
+            if not public:
+                write_replays(connection, registry.games, results, out)
+        out.write(links.MANIFEST, json.dumps(described, indent=1) + "\n")
+        for file in links.STATIC.glob("[!.]*"):
             out.write(file.name, file.read_text(encoding="utf-8"))
-        pages = Pages(results, out)
+        games = [_with_tier_descriptions(game, registry) for game in results.games]
+        pages = Pages(replace(results, games=games), out, public, heading or ReportKeys())
         pages.write_inner_pages()
         out.finish(pages.front_page())
     return out.index
+
+
+def _with_tier_descriptions(game: GameResults, registry: Registry) -> GameResults:
+    """A database of format 0001 has none stored, so the installed game's are used."""
+    if game.tier_descriptions or game.name not in registry.games:
+        return game
+    return replace(game, tier_descriptions=dict(registry.games[game.name].tier_descriptions))

@@ -8,10 +8,12 @@ import fcntl
 import hashlib
 import json
 import re
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import IO
 
 import puzzlebench
 from puzzlebench.api import UserError
@@ -19,13 +21,21 @@ from puzzlebench.api import UserError
 FILES = "report-files"
 SIGNATURE = '<meta name="generator" content="puzzlebench">'
 _PACKAGE = Path(puzzlebench.__file__)
-_GENERATED = re.compile(r"((?:game|tier|level|episode|chart|section)-[0-9a-f]{16})(?:-\d+)?\.\w+")
+# The files that a build removes if it does not use them. Group 1 is a name less its part numbers.
+_GENERATED = re.compile(
+    r"((?:game|tier|diagnosis|level|episode|chart|section)-[0-9a-f]{16}|levels-\d+|replay(?=\.html))"
+    r"(?:-\d+)*\.\w+"
+)
 _CHART_LINK = re.compile(r'href="(chart-[0-9a-f]{16}\.svg)"')
 
 
 def digest(*parts: object) -> str:
     """Stands in for names in files and links, since a user's text may hold anything."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+def as_json(data: object) -> str:
+    return json.dumps(data, separators=(",", ":"), default=str)
 
 
 @cache
@@ -51,7 +61,8 @@ class Folder:
 
     def reuse(self, name: str) -> bool:
         """Keep this file and its numbered parts, and say whether an earlier build wrote it."""
-        self._used.add(name.partition(".")[0])
+        if generated := _GENERATED.fullmatch(name):
+            self._used.add(generated[1])
         return name in self._found
 
     def cached(self, name: str, make: Callable[[], str]) -> str:
@@ -72,7 +83,11 @@ class Folder:
 
     def write_data(self, name: str, data: object) -> None:
         """Data for a page to load on demand. It is a script, since `file://` allows no fetch."""
-        self.write(name, f"receive({json.dumps(data, separators=(',', ':'), default=str)});\n")
+        self.write(name, f"receive({as_json(data)});\n")
+
+    def scratch_file(self) -> IO[bytes]:
+        """A file with no name, on the folder's disk."""
+        return tempfile.TemporaryFile(dir=self._files)
 
     def finish(self, front_page: str) -> None:
         """Write the front page, then remove what earlier builds wrote and this one does not use."""

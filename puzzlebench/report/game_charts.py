@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from puzzlebench.api import Column
-from puzzlebench.report.charts.spec import Axis, Chart, Lines, Point, Series
+from puzzlebench.report.charts.spec import Axis, Chart, Lines, Point, Reference, Series
 from puzzlebench.report.plotting import (
     INTERVALS,
     axis_of,
@@ -22,6 +22,7 @@ from puzzlebench.results.grouping import grouped
 _CONFIDENCE_BANDS = (20, 40, 60, 80, 90)
 _LENGTH_BANDS = 5
 _CURVE_STEPS = 40
+_POINTS = f"n is the number of levels behind each point, from the left. {INTERVALS}"
 
 
 def game_charts(game: GameResults) -> Iterator[Chart]:
@@ -35,7 +36,8 @@ def _overall_bars(game: GameResults) -> Iterator[Chart]:
     ranked = [(s, s.overall) for s in game.standings if s.overall]
     if column and game.ranked_across_tiers:
         anchors = [(s.row, s.overall) for s in game.anchors if s.overall]
-        yield from bar_chart(column, [(s.row, s.flags, figure) for s, figure in ranked], anchors)
+        rows = [(standing.row, standing.flags, figure) for standing, figure in ranked]
+        yield from bar_chart(column, f"{game.name}, all ranked tiers", rows, anchors)
 
 
 def _tier_curves(game: GameResults) -> Iterator[Chart]:
@@ -44,33 +46,49 @@ def _tier_curves(game: GameResults) -> Iterator[Chart]:
         if rank is None or len(tables) < 2:
             continue
         tiers = list(enumerate(table.name for table in tables))
-        series = [Series(_label(s), _tier_points(s, rank, tiers)) for s in game.standings]
+        series = [_series(_label(s), _tier_points(s, rank, tiers)) for s in game.standings]
         lines = Lines(series, Axis(ticks=tiers), axis_of(rank))
-        yield from line_charts(f"{rank.label} by tier", INTERVALS, lines)
+        yield from line_charts(f"{rank.label} by tier", game.name, _POINTS, lines)
 
 
 def _horizon_curves(game: GameResults) -> Iterator[Chart]:
-    note = f"Fitted curves, over the rates seen in bands of length. {INTERVALS}"
     for column in game.game_columns:
         series = [
-            Series(_horizon_label(standing, figure), _by_length(figure), _curve(figure))
+            _series(_horizon_label(standing, figure), _by_length(figure), _curve(figure))
             for standing in game.standings
             if isinstance(figure := standing.figures.get(column.name), HorizonFigure)
         ]
         x_axis = Axis(f"Length ({in_words(column.per or '')}), log scale", "log")
-        lines = Lines(series, x_axis, Axis(in_words(column.metric).capitalize(), "percent"))
-        yield from line_charts(column.label, note, lines)
+        y_axis = Axis(in_words(column.metric).capitalize(), "percent")
+        lines = Lines(series, x_axis, y_axis, references=[Reference("50%", 0.5)])
+        note = (
+            f"{column.description} It is where a row's fitted curve crosses the 50% line. "
+            f"Points are the rates seen in bands of length. {_POINTS}"
+        )
+        yield from line_charts(column.label, ", ".join([game.name, *column.tiers]), note, lines)
 
 
 def _calibration_curves(game: GameResults) -> Iterator[Chart]:
     """Success against stated confidence. Answers with no confidence are left out."""
     success = next((c for c in game.columns if c.role == "rank" and c.kind == "rate"), None)
-    note = f"Answers of all tiers, in bands of stated confidence. {INTERVALS}"
+    note = (
+        "Answers in bands of stated confidence. A point below the diagonal is overconfident, "
+        f"and one above it underconfident. {_POINTS}"
+    )
     for column in game.columns:
         if success and column.role == "confidence":
-            series = [Series(_label(s), _by_confidence(s, column, success)) for s in game.standings]
+            series = [
+                _series(_label(s), _by_confidence(s, column, success)) for s in game.standings
+            ]
             axes = Axis("Stated confidence", "percent"), axis_of(success)
-            yield from line_charts("Calibration", note, Lines(series, *axes, diagonal="calibrated"))
+            lines = Lines(series, *axes, diagonal="perfectly calibrated")
+            yield from line_charts("Calibration", f"{game.name}, all tiers", note, lines)
+
+
+def _series(
+    label: str, points: Sequence[Point], curve: Sequence[tuple[float, float]] | None = None
+) -> Series:
+    return Series(f"{label}; n = {', '.join(str(each.n) for each in points)}", points, curve)
 
 
 def _tier_points(standing: Standing, rank: Column, tiers: Sequence[tuple[int, str]]) -> list[Point]:
@@ -102,7 +120,7 @@ def _lengths(figure: HorizonFigure, steps: int) -> list[float]:
 
 
 def _horizon_label(standing: Standing, figure: HorizonFigure) -> str:
-    return f"{_label(standing)}: {figure.text} ({figure.interval_text})"
+    return f"{_label(standing)}: horizon {figure.text} (95% interval: {figure.interval_text})"
 
 
 def _by_confidence(standing: Standing, confidence: Column, success: Column) -> list[Point]:

@@ -1,4 +1,4 @@
-"""The pages: what each template is given."""
+"""Renders the pages, and decides what each template is given."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,34 +11,46 @@ from puzzlebench.report.charts import drawn
 from puzzlebench.report.folder import FILES, Folder, stamp
 from puzzlebench.report.game_charts import game_charts
 from puzzlebench.report.grid import outcome_grid
-from puzzlebench.report.tables import Pairs, compared_pairs, leaderboard, tier_lines
+from puzzlebench.report.headline import headline_chart, headlines
+from puzzlebench.report.kinds import kind_tables
+from puzzlebench.report.places import tier_places
+from puzzlebench.report.sweep import budget_sweep
+from puzzlebench.report.tables import compared_pairs, leaderboard, tier_lines
 from puzzlebench.report.templating import environment
-from puzzlebench.results import GameResults, Results, StoredEpisode, TierTable
+from puzzlebench.report.verdicts import verdicts
+from puzzlebench.results import GameResults, Results, TierTable
+from puzzlebench.study.config_keys import ReportKeys
+from puzzlebench.study.text import escape_controls
 
 
 class Pages:
     """A game's and a tier's sections are worked out again only when their episodes change."""
 
-    def __init__(self, results: Results, folder: Folder) -> None:
+    def __init__(self, results: Results, folder: Folder, public: bool, heading: ReportKeys) -> None:
         self._results = results
         self._folder = folder
+        self._public = public
+        self._heading = heading
 
     def front_page(self) -> str:
         results = self._results
         scored = overview.scored_episodes(results)
+        answers = list(headlines(results))
         return self._render(
             "index.html",
             base=f"{FILES}/",
+            headlines=answers,
+            headline_chart=headline_chart(answers),
             leaderboard=self._leaderboard,
             matrix=overview.model_matrix(results),
-            in_progress=list(overview.in_progress(results)),
             aborted=overview.aborted_cases(results),
             scored=len(scored),
             updated=max((episode.updated for episode in scored), default=None),
         )
 
     def write_inner_pages(self) -> None:
-        self._folder.write(links.REPLAY_PAGE, self._render("replay.html"))
+        if not self._public:
+            self._folder.write(links.REPLAY_PAGE, self._render("replay.html"))
         for game in self._results.games:
             self._write_page(links.game_page(game.name), game, None, self._game_sections)
             for tier in game.tiers:
@@ -64,48 +76,41 @@ class Pages:
         )
 
     def _tier_sections(self, game: GameResults, tier: TierTable) -> str:
-        pairs = compared_pairs(tier)
+        pairs, places = compared_pairs(tier), tier_places(game, tier)
         return self._render(
             "tier.html",
             game=game,
             tier=tier,
-            table=tier_lines(tier, pairs),
-            verdicts=_verdicts(pairs),
-            grid=outcome_grid(tier, game.win, self._unfinished(game, tier)),
-            bars=list(tier_charts.bar_charts(tier)),
-            sweep=list(tier_charts.sweep_charts(tier)),
-            trade_offs=list(tier_charts.trade_off_charts(tier)),
+            places=places,
+            table=tier_lines(game, tier, pairs),
+            verdicts=verdicts(pairs, places),
+            grid=outcome_grid(tier, game.win),
+            kinds=list(kind_tables(tier)),
+            bars=list(tier_charts.bar_charts(game, tier)),
+            sweep=budget_sweep(game, tier),
+            trade_offs=list(tier_charts.trade_off_charts(game, tier)),
         )
 
     def _cached(
         self, what: str, game: GameResults, tiers: Sequence[TierTable], make: Callable[..., str]
     ) -> Markup:
         entries = [entry for tier in tiers for entry in (*tier.entries, *tier.anchors)]
+        backlog = game.backlog if tiers is game.tiers else tiers[0].backlog
         inputs = (
-            (what, game.name, game.win, game.columns, game.anchor_descriptions),
-            [(entry.row.label, entry.row.kind) for entry in entries],
+            (what, self._public, game.name, game.win, game.rank_mocks),
+            (game.columns, game.anchor_descriptions, game.tier_descriptions),
+            [(e.row.label, e.row.kind, e.row.served, e.row.refusals) for e in entries],
             [(episode.key, episode.updated) for entry in entries for episode in entry.episodes],
-            [(e.key, e.status) for tier in tiers for e in self._unfinished(game, tier)],
+            [(b.row.label, b.not_begun, [(e.key, e.status) for e in b.episodes]) for b in backlog],
         )
         return Markup(self._folder.cached(f"section-{stamp(inputs)}.html", partial(make, game)))
 
-    def _unfinished(self, game: GameResults, tier: TierTable) -> list[StoredEpisode]:
-        place = (game.name, tier.name)
-        return [e for e in self._results.unfinished if (e.row.game, e.level.tier) == place]
-
     def _render(self, template: str, **values: Any) -> str:
-        common = {"base": "", "results": self._results, "drawn": partial(drawn, self._folder)}
-        return environment().get_template(template).render(common | values)
-
-
-def _verdicts(pairs: Pairs) -> dict[str, tuple[str, str]]:
-    """For each pair, a plain sentence and the figures behind it."""
-    verdicts = {}
-    for (i, j), pair in pairs.items():
-        interval = f" (95% interval {pair.interval_text})" if pair.interval else ""
-        verdicts[f"{i},{j}"] = (
-            pair.sentence,
-            f"{pair.column.label}: {pair.a_text} for row {i} and {pair.b_text} for row {j}, "
-            f"a difference of {pair.difference_text}{interval}; {pair.p_text}.",
-        )
-    return verdicts
+        common = {
+            "base": "",
+            "results": self._results,
+            "public": self._public,
+            "heading": self._heading,
+            "drawn": partial(drawn, self._folder),
+        }
+        return escape_controls(environment().get_template(template).render(common | values))

@@ -1,122 +1,123 @@
-"""The data that the replay page loads on demand: a file a level, and a file an episode."""
+"""Writes the files that the replay page loads on demand: packs of episodes, and their index."""
 
 import inspect
-import json
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from itertools import groupby
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection
 
 from puzzlebench.api import Game
 from puzzlebench.report import links
-from puzzlebench.report.folder import Folder, digest, source_digest, stamp
-from puzzlebench.report.frames import steps
-from puzzlebench.results import Results, StoredEpisode, StoredLevel
+from puzzlebench.report.episode_data import CallsByTurn, EpisodeReader
+from puzzlebench.report.folder import Folder, as_json, digest, source_digest, stamp
+from puzzlebench.report.packs import Pack, packs
+from puzzlebench.results import GameResults, Results, StoredEpisode
 from puzzlebench.results.formats import in_words
-from puzzlebench.store.schema import CallRecord, EpisodeRecord, LevelRecord, RowRecord, table
+from puzzlebench.results.grouping import grouped
 
-# A long transcript goes in parts of about this many characters, each loaded when its turn is shown.
-PART_SIZE = 250_000
-
-_CALL_FIELDS = (
-    *("turn", "attempt", "seconds", "failure", "stop_reason", "output_tokens"),
-    *("messages", "text", "thinking"),
-)
-_calls, _episodes = table(CallRecord).c, table(EpisodeRecord).c
-_CALLS = (
-    select(*(_calls[name] for name in _CALL_FIELDS))
-    .where(_calls.episode_key == bindparam("key"))
-    .order_by(_calls.turn, _calls.attempt, _calls.started)
-)
-_TURNS = select(_episodes.turns).where(_episodes.key == bindparam("key"))
+# replay.js has the same two numbers.
+INDEX_FILES = 1024
+SIDE_BY_SIDE = 4
 
 
-class Replays:
-    def __init__(
-        self, connection: Connection, games: Mapping[str, Game[Any]], folder: Folder
-    ) -> None:
-        self._connection = connection
-        self._games = games
-        self._drawings = {name: _drawing(game) for name, game in games.items()}
-        self._folder = folder
-        self._records: dict[tuple[type, str], Any] = {}
+def write_replays(
+    connection: Connection, games: Mapping[str, Game[Any]], results: Results, folder: Folder
+) -> None:
+    episodes = list(_replayable(results))
+    drawings = {name: _drawing(game) for name, game in games.items()}
+    named = {
+        f"episode-{stamp(drawings.get(pack[0].row.game), [*map(_state, pack)])}": pack
+        for pack in packs(episodes)
+    }
+    missing = {stem: pack for stem, pack in named.items() if not folder.reuse(f"{stem}.js")}
+    _write_packs(EpisodeReader(connection, games), missing, folder)
+    files = {episode: f"{stem}.js" for stem, pack in named.items() for episode in pack}
+    _write_index(results, episodes, files, folder)
 
-    def write(self, results: Results) -> None:
-        """Level by level, so that a game can reuse what it worked out for one."""
-        wins = {game.name: game.win for game in results.games}
-        tiers = {(game.name, tier.name) for game in results.games for tier in game.tiers}
-        by_level: dict[StoredLevel, list[dict[str, Any]]] = defaultdict(list)
-        for episode in sorted(_replayable(results), key=lambda episode: episode.level.key):
-            entry = _entry(episode, wins.get(episode.row.game))
-            by_level[episode.level].append({**entry, "file": self._episode_file(episode)})
-        for level, entries in by_level.items():
-            game = entries[0]["game"]
-            data = {"name": level.name, "title": level.title, "episodes": entries}
-            crumbs = [
-                (game, game in wins and links.game_page(game)),
-                (level.tier, (game, level.tier) in tiers and links.tier_page(game, level.tier)),
-            ]
-            self._folder.write_data(f"level-{digest(level.key)}.js", {**data, "crumbs": crumbs})
 
-    def _episode_file(self, episode: StoredEpisode) -> str:
-        game = self._games.get(episode.row.game)
-        drawing = self._drawings.get(episode.row.game)
-        stem = f"episode-{stamp(episode.key, episode.status, episode.updated, drawing)}"
-        name = f"{stem}.js"
-        if not self._folder.reuse(name):
-            self._folder.write_data(name, self._episode_data(episode, game, stem))
-        return name
+def _write_packs(reader: EpisodeReader, named: Mapping[str, Pack], folder: Folder) -> None:
+    """Episodes are drawn level by level, so that a game can reuse what it worked out for one.
 
-    def _episode_data(
-        self, episode: StoredEpisode, game: Game[Any] | None, stem: str
-    ) -> dict[str, Any]:
-        played = self._connection.execute(_TURNS, {"key": episode.key}).scalar_one()
-        level = self._record(LevelRecord, episode.level.key)
-        row = self._record(RowRecord, episode.row.key)
-        parts, calls = self._write_transcript(episode, stem)
-        turns = [
-            {
-                "answer": _answer_text(turn["answer"]),
-                "fallback": turn["fallback"],
-                "metrics": _known(turn["metrics"]),
-            }
-            for turn in played
-        ]
-        return {
-            **steps(game, level, row, played),
-            "turns": turns,
-            "parts": parts,
-            "calls": calls,
-            "metrics": _known(episode.metrics),
-            "problem": episode.problem,
-        }
+    They wait on disk for the rest of their pack, so that memory does not grow with the report.
+    """
 
-    def _write_transcript(
-        self, episode: StoredEpisode, stem: str
-    ) -> tuple[dict[int, str], dict[int, Any]]:
-        """Returns the file of each turn that went into a part, and the calls of the rest."""
-        parts: dict[int, str] = {}
-        pending: dict[int, Any] = {}
-        size = 0
-        found = self._connection.execute(_CALLS, {"key": episode.key}).mappings()
-        for turn, calls in groupby(map(dict, found), key=lambda call: call["turn"]):
-            pending[turn] = list(calls)
-            size += sum(map(_size, pending[turn]))
-            if size > PART_SIZE:
-                name = f"{stem}-{turn}.js"
-                self._folder.write_data(name, pending)
-                parts |= dict.fromkeys(pending, name)
-                pending, size = {}, 0
-        return parts, pending
+    def write_part(prefix: str, turn: int, calls: CallsByTurn) -> str:
+        folder.write_data(f"{prefix}-{turn}.js", calls)
+        return f"{prefix}-{turn}.js"
 
-    def _record(self, kind: type[LevelRecord | RowRecord], key: str) -> Any:
-        if (kind, key) not in self._records:
-            query = select(table(kind)).where(table(kind).c.key == key)
-            self._records[kind, key] = kind(**self._connection.execute(query).mappings().one())
-        return self._records[kind, key]
+    prefixes = {e: f"{stem}-{i}" for stem, pack in named.items() for i, e in enumerate(pack)}
+    spans: dict[StoredEpisode, tuple[int, int]] = {}
+    with folder.scratch_file() as waiting:
+        for episode in sorted(prefixes, key=lambda episode: episode.level.key):
+            data = reader.data(episode, partial(write_part, prefixes[episode]))
+            spans[episode] = waiting.tell(), waiting.write(as_json(data).encode())
+        for stem, pack in named.items():
+            # Each stays a string, so that a browser parses only the episode that is opened.
+            texts = {}
+            for episode in pack:
+                waiting.seek(spans[episode][0])
+                texts[digest(episode.key)] = waiting.read(spans[episode][1]).decode()
+            folder.write_data(f"{stem}.js", texts)
+
+
+def _write_index(
+    results: Results,
+    episodes: Sequence[StoredEpisode],
+    files: Mapping[StoredEpisode, str],
+    folder: Folder,
+) -> None:
+    """A level's id says which index file lists its episodes."""
+    games = {game.name: game for game in results.games}
+    by_level = grouped(episodes, lambda episode: digest(episode.level.key))
+    for number, ids in grouped(by_level, lambda id_: int(id_[:3], 16) % INDEX_FILES).items():
+        levels = {i: _level(by_level[i], games.get(by_level[i][0].row.game), files) for i in ids}
+        folder.write_data(f"levels-{number}.js", levels)
+
+
+def _level(
+    episodes: Sequence[StoredEpisode], game: GameResults | None, files: Mapping[StoredEpisode, str]
+) -> dict[str, Any]:
+    level, name = episodes[0].level, episodes[0].row.game
+    has_page = game and any(tier.name == level.tier for tier in game.tiers)
+    return {
+        "name": level.name,
+        "title": level.title,
+        "crumbs": [
+            (name, game and links.game_page(name)),
+            (level.tier, has_page and links.tier_page(name, level.tier)),
+        ],
+        "opening": [digest(episode.key) for episode in _opening(episodes)],
+        "episodes": [_entry(e, game.win if game else None) | {"file": files[e]} for e in episodes],
+    }
+
+
+def _opening(episodes: Sequence[StoredEpisode]) -> Sequence[StoredEpisode]:
+    """The best row of each model, and then anchors, other rows, repeats and aborted cases."""
+    models: set[str] = set()
+
+    def priority(episode: StoredEpisode) -> tuple[bool, ...]:
+        seen = episode.row.model in models
+        models.add(episode.row.model)
+        return not episode.is_done, episode.repeat > 1, seen
+
+    return sorted(episodes, key=priority)[:SIDE_BY_SIDE]
+
+
+def _entry(episode: StoredEpisode, win: str | None) -> dict[str, Any]:
+    repeat = f", repeat {episode.repeat}" if episode.repeat > 1 else ""
+    return {
+        "id": digest(episode.key),
+        "label": episode.row.label + repeat,
+        "outcome": in_words(episode.outcome or episode.status),
+        "won": episode.is_done and episode.outcome == win,
+        "mock": episode.row.is_mock,
+    }
+
+
+def _state(episode: StoredEpisode) -> tuple[object, ...]:
+    return episode.key, episode.status, episode.updated
 
 
 def _drawing(game: Game[Any]) -> tuple[int, str]:
@@ -132,31 +133,3 @@ def _replayable(results: Results) -> Iterator[StoredEpisode]:
             for entry in (*tier.entries, *tier.anchors):
                 yield from entry.episodes
     yield from (episode for episode in results.unfinished if episode.status == "aborted")
-
-
-def _entry(episode: StoredEpisode, win: str | None) -> dict[str, Any]:
-    repeat = f", repeat {episode.repeat}" if episode.repeat > 1 else ""
-    return {
-        "id": digest(episode.key),
-        "game": episode.row.game,
-        "label": episode.row.label + repeat,
-        "outcome": in_words(episode.outcome or episode.status),
-        "won": episode.status == "done" and episode.outcome == win,
-        "first": episode.repeat == 1 and not episode.row.is_anchor,
-        "mock": episode.row.kind == "mock",
-    }
-
-
-def _answer_text(answer: Any) -> str:
-    if answer is None:
-        return "none"
-    return answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
-
-
-def _known(metrics: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    return [(name, value) for name, value in metrics.items() if value is not None]
-
-
-def _size(call: Mapping[str, Any]) -> int:
-    prompt = sum(len(message["text"]) for message in call["messages"])
-    return prompt + len(call["text"]) + len(call["thinking"])

@@ -11,7 +11,8 @@ import jinja2
 
 from puzzlebench.report import links
 from puzzlebench.results import Figure, Flag
-from puzzlebench.results.formats import format_percent, format_seconds
+from puzzlebench.results.flags import readers
+from puzzlebench.results.formats import format_percent, format_seconds, format_usd, in_words
 from puzzlebench.study.text import counted
 
 _PLAIN_INTERVAL = re.compile(r"(<?[$\d.,]+)(%| s| min| h|) to (>?[$\d.,]+)\2")
@@ -29,12 +30,20 @@ def environment() -> jinja2.Environment:
     jinja.filters |= {
         "counted": counted,
         "date": _date,
+        "in_words": in_words,
+        "paragraphs": _paragraphs,
         "percent": format_percent,
         "seconds": format_seconds,
         "short_interval": _short_interval,
         "sort_value": _sort_value,
+        "usd": format_usd,
     }
-    jinja.globals |= {"Flag": Flag, "links": links, "version": version("puzzlebench")}
+    jinja.globals |= {
+        "Flag": Flag,
+        "links": links,
+        "readers": readers,
+        "version": version("puzzlebench"),
+    }
     return jinja
 
 
@@ -57,3 +66,7 @@ def _sort_value(figure: Figure) -> float | None:
 
 def _date(seconds: float) -> str:
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def _paragraphs(text: str) -> list[str]:
+    return [paragraph for paragraph in re.split(r"\n\s*\n", text) if paragraph.strip()]

@@ -53,6 +53,8 @@ class Filters:
         wanted = (self.models, self.conditions, self.games, self.tiers if tier else ())
         own = (row.model, row.condition, row.game, tier)
         matches = (not names or name in names for names, name in zip(wanted, own, strict=True))
+        if self.selection is not None and tier and (row.key, tier) not in self.selection:
+            return False
         return all(matches) and (self.hidden or not row.hidden)
 
 

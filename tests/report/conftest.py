@@ -66,8 +66,8 @@ def store(tmp_path):
 def build(store, tmp_path):
     from puzzlebench.report import build_report
 
-    def build(registry=None) -> Path:
-        return build_report(store.database, registry or Registry(), tmp_path / "report").parent
+    def build(**options) -> Path:
+        return build_report(store.database, Registry(), tmp_path / "report", **options).parent
 
     return build
 

@@ -1,7 +1,9 @@
 """What the charts show, and that odd data can still be drawn."""
 
 import re
+from itertools import combinations
 from pathlib import Path
+from random import Random
 from xml.etree import ElementTree
 
 import pytest
@@ -10,11 +12,23 @@ from puzzlebench import report
 from puzzlebench.play.usage import usage_columns
 from puzzlebench.report.charts.draw import draw
 from puzzlebench.report.charts.palette import PALETTE, themed
-from puzzlebench.report.charts.spec import Axis, Bar, Bars, Dot, Lines, Point, Scatter, Series
+from puzzlebench.report.charts.placement import Box, place_labels
+from puzzlebench.report.charts.spec import (
+    Axis,
+    Bar,
+    Bars,
+    Chart,
+    Dot,
+    Lines,
+    Point,
+    Scatter,
+    Series,
+)
 from puzzlebench.report.game_charts import game_charts
 from puzzlebench.report.plotting import batches
+from puzzlebench.report.sweep import budget_sweep
 from puzzlebench.report.tables import leaderboard
-from puzzlebench.report.tier_charts import bar_charts, sweep_charts, trade_off_charts
+from puzzlebench.report.tier_charts import bar_charts, trade_off_charts
 from tests.results.store import HORIZON, SOLVED, column
 
 
@@ -23,15 +37,24 @@ def game_of(store):
 
 
 def by_title(charts):
-    return {chart.title: chart.spec for chart in charts}
+    return {chart.title.removesuffix(" by thinking budget"): chart.spec for chart in charts}
 
 
 def places(series):
     return [(point.x, point.y) for point in series.points]
 
 
+def drawing_of(spec):
+    return draw(spec if isinstance(spec, Chart) else Chart("", "", spec), salt="test")
+
+
+def on_first_tier(charts, store):
+    game = game_of(store)
+    return charts(game, game.tiers[0])
+
+
 def words(spec):
-    drawing = ElementTree.fromstring(draw(spec, salt="test"))
+    drawing = ElementTree.fromstring(drawing_of(spec))
     return ["".join(text.itertext()) for text in drawing.iterfind(".//{*}text")]
 
 
@@ -41,15 +64,18 @@ def test_bars_have_intervals_anchors_and_a_pattern_for_cloud(store):
     store.play(store.row("there", kind="paid"), "easy", [1, 0, 0, 0])
     store.play(store.row("stand-in", kind="mock"), "easy", [0, 0])
     store.play(store.anchor(), "easy", [1] * 4)
-    (chart,) = bar_charts(game_of(store).tiers[0])
+    (chart,) = on_first_tier(bar_charts, store)
     assert [(bar.label, bar.value) for bar in chart.spec.bars] == [
-        ("here/standard", 0.75),
-        ("there/standard", 0.25),
-        ("stand-in/standard [mock, other levels]", 0),
+        ("here/standard, n = 4", 0.75),
+        ("there/standard, n = 4", 0.25),
+        ("stand-in/standard [mock, other levels], n = 2", 0),
     ]
     assert chart.spec.bars[0].interval == pytest.approx((0.289, 0.966), abs=0.001)
     assert {"local", "cloud", "mock", "solver 100%", "75%"} < {*words(chart.spec)}
-    assert "<pattern" in draw(chart.spec, salt="test")
+    alone = " ".join(words(chart))
+    for needed in ("Solved: maze, easy", "n = 2 to 4 levels", "Thin lines are 95% intervals"):
+        assert needed in alone
+    assert "<pattern" in drawing_of(chart.spec)
 
 
 def test_a_sweep_joins_only_rows_that_differ_in_nothing_but_their_cap(store):
@@ -63,12 +89,12 @@ def test_a_sweep_joins_only_rows_that_differ_in_nothing_but_their_cap(store):
     ):
         metrics = {"solved": solved, "at_once": 0, "output_tokens": 10, "seconds": 2}
         store.play(store.row("thinker", name, settings=settings), "easy", [metrics])
-    charts = by_title(sweep_charts(game_of(store).tiers[0]))
+    charts = by_title(on_first_tier(budget_sweep, store).charts)
     titles = ["Solved", "At_once", "Tokens a call", "Cap hit", "Fallback", "Time a level"]
     assert list(charts) == titles
     assert [places(series) for series in charts["Solved"].series] == [[(0, 0), (1, 1)]]
     assert charts["Solved"].x.ticks == [(0, "2k"), (1, "8k")]
-    assert {"2k", "8k", "thinker"} < {*words(charts["Solved"])}
+    assert {"2k", "8k", "thinker [no thinking]"} < {*words(charts["Solved"])}
 
 
 def test_a_row_with_no_cost_is_not_plotted_as_free(store):
@@ -76,11 +102,26 @@ def test_a_row_with_no_cost_is_not_plotted_as_free(store):
     for model, cost, solved in (("local", None, 1), ("cheap", 0.01, 0), ("dear", 2, 0)):
         metrics = {"solved": solved, "cost": cost, "output_tokens": 100}
         store.play(store.row(model), "easy", [metrics])
-    charts = by_title(trade_off_charts(game_of(store).tiers[0]))
+    charts = by_title(on_first_tier(trade_off_charts, store))
     against_cost = charts["Solved against cost"]
-    assert [(dot.number, dot.point.x) for dot in against_cost.dots] == [(2, 0.01), (3, 2)]
+    assert [(dot.place, dot.point.x) for dot in against_cost.dots] == [("2", 0.01), ("3", 2)]
     assert "3: dear/standard" in words(against_cost)
     assert "2, 3" in words(charts["Solved against tokens"])
+
+
+def test_the_numbers_of_crowded_dots_neither_overlap_nor_leave_the_plot():
+    rng, area = Random(0), Box(160, 105, 320, 210)
+    for _ in range(20):
+        x, y = rng.choice([(5, 205), (315, 205), (160, 100), (315, 5)])
+        dots = [(x + rng.uniform(-5, 5), y + rng.uniform(-5, 5)) for _ in range(8)]
+        placed = place_labels([Box(*at, rng.choice([11, 17, 40]), 12) for at in dots], dots, area)
+        assert max(a.overlap(b) for a, b in combinations(placed, 2)) < 1
+        assert all(box.overlap(area) > box.width * box.height - 1 for box in placed)
+
+
+def test_equal_dots_share_one_short_label():
+    dots = [Dot(k, str(k + 1), "same", "mock", Point(10, k < 19)) for k in range(20)]
+    assert {"1\N{EN DASH}19", "20"} < {*words(Scatter(dots, Axis(scale="log"), Axis()))}
 
 
 def test_curves_across_tiers_horizon_and_calibration(store):
@@ -95,8 +136,8 @@ def test_curves_across_tiers_horizon_and_calibration(store):
     curve = charts["Horizon"].series[0].curve
     assert (curve[0][0], curve[-1][0]) == (4, 128)
     assert 20 < next(length for length, rate in curve if rate < 0.5) < 26
-    assert "calibrated" in words(charts["Calibration"])
-    assert any(word.startswith("model/standard: 22.6") for word in words(charts["Horizon"]))
+    assert {"perfectly calibrated", "model/standard; n = 1, 2"} < {*words(charts["Calibration"])}
+    assert any(word.startswith("model/standard: horizon 22.6") for word in words(charts["Horizon"]))
 
 
 def test_equal_ranks_get_letters_by_which_other_rows_name_them(store):
@@ -125,12 +166,12 @@ ODD = "_$x^2$\0\x1b 模型"
         Bars([Bar(ODD, "local", 0, None, "0")], Axis(ODD)),
         Bars([Bar(ODD + "x" * 500, "subscription", -3, (-5, 1), "-3")], Axis()),
         Lines([Series(ODD, [Point(7, 0)], [])], Axis(scale="log"), Axis()),
-        Scatter([Dot(1, ODD, "paid", Point(1e-9, 1e9))] * 2, Axis(scale="log"), Axis()),
+        Scatter([Dot(0, "1", ODD, "paid", Point(1e-9, 1e9))] * 2, Axis(scale="log"), Axis()),
     ],
 )
 def test_odd_names_and_figures_are_drawn_as_they_are(spec):
     assert any("_$x^2$" in word and "模型" in word for word in words(spec))
-    assert not re.search(r"#[0-9a-f]{6}\b", themed(draw(spec, salt="test")))
+    assert not re.search(r"#[0-9a-f]{6}\b", themed(drawing_of(spec)))
 
 
 def test_the_palette_is_the_style_sheets():

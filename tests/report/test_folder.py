@@ -146,15 +146,16 @@ def test_a_second_build_waits_and_then_sees_the_latest_results(store, row, build
 def test_every_link_leads_to_a_file_in_the_folder(played):
     pages = [played.report / "index.html", *played.report.glob(f"{FILES}/[gtr]*.html")]
     assert len(pages) == 11
+    index = "".join(path.read_text() for path in played.report.glob(f"{FILES}/levels-*"))
     for page in pages:
         text = page.read_text()
         for target in re.findall(
-            r'<(?:a|link|script)\b[^>]* (?:href|src)="(?!data:)([^"#]+)', text
+            r'<(?:a|link|script)\b[^>]* (?:href|src)="(?!data:)([^"#?]+)', text
         ):
             assert (page.parent / target).resolve().is_relative_to(played.report.resolve())
             assert (page.parent / target).is_file(), target
         for level in re.findall(r"#level=(\w+)", text):
-            assert (played.report / FILES / f"level-{level}.js").is_file()
+            assert f'"{level}":' in index
 
 
 def test_an_edit_to_a_games_drawing_shows_in_the_next_report(played, bench):
@@ -163,5 +164,5 @@ def test_an_edit_to_a_games_drawing_shows_in_the_next_report(played, bench):
     plugin.write_text(plugin.read_text().replace('"free"', '"vacant"'))
     bench.cli("report").ok()
     episodes = "".join(path.read_text() for path in bench.folder.glob(f"reports/{FILES}/episode*"))
-    assert '"vacant"' in episodes
-    assert '"free"' not in episodes
+    assert '"vacant\\"' in episodes
+    assert '"free\\"' not in episodes

@@ -21,7 +21,8 @@ def test_a_run_ends_with_the_path_of_a_report_of_all_its_games(played, reader):
     assert page.locator("h2 a").all_text_contents() == ["countdown", "nonogram", "sokoban", "stack"]
     expect(page.locator(".banner")).to_contain_text("Mock data")
     assert not [name for name in reader.loaded if name.startswith(("episode", "level"))]
-    expect(page.locator("#in-progress")).to_contain_text("10x10: 6")
+    expect(page.locator(".unranked")).to_contain_text("10x10: 6")
+    assert page.locator("#in-progress").count() == 0
     assert sorted(names(page.locator("#matrix"))) == [HOSTILE, "doubtful", "garbled", "perfect"]
 
 
@@ -60,7 +61,16 @@ def test_a_game_with_no_win_ranks_on_its_error_and_sorts_by_number(played, reade
 def test_a_leaderboard_has_each_tiers_own_rank_and_the_brief_columns(played, reader):
     table = reader.open(played.report, "stack").locator("table.results")
     headings = table.locator("thead button").all_text_contents()
-    assert headings[2:9] == ["Blocks", "n", "Fallback", "Cap hit", "endless", "guess", "Tallest"]
+    assert headings[2:9] == [
+        "Blocks",
+        "n",
+        "Fallback",
+        "Cap hit",
+        "Time a level",
+        "endless",
+        "guess",
+    ]
+    assert "Tallest" in headings
     row = names(table).index("perfect")
     assert [reader.column(table, name)[row] for name in ("Blocks", "guess")] == ["250.0", "0.0"]
 

@@ -17,11 +17,11 @@ class Drawn:
 
 def drawn(folder: Folder, chart: Chart) -> Drawn:
     """The chart's file, drawn only if no earlier build left it."""
-    name = f"chart-{stamp(chart.spec)}.svg"
+    name = f"chart-{stamp(chart)}.svg"
 
     def make() -> str:
         from puzzlebench.report.charts.draw import draw
 
-        return draw(chart.spec, salt=name)
+        return draw(chart, salt=name)
 
     return Drawn(name, Markup(themed(folder.cached(name, make))))

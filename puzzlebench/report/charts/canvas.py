@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from puzzlebench.report.charts.palette import PALETTE
-from puzzlebench.report.charts.spec import Axis
+from puzzlebench.report.charts.spec import Axis, Chart
 
 POINTS_AN_INCH = 72
 WIDTH = 390
@@ -21,6 +21,9 @@ FONT = 11
 LINE = 14
 LETTER = 5.9  # a generous mean width, since the reader's browser chooses the font
 _KEY_HANDLE = 46
+_MARGIN = 4
+_NOTE_FONT = 9.5
+_HEADING_FONT = 12
 
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -57,10 +60,11 @@ Key = Sequence[tuple[Artist, str]]
 
 
 class Canvas:
-    """One plot, with its `top_key` over it and its `key` under it."""
+    """One plot, with the chart's heading, its note and `top_key` over it, and `key` under it."""
 
     def __init__(
         self,
+        chart: Chart,
         *,
         height: float,
         key: Key = (),
@@ -68,11 +72,14 @@ class Canvas:
         width: float = WIDTH,
         left: float = 56,
         right: float = 18,
+        below: float = 44,
     ) -> None:
         self.figure = Figure(dpi=POINTS_AN_INCH)
-        bottom = self._add_key(key, 0, width) + 44
+        bottom = self._add_key(key, 0, width) + below
         total = bottom + height + 8
         total += self._add_key(top_key, total, width)
+        total += self._add_text(chart.note, total, width, _NOTE_FONT, color=PALETTE["muted"])
+        total += self._add_text(chart.heading, total, width, _HEADING_FONT, weight="bold")
         self.figure.set_size_inches(width / POINTS_AN_INCH, total / POINTS_AN_INCH)
         across = width - left - right
         self.axes = self.figure.add_axes(
@@ -86,6 +93,14 @@ class Canvas:
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         FigureCanvasSVG(self.figure).print_svg(out, metadata=metadata)  # type: ignore[no-untyped-call]
         return out.getvalue()
+
+    def _add_text(self, text: str, bottom: float, width: float, size: float, **look: Any) -> float:
+        """Returns its height."""
+        lines = wrapped(text, (width - 2 * _MARGIN) * FONT / size, max_lines=12).splitlines()
+        for number, line in enumerate(reversed(lines)):
+            at = _MARGIN / POINTS_AN_INCH, (bottom + 6 + 1.25 * size * number) / POINTS_AN_INCH
+            self.figure.text(*at, line, size=size, transform=self.figure.dpi_scale_trans, **look)
+        return 1.25 * size * len(lines) + 5
 
     def _add_key(self, key: Key, bottom: float, width: float) -> float:
         """In as many columns as fit. Returns its height."""
@@ -107,10 +122,10 @@ class Canvas:
         return height
 
 
-def wrapped(label: str, width: float) -> str:
-    """At most three lines of printable text: XML has no way to write a control character."""
+def wrapped(label: str, width: float, max_lines: int = 6) -> str:
+    """Lines of printable text, since XML has no way to write a control character."""
     printable = "".join(letter if letter.isprintable() else " " for letter in label)
-    return textwrap.fill(printable, int(width / LETTER), max_lines=3, placeholder="…")
+    return textwrap.fill(printable, int(width / LETTER), max_lines=max_lines, placeholder="…")
 
 
 def style_axis(target: MatplotlibAxis, axis: Axis) -> None:
@@ -119,7 +134,9 @@ def style_axis(target: MatplotlibAxis, axis: Axis) -> None:
     target.set_minor_locator(NullLocator())
     if axis.ticks:
         room = (WIDTH - 80) / len(axis.ticks)
-        target.set_ticks([at for at, _ in axis.ticks], [wrapped(t, room) for _, t in axis.ticks])
+        target.set_ticks([at for at, _ in axis.ticks], [wrapped(t, room, 2) for _, t in axis.ticks])
+    elif axis.scale == "none":
+        target.set_ticks([0, 1], ["", ""])
     elif axis.scale == "percent":
         target.set_ticks([0, 0.25, 0.5, 0.75, 1], ["0%", "25%", "50%", "75%", "100%"])
     else:

@@ -22,7 +22,9 @@ from puzzlebench.report.charts.canvas import (
     wrapped,
 )
 from puzzlebench.report.charts.palette import PALETTE
-from puzzlebench.report.charts.spec import Axis, Bars, Lines, Point, Reference, Scatter, Spec
+from puzzlebench.report.charts.placement import Box, Place, place_labels
+from puzzlebench.report.charts.spec import Axis, Bars, Chart, Lines, Point, Reference, Scatter
+from puzzlebench.report.places import spans
 
 # Where a model ran: its colour, and the hatch and marker that say the same without colour.
 _CLOUD = ("cloud", PALETTE["orange"], "////", "s")
@@ -30,6 +32,7 @@ _KINDS = {
     "local": ("local", PALETTE["blue"], "", "o"),
     "paid": _CLOUD,
     "subscription": _CLOUD,
+    "person": ("person", PALETTE["green"], "....", "^"),
     "mock": ("mock", PALETTE["purple"], "", "D"),  # its label says so too
 }
 _SERIES = (
@@ -44,51 +47,58 @@ _DASHES = ((0, (5, 3)), (0, (1, 2)), (0, (6, 2, 1, 2)), (0, (10, 3)), (0, (2.5, 
 _BAR = 11
 _TINT = 0.7  # of a bar, so that its interval stands out in either theme
 _NARROW = 340
+_NUMBER_LINE = 12
 
 
-def draw(spec: Spec, salt: str) -> str:
+def draw(chart: Chart, salt: str) -> str:
     """The chart as an SVG file, whatever the user's own matplotlib settings."""
     style = matplotlib.style.context(["default", STYLE, {"svg.hashsalt": salt}])
     with style, warnings.catch_warnings():
         # Text stays text, so the browser's fonts matter and matplotlib's do not.
         warnings.filterwarnings("ignore", "Glyph .* missing")
+        spec = chart.spec
         if isinstance(spec, Bars):
-            return _bars(spec).svg()
-        return (_lines(spec) if isinstance(spec, Lines) else _scatter(spec)).svg()
+            return _bars(chart, spec).svg()
+        return (_lines(chart, spec) if isinstance(spec, Lines) else _scatter(chart, spec)).svg()
 
 
-def _bars(spec: Bars) -> Canvas:
+def _bars(chart: Chart, spec: Bars) -> Canvas:
     """Each label stands over its bar, which leaves room for a long name on a narrow screen."""
-    labels = [wrapped(bar.label, WIDTH - 50) for bar in spec.bars]
-    centres, height = [], 0.0
-    for label in labels:
-        height += LINE * (label.count("\n") + 1) + _BAR + 7
+    labels = [wrapped(bar.label, WIDTH - 20) for bar in spec.bars]
+    headings = [wrapped(bar.heading, WIDTH - 20) for bar in spec.bars]
+    tops, centres, height = [], [], 0.0
+    for heading, label in zip(headings, labels, strict=True):
+        tops.append(height)
+        height += (LINE + 2) * len(heading.splitlines()) + LINE * (label.count("\n") + 1) + _BAR + 7
         centres.append(height - _BAR)
     kinds = dict.fromkeys(_KINDS[bar.kind] for bar in spec.bars)
     key = [(Patch(fc=(colour, _TINT), hatch=hatch), name) for name, colour, hatch, _ in kinds]
     top_key = [*key, *_reference_key(spec.references)]
-    canvas = Canvas(height=height, top_key=top_key, left=12, right=58)
+    below = 6 if spec.axis.scale == "none" else 44
+    canvas = Canvas(chart, height=height, top_key=top_key, left=12, right=58, below=below)
     axes = canvas.axes
     halo = {"fc": PALETTE["surface"], "lw": 0, "pad": 0.5}
-    for bar, label, y in zip(spec.bars, labels, centres, strict=True):
+    for bar, heading, label, top, y in zip(spec.bars, headings, labels, tops, centres, strict=True):
         _, colour, hatch, _ = _KINDS[bar.kind]
         axes.barh(y, bar.value, _BAR, fc=(colour, _TINT), hatch=hatch)
         if bar.interval:
             axes.plot(bar.interval, (y, y), "|-", c=PALETTE["ink"], lw=1.1, ms=6, clip_on=False)
         across = axes.get_yaxis_transform()
+        if heading:
+            axes.text(0, top + 2, heading, transform=across, va="top", weight="bold", bbox=halo)
         axes.text(0, y - _BAR * 0.7, label, transform=across, va="bottom", bbox=halo)
         axes.text(1.02, y, bar.text, transform=across, va="center", weight="bold")
     for reference, look in _reference_looks(spec.references):
         axes.axvline(reference.value, clip_on=False, **look)
     axes.set(ylim=(height, 0), yticks=[])
-    if spec.axis.scale == "percent":
+    if spec.axis.scale in ("percent", "none"):
         axes.set_xlim(0, 1)
     style_axis(axes.xaxis, spec.axis)
     axes.grid(axis="x")
     return canvas
 
 
-def _lines(spec: Lines) -> Canvas:
+def _lines(chart: Chart, spec: Lines) -> Canvas:
     looks: list[dict[str, Any]] = [
         {"color": PALETTE[colour], "marker": marker, "ms": 5.5, "lw": 1.6}
         for colour, marker in _SERIES
@@ -99,8 +109,9 @@ def _lines(spec: Lines) -> Canvas:
     key = [(Line2D([], [], **look), series.label) for series, look in pairs if series.points]
     if spec.diagonal:
         key.append((Line2D([], [], c=PALETTE["grey"], lw=1), spec.diagonal))
+    key += _reference_key(spec.references)
     width, height = (_NARROW, 140) if spec.narrow else (WIDTH, 190)
-    canvas = Canvas(key=key, height=height, width=width)
+    canvas = Canvas(chart, key=key, height=height, width=width)
     axes = canvas.axes
     _set_scales(axes, spec.x, spec.y)
     for index, (series, look) in enumerate(pairs):
@@ -115,16 +126,16 @@ def _lines(spec: Lines) -> Canvas:
             axes.plot(*zip(*series.curve, strict=True), c=look["color"], ls=look["ls"], lw=1.6)
     if spec.diagonal:
         axes.plot((0, 1), (0, 1), c=PALETTE["grey"], lw=1, zorder=1)
-    _finish(axes, spec.x, spec.y)
+    _finish(axes, spec.x, spec.y, spec.references)
     return canvas
 
 
-def _scatter(spec: Scatter) -> Canvas:
+def _scatter(chart: Chart, spec: Scatter) -> Canvas:
     """Dots carry numbers and the key their names, since thirty names would bury the plot."""
     kinds = dict.fromkeys(_KINDS[dot.kind] for dot in spec.dots)
     key = [*((_dot(kind), kind[0]) for kind in kinds), *_reference_key(spec.references)]
-    names = [(_dot(_KINDS[dot.kind]), f"{dot.number}: {dot.label}") for dot in spec.dots]
-    canvas = Canvas(top_key=key, key=names, height=210)
+    names = [(_dot(_KINDS[dot.kind]), f"{dot.place}: {dot.label}") for dot in spec.dots]
+    canvas = Canvas(chart, top_key=key, key=names, height=210)
     axes = canvas.axes
     _set_scales(axes, spec.x, spec.y)
     for kind in kinds:
@@ -138,19 +149,31 @@ def _scatter(spec: Scatter) -> Canvas:
 
 
 def _number_dots(axes: Axes, spec: Scatter) -> None:
-    """Dots that nearly coincide share one label."""
-    groups: list[tuple[Point, list[str]]] = []
-    for dot in spec.dots:
-        at = axes.transData.transform((dot.point.x, dot.point.y))
-        for point, numbers in groups:
-            if math.dist(at, axes.transData.transform((point.x, point.y))) < 2 * LETTER:
-                numbers.append(str(dot.number))
-                break
-        else:
-            groups.append((dot.point, [str(dot.number)]))
-    for point, numbers in groups:
-        text = wrapped(", ".join(numbers), 70)
-        axes.annotate(text, (point.x, point.y), (4, 4), textcoords="offset points", size=9.5)
+    """Dots that nearly coincide share one label. A label that had to move away has a line."""
+    places = [tuple(axes.transData.transform((d.point.x, d.point.y))) for d in spec.dots]
+    groups: dict[Place, dict[int, str]] = {}
+    for dot, at in zip(spec.dots, places, strict=True):
+        shared = next((other for other in groups if math.dist(at, other) < LETTER), at)
+        groups.setdefault(shared, {})[dot.index] = dot.place
+    texts = [wrapped(spans(group), 100, max_lines=20).splitlines() for group in groups.values()]
+    wanted = [
+        Box(*at, LETTER * max(map(len, lines)) + 5, _NUMBER_LINE * len(lines))
+        for at, lines in zip(groups, texts, strict=True)
+    ]
+    left, bottom, width, height = axes.bbox.bounds
+    area = Box(left + width / 2, bottom + height / 2, width + 16, height + 16)
+    to_data = axes.transData.inverted().transform
+    for at, lines, box in zip(groups, texts, place_labels(wanted, places, area), strict=True):
+        axes.annotate(
+            "\n".join(lines),
+            to_data(at),
+            to_data(box[:2]),
+            size=9.5,
+            ha="center",
+            va="center",
+            bbox={"fc": PALETTE["surface"], "lw": 0, "pad": 0.3},
+            arrowprops={"arrowstyle": "-", "color": PALETTE["muted"], "lw": 0.5, "shrinkA": 0},
+        )
 
 
 def _dot(kind: tuple[str, str, str, str]) -> Line2D:

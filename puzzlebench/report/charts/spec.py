@@ -10,7 +10,8 @@ MAX_SERIES = 6  # more lines than this cannot be told apart, so they go in a fur
 @dataclass(frozen=True)
 class Axis:
     label: str = ""
-    scale: Literal["linear", "log", "percent"] = "linear"  # percent runs from 0 to 1
+    # "percent" runs from 0 to 1, and so does "none", which is not drawn.
+    scale: Literal["linear", "log", "percent", "none"] = "linear"
     ticks: Sequence[tuple[float, str]] = ()
 
 
@@ -19,6 +20,7 @@ class Point:
     x: float
     y: float
     interval: tuple[float, float] | None = None  # of y
+    n: int = 0  # the levels behind it
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Bar:
     value: float
     interval: tuple[float, float] | None
     text: str
+    heading: str = ""  # over this bar and those that follow it
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Dot:
-    number: int
+    index: int  # of its row in the table
+    place: str
     label: str
     kind: str
     point: Point
@@ -67,6 +71,7 @@ class Lines:
     y: Axis
     diagonal: str = ""  # the label of the line y = x, if it is to be drawn
     narrow: bool = False
+    references: Sequence[Reference] = ()
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,13 @@ Spec = Bars | Lines | Scatter
 
 @dataclass(frozen=True)
 class Chart:
+    """The title and the note are drawn into the chart, so that its file can stand alone."""
+
     title: str
-    note: str
+    note: str  # n, and what the lines are
     spec: Spec
+    subject: str = ""  # the game and the tier
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title}: {self.subject}" if self.subject else self.title

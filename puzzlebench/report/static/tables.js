@@ -1,4 +1,4 @@
-// Sorting and filtering of tables, and the choice of two rows to compare.
+// Sorting, filtering and choice of columns in tables, and the choice of two rows to compare.
 "use strict";
 
 function sortBy(heading) {
@@ -26,22 +26,31 @@ function filterBy(input) {
     row.hidden = !words.every((word) => row.dataset.filter.toLowerCase().includes(word));
   }
   const shown = rows.filter((row) => !row.hidden).length;
-  markOverflow(section.querySelector(".scroll"));
   section.querySelector("output").textContent = `${words.length ? `${shown} of ` : ""}${rows.length} rows`;
 }
 
-function setUpComparison(section) {
-  const verdicts = JSON.parse(section.querySelector("script").textContent);
-  const choices = [...section.querySelectorAll("select")];
-  function show() {
-    const [i, j] = choices.map((select) => Number(select.value)).sort((a, b) => a - b);
-    const none = i === j ? "Choose two different rows." : "These rows have no level in common.";
-    const [sentence, figures] = verdicts[`${i},${j}`] ?? [none, ""];
-    section.querySelector(".verdict strong").textContent = sentence;
-    section.querySelector(".verdict small").textContent = figures;
-  }
-  section.addEventListener("change", show);
-  show();
+function showColumn(box) {
+  const section = box.closest("section");
+  const heading = section.querySelector(`th[data-column="${box.dataset.column}"]`);
+  for (const row of heading.closest("table").rows) row.cells[heading.cellIndex].hidden = !box.checked;
+}
+
+// "Show all" ticks every column's box, and is itself ticked while they all are.
+function linkColumnBoxes(changed) {
+  const tools = changed.closest(".tools");
+  const all = tools.querySelector("[data-all]");
+  const boxes = [...tools.querySelectorAll("[data-column]")];
+  if (changed === all) for (const box of boxes) box.checked = all.checked;
+  all.checked = boxes.every((box) => box.checked);
+}
+
+function showVerdict(section) {
+  section.verdicts ??= JSON.parse(section.querySelector("script").textContent);
+  const [a, b] = [...section.querySelectorAll("select")].map((select) => select.value);
+  const none = a && b && a !== b ? "These rows have no level in common." : "Choose two different rows.";
+  const [sentence, figures] = section.verdicts[`${a},${b}`] ?? [none, ""];
+  section.querySelector(".verdict strong").textContent = sentence;
+  section.querySelector(".verdict small").textContent = figures;
 }
 
 // A table fades out where it goes on, since some systems hide scroll bars.
@@ -50,6 +59,41 @@ function markOverflow(box) {
   box.classList.toggle("taller", box.scrollTop + box.clientHeight < box.scrollHeight - 2);
 }
 
+// On a phone each row is a card, in which every figure needs its heading beside it.
+function labelCells(table) {
+  const labels = [...table.tHead.rows[0].cells].map((cell) => (cell.lastElementChild ?? cell).textContent);
+  for (const row of table.querySelectorAll("tbody tr")) {
+    labels.forEach((label, index) => { row.cells[index].dataset.label = label; });
+  }
+}
+
+// The page keeps the reader's choices in the history entry. A browser would restore the controls
+// alone after Back, and leave the tables and the verdict as they first were.
+const controls = [...document.querySelectorAll(".tools input, .tools select")];
+const stateOf = (control) => (control.type === "checkbox" ? "checked" : "value");
+
+function saveChoices() {
+  history.replaceState(controls.map((control) => control[stateOf(control)]), "");
+}
+
+function applyChoices() {
+  document.querySelectorAll("input[type=search]").forEach(filterBy);
+  document.querySelectorAll("input[data-column]").forEach(showColumn);
+  document.querySelectorAll("#compare").forEach(showVerdict);
+  document.querySelectorAll(".scroll").forEach(markOverflow);
+}
+
+if (history.state?.length === controls.length) {
+  controls.forEach((control, index) => { control[stateOf(control)] = history.state[index]; });
+}
+for (const control of controls) {
+  control.addEventListener("input", () => {
+    if (control.type === "checkbox") linkColumnBoxes(control);
+    applyChoices();
+    saveChoices();
+  });
+}
+window.addEventListener("hashchange", saveChoices);
 for (const box of document.querySelectorAll(".scroll")) {
   box.addEventListener("scroll", () => markOverflow(box));
   new ResizeObserver(() => markOverflow(box)).observe(box);
@@ -57,7 +101,5 @@ for (const box of document.querySelectorAll(".scroll")) {
 for (const button of document.querySelectorAll("th[data-first] button")) {
   button.addEventListener("click", () => sortBy(button.parentElement));
 }
-for (const input of document.querySelectorAll("input[type=search]")) {
-  input.addEventListener("input", () => filterBy(input));
-}
-document.querySelectorAll("#compare").forEach(setUpComparison);
+document.querySelectorAll("table.results").forEach(labelCells);
+applyChoices();

@@ -23,14 +23,20 @@ function textSection(title, text, opened) {
 function drawCall(call, opened) {
   const facts = [
     call.attempt > 1 && `attempt ${call.attempt}, after an unreadable reply`,
-    call.output_tokens !== null && counted(call.output_tokens, "output token"),
-    `${number(call.seconds)} s`,
+    "output_tokens" in call && counted(call.output_tokens, "output token"),
+    call.batch_key ? "batched" : `${number(call.seconds)} s`,
     STOPS[call.stop_reason],
+    call.refusal && `category: ${call.refusal}`,
+    call.served_model && `served by ${call.served_model}`,
   ];
-  if (call.failure) return html("p", { class: "note" }, `A failed call, not scored: ${call.failure}`);
+  const prompt = textSection("Prompt", call.messages.map(({ role, text }) => `[${role}]\n${text}`).join("\n\n"), opened);
+  if (call.failure) {
+    return html("div", { class: "call" },
+      html("p", { class: "note" }, `A failed call, not scored: ${call.failure}`), call.messages.length > 0 && prompt);
+  }
   return html("div", { class: "call" },
     html("p", { class: "note" }, facts.filter(Boolean).join(" · ")),
-    textSection("Prompt", call.messages.map(({ role, text }) => `[${role}]\n${text}`).join("\n\n"), opened),
+    prompt,
     call.thinking && textSection("Thinking", call.thinking, opened),
     textSection("Reply", call.text, opened));
 }
@@ -46,7 +52,7 @@ async function drawTurn(episode, turnNumber, opened) {
   const turn = episode.turns[turnNumber - 1];
   const part = episode.parts[turnNumber] ? await load(episode.parts[turnNumber]) : episode.calls;
   const calls = (part[turnNumber] ?? []).map((call) => drawCall(call, opened));
-  if (!turn) return [html("h3", {}, "No turn was played"), ...calls];
+  if (!turn) return [html("h3", {}, turnNumber > 1 ? `Turn ${turnNumber} was never played` : "No turn was played"), ...calls];
   return [
     html("h3", {}, `Turn ${turnNumber} of ${episode.turns.length} `,
       turn.fallback && html("span", { class: "flag" }, "fallback: no reply could be read")),

@@ -36,7 +36,7 @@ def build_report(
     # The snapshot is taken once the folder is ours, so the last build has the latest results.
     with open_folder(folder) as out:
         with database.read() as connection:
-            results = load_results(connection, filters=filters)
+            results = load_results(connection, filters=filters, public=public)
             described = manifest(connection, filters, public)
             if not public:
                 write_replays(connection, registry.games, results, out)

@@ -12,7 +12,12 @@ from puzzlebench.results.calls import CallGroup, load_call_groups, refusal_categ
 from puzzlebench.results.filters import NO_FILTERS, Filters, anchor_filter, episode_filter, run_keys
 from puzzlebench.results.grouping import grouped
 from puzzlebench.results.labels import labelled
-from puzzlebench.results.private_sets import concealed_rules, concealed_title, set_names
+from puzzlebench.results.privacy import (
+    concealed_rules,
+    concealed_title,
+    set_names,
+    without_free_text,
+)
 from puzzlebench.results.records import Probe, Row, Run, StoredEpisode, StoredLevel
 from puzzlebench.results.repeats import needs_votes, vote
 from puzzlebench.results.spending import Spending, spending_of
@@ -43,11 +48,15 @@ class Results:
 
 
 def load_results(
-    connection: Connection, row_keys: Collection[str] | None = None, filters: Filters = NO_FILTERS
+    connection: Connection,
+    row_keys: Collection[str] | None = None,
+    filters: Filters = NO_FILTERS,
+    public: bool = False,
 ) -> Results:
     """Reads the results that match the filters, with the anchors that go with them.
 
     `row_keys` narrows them to those rows, which are then shown even if they are hidden.
+    For `public`, see `load_rows`.
     """
     if row_keys is not None:
         filters = replace(filters, hidden=True)
@@ -55,7 +64,7 @@ def load_results(
     if row_keys is not None:
         chosen &= _EPISODES.c.row_key.in_(row_keys)
     calls = load_call_groups(connection, chosen)
-    rows = _with_calls(load_rows(connection), calls)
+    rows = _with_calls(load_rows(connection, public), calls)
     episodes = _episodes(connection, rows, chosen, anchor_filter(filters))
     runs = _runs(connection, filters)
     not_begun = {
@@ -82,11 +91,16 @@ def load_results(
     )
 
 
-def load_rows(connection: Connection) -> dict[str, Row]:
-    """Every row by key, labelled, and with an alias in place of a private set's name."""
-    stored = _values(connection, schema.RowRecord, Row)
-    rows = labelled(replace(row, rules=concealed_rules(row.rules)) for row in stored)
-    return {row.key: row for row in rows}
+def load_rows(connection: Connection, public: bool = False) -> dict[str, Row]:
+    """Every row by key, labelled, and with an alias in place of a private set's name.
+
+    `public` rows also have hashes in place of any free text in their options and labels.
+    """
+    rows = _values(connection, schema.RowRecord, Row)
+    rows = [replace(row, rules=concealed_rules(row.rules)) for row in rows]
+    if public:
+        rows = [replace(row, options=without_free_text(row.options)) for row in rows]
+    return {row.key: row for row in labelled(rows)}
 
 
 def load_levels(connection: Connection) -> dict[str, StoredLevel]:

@@ -1,7 +1,6 @@
 """Describes a study so that a reader can repeat it. docs/publishing.md lists the fields."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -20,7 +19,6 @@ _EPISODES = schema.table(schema.EpisodeRecord)
 _LEVELS = schema.table(schema.LevelRecord)
 _CALLS = schema.table(schema.CallRecord)
 _RUNS = schema.table(schema.RunRecord)
-_ONE_WORD = re.compile(r"[\w.+-]{0,40}")
 
 Json = dict[str, Any]
 
@@ -33,7 +31,7 @@ def manifest(
     A `public` manifest gives hashes in place of the prompts and of any other free text.
     """
     chosen = episode_filter(connection, filters) & (_EPISODES.c.status == "done")
-    rows = load_rows(connection)
+    rows = load_rows(connection, public)
     served = _served_models(connection, chosen)
     level_lists: dict[tuple[Any, ...], int] = {}
     described = [
@@ -68,18 +66,9 @@ def _row(row: Row, public: bool) -> Json:
         "weights": row.weights,
         "settings": dict(row.settings),
         "notes": list(row.notes),
-        "options": _without_free_text(row.options) if public else dict(row.options),
+        "options": dict(row.options),
         "prompt": None if row.is_anchor else prompt if public else {**prompt, **row.prompt},
     }
-
-
-def _without_free_text(value: Any) -> Any:
-    """A provider's options can hold a system prompt, a scripted reply or a private address."""
-    if isinstance(value, Mapping):
-        return {key: _without_free_text(item) for key, item in value.items()}
-    if isinstance(value, list) or (isinstance(value, str) and not _ONE_WORD.fullmatch(value)):
-        return {"hash": digest(value)}
-    return value
 
 
 def _levels(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> Sequence[Any]:

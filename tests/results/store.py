@@ -81,13 +81,15 @@ class Store:
             for position, result in enumerate(results, first)
         ]
 
-    def episode(self, row, tier, position, result=1, *, level_set="v1", game="maze", **fields):
+    def episode(
+        self, row, tier, position, result=1, *, level_set="v1", game="maze", title="", **fields
+    ):
         level = f"{game}-{level_set}-{tier}-{position}"
         if level not in self._levels:
             self._levels.add(level)
             name = f"{tier}-{position:03}"
             place = {"game": game, "tier": tier, "position": position}
-            self.add(schema.LevelRecord, key=level, name=name, title="", data=[], **place)
+            self.add(schema.LevelRecord, key=level, name=name, title=title, data=[], **place)
         metrics = {**PLAIN, **(result if isinstance(result, dict) else {"solved": bool(result)})}
         done = fields.get("status", "done") == "done"
         values = {

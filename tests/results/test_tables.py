@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from puzzlebench.report.tables import compared_pairs, tier_lines
 from puzzlebench.results import Flag, load_results
 from puzzlebench.results.formats import format_percent, format_seconds, format_usd
-from puzzlebench.results.private_sets import alias
+from puzzlebench.results.privacy import alias
 from puzzlebench.stats.intervals import rate_interval
 from puzzlebench.store import schema
 from tests.results.store import COLUMNS, SOLVED, column

@@ -3,7 +3,7 @@
 import pytest
 
 from puzzlebench.results import Flag
-from puzzlebench.results.private_sets import alias, concealed_title
+from puzzlebench.results.privacy import alias, concealed_title
 from puzzlebench.store import schema
 from tests.results.store import COLUMNS, SCORE, column
 

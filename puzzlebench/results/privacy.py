@@ -1,11 +1,17 @@
-"""Keeps the name of a level `set` out of results, since the name alone generates every level."""
+"""What results keep back: always the name of a level `set`, and in public any free text.
+
+A set's name alone generates every one of its levels, the unplayed ones too.
+"""
 
 import hashlib
 import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from puzzlebench.study.identity import digest
+
 _OPTION = "set"
+_ONE_WORD = re.compile(r"[\w.+-]{0,40}")
 
 
 def alias(name: object) -> str:
@@ -33,3 +39,12 @@ def concealed_title(title: str, names: Collection[str]) -> str:
             if found:
                 return concealed
     return title
+
+
+def without_free_text(value: Any) -> Any:
+    """Hashes the parts of a provider's options that could be a prompt, a reply or an address."""
+    if isinstance(value, Mapping):
+        return {key: without_free_text(item) for key, item in value.items()}
+    if isinstance(value, list) or (isinstance(value, str) and not _ONE_WORD.fullmatch(value)):
+        return {"hash": digest(value)}
+    return value

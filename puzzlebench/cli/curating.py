@@ -1,10 +1,11 @@
-"""`puzzlebench rows`, `hide`, `unhide`, `drop` and `merge`."""
+"""`puzzlebench rows`, `hide`, `unhide`, `drop`, `reopen` and `merge`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from puzzlebench.api import UserError
 from puzzlebench.cli.output import say
+from puzzlebench.engine import rereading
 from puzzlebench.results.formats import format_usd
 from puzzlebench.results.load import load_rows
 from puzzlebench.results.records import Row
@@ -19,6 +20,7 @@ from puzzlebench.store.curating import (
 from puzzlebench.store.database import Database, database_location
 from puzzlebench.store.merging import Merged, merge
 from puzzlebench.store.untouched import open_untouched
+from puzzlebench.study.registry import Registry
 from puzzlebench.study.text import counted
 
 _MONEY = {"mock": " of mock money", "subscription": " at list price"}
@@ -70,6 +72,31 @@ def drop(
         raise UserError("nothing was deleted. Give --yes to delete without being asked.")
     drop_rows(database, contents)
     say(f"Deleted {what}.")
+
+
+def reopen(
+    database: Database,
+    registry: Registry,
+    names: Sequence[str],
+    game: str | None,
+    *,
+    every: bool,
+    confirm: Callable[[str], bool],
+) -> None:
+    chosen = _named(names, _rows(database, game), every)
+    plan = rereading.plan_reopening(database, registry, [row.key for row in chosen])
+    episodes = counted(len(plan.first_misread), "episode")
+    question = (
+        f"Reopen {episodes} at the first reply that today's reader reads differently, "
+        f"and set aside {counted(plan.later_calls, 'later call')}?"
+    )
+    if plan.first_misread and not confirm(question):
+        raise UserError("nothing was reopened. Give --yes to reopen without being asked.")
+    rereading.reopen(database, plan)
+    if plan.first_misread:
+        say(f"Reopened {episodes}. Run the same benchmark again to finish what was reopened.")
+    else:
+        say("Today's reader reads every reply of these rows as it was read before.")
 
 
 def merge_into(db: str | None, other: str, open_ours: Callable[[], Database]) -> None:

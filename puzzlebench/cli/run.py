@@ -3,11 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from puzzlebench.cli.run_help import RUN_HELP
+
 _ALIASES = {"--db": "--bench-db", "--config": "--bench-config"}
 _PATH_OPTIONS = ("--bench-db", "--bench-config", "--bench-report")
 
 
 def run(arguments: Sequence[str]) -> int:
+    if {"-h", "--help"} & {*arguments}:
+        print(RUN_HELP, end="")
+        return 0
     import pytest
 
     words: list[str] = []

@@ -120,6 +120,7 @@ class _Merger:
         our_calls, their_calls = set(self._ours.scalars(query)), set(self._theirs.scalars(query))
         if not our_calls or not our_calls < their_calls:
             return False
+        self._ours.execute(sa.delete(_CALLS).where(its_calls))  # they may have repriced them
         self.copy(schema.CallRecord, its_calls)
         self.merged.calls += len(their_calls - our_calls)
         this = sa.update(_EPISODES).where(_EPISODES.c.key == theirs.key)

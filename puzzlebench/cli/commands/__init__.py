@@ -21,6 +21,7 @@ _GROUPS: dict[str, list[Callable[..., None]]] = {
         curating.drop,
         curating.merge,
         curating.rescore,
+        curating.reopen,
     ],
     "Work with puzzle files": [levels.solve, levels.generate],
 }

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from puzzlebench.cli.commands.options import Db, open_database
+from puzzlebench.cli.commands.options import ConfigPath, Db, config_if_sound, open_database
 from puzzlebench.cli.output import registry_with_complaints, say
 
 RowNames = Annotated[
@@ -18,6 +18,7 @@ OneGame = Annotated[
 Every = Annotated[
     bool, typer.Option("--all", help="Take every row that a name fits, not just one a game.")
 ]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 
 def rows(db: Db = None) -> None:
@@ -45,19 +46,18 @@ def drop(
     names: RowNames,
     game: OneGame = None,
     every: Every = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    yes: Yes = False,
     db: Db = None,
 ) -> None:
     """Delete rows with their episodes and calls, after asking."""
     from puzzlebench.cli import curating
 
-    confirm = (lambda _: True) if yes else _ask
-    curating.drop(open_database(db), names, game, every=every, confirm=confirm)
+    curating.drop(open_database(db), names, game, every=every, confirm=partial(_ask, yes))
 
 
-def _ask(question: str) -> bool:
+def _ask(yes: bool, question: str) -> bool:
     try:
-        return typer.confirm(question)
+        return yes or typer.confirm(question)
     except typer.Abort:  # Ctrl-C, or nobody to ask
         say()
         return False
@@ -73,11 +73,26 @@ def merge(
     merge_into(db, other, partial(open_database, db, create=True))
 
 
-def rescore(db: Db = None) -> None:
-    """Replay every stored episode with no model call, and recompute its metrics."""
+def rescore(db: Db = None, config: ConfigPath = None) -> None:
+    """Recompute metrics and costs from what is stored, with no model call."""
+    from puzzlebench.engine.repricing import reprice
     from puzzlebench.engine.rescore import rescore as rescore_all
 
-    tally = rescore_all(open_database(db), registry_with_complaints())
+    database, registry = open_database(db), registry_with_complaints()
+    if prices := config_if_sound(config, registry, "no price is corrected"):
+        for line in reprice(database, prices):
+            say(line)
+    tally = rescore_all(database, registry)
     for line in tally.lines():
         say(line)
     raise typer.Exit(1 if tally.failures else 0)
+
+
+def reopen(
+    names: RowNames, game: OneGame = None, every: Every = False, yes: Yes = False, db: Db = None
+) -> None:
+    """Let the next run play on from replies that are now read differently."""
+    from puzzlebench.cli import curating
+
+    database, registry = open_database(db), registry_with_complaints()
+    curating.reopen(database, registry, names, game, every=every, confirm=partial(_ask, yes))

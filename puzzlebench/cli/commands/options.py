@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from puzzlebench.cli.output import registry_with_complaints
+from puzzlebench.cli.output import complain, registry_with_complaints
 
 if TYPE_CHECKING:
     from puzzlebench.store.database import Database
     from puzzlebench.study.config import Config
+    from puzzlebench.study.registry import Registry
 
 Db = Annotated[
     str | None,
@@ -33,3 +34,20 @@ def read_config(path: Path | None, models: list[str] | None = None) -> "Config":
     from puzzlebench.study.config import ConfigFile, load_config
 
     return load_config(ConfigFile.read(path), registry_with_complaints(), models or ())
+
+
+def config_if_sound(path: Path | None, registry: "Registry", loss: str) -> "Config | None":
+    """For a command that can do without a config: a mistake in the default one is only a warning.
+
+    `loss` says what the command then leaves undone.
+    """
+    from puzzlebench.api import UserError
+    from puzzlebench.study.config import ConfigFile, load_config
+
+    try:
+        return load_config(ConfigFile.read(path), registry)
+    except UserError as problem:
+        if path:
+            raise
+        complain(f"{loss}: {problem}")
+        return None

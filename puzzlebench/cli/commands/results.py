@@ -18,7 +18,7 @@ from puzzlebench.cli.commands.filters import (
     RankMocks,
     filters_of,
 )
-from puzzlebench.cli.commands.options import Db, open_database
+from puzzlebench.cli.commands.options import ConfigPath, Db, config_if_sound, open_database
 from puzzlebench.cli.output import complain, registry_with_complaints, say
 
 _CANNOT_TELL = 2
@@ -39,8 +39,15 @@ class Format(StrEnum):
 
 
 def report(
-    db: Db = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write it.")] = Path("reports"),
+    public: Annotated[
+        bool, typer.Option("--public", help="Leave out every level, solution, prompt and reply.")
+    ] = False,
+    title: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Default: the config's report.title.")
+    ] = None,
+    config: ConfigPath = None,
+    db: Db = None,
     model: ByModel = None,
     condition: ByCondition = None,
     game: ByGame = None,
@@ -51,9 +58,15 @@ def report(
 ) -> None:
     """Write the HTML report."""
     from puzzlebench.report import build_report
+    from puzzlebench.study.config_keys import ReportKeys
 
+    database, registry = open_database(db), registry_with_complaints()
+    study = config_if_sound(config, registry, "the report has no title or introduction of yours")
+    heading = study.report if study else ReportKeys()
+    if title:
+        heading = heading.model_copy(update={"title": title})
     filters = filters_of(model, condition, game, tier, run, hidden, rank_mocks)
-    index = build_report(open_database(db), registry_with_complaints(), out, filters=filters)
+    index = build_report(database, registry, out, filters=filters, public=public, heading=heading)
     say(f"report: {index.absolute()}")
 
 

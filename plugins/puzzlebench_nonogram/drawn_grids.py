@@ -12,23 +12,28 @@ _CELLS = str.maketrans("█■⬛·□⬜❓", "###...?", " \t\r,|`*&$\\{}[]\"'�
 _DIGITS = str.maketrans("10", "#.")
 _LATEX_CELLS = {r"\blacksquare": "#", r"\square": ".", r"\cdot": "."}
 _MARKUP = re.compile(
-    r"</?\w++>|\\(?:begin|end)(?:\{[\w|]*+\})++|\\(?:boxed|hline|text\w*+)"
+    r"</?\w++[\w =\"]{0,20}+>|\\(?:begin|end)(?:\{[\w|]*+\})++|\\(?:boxed|hline|text\w*+)"
     r"|\([\d ,]*+\)|(?<=\s)\[[\d ,]*+\](?=[\s✓✔✅|]*+$)|[✓✔✅]"  # a clue noted beside its row
 )
 _ROW = re.compile(f"[#.?]++{CUT}?")
-_ROW_LABEL = re.compile(r"[\s|>*-]*+(?:(?:row|r)?\s*+(\d{1,3})\**+(?:\s*+[:)|]|\.?\s)\**+)?", re.I)
+_ROW_LABEL = re.compile(
+    r"[\s|>*-]*+(?:(?:row|r)?\s*+(\d{1,3})(?: \([\d ,]++\))?\**+(?:\s*+[:)|]|\.?\s)\**+)?", re.I
+)
 _DIGIT_ROW = re.compile(
     r"[\s|>*`-]*+(?:(?:row|r)?\s*+(\d{1,3})\**+[:).])?([][01\s,|*`\"']++)", re.I
 )
+# A blank line ends a block, unless a numbered row other than the first comes next.
+_LINE = re.compile(r"^(?!\r?\n[-* ]*+row (?![01]\b)\d).*", re.IGNORECASE | re.MULTILINE)
 _LIST_OF_ROWS = re.compile(r"""\[(?:\s*+["'][#.? ]++["']\s*+,?){2,}+\s*+\]""")
 
 _HEADING_LENGTH = 200
-_SENTENCE_END = re.compile(r"\n|[.!?]\s")
+_SENTENCE_END = re.compile(r"\n|(?<=[.!?])\s")
 _TOPIC = re.compile(
     r"""\b(?: rows?\W++(?:and\W++)?col\w*+ | as[ ]rows | col\w*+[ ]?\d  # these name no topic
             | (?:of|in|from)[ ](?:\w++[ ]){1,2}(?:grid|answer|solution)
+            | (?:after|using|satisf\w*+|match\w*+|meets)[ ](?:\w++[ ]){0,3}col\w*+
             | (?P<columns>col(?:umn)?s?\b|transpos)
-            | (?P<rows>(?:rows?|grid|answer|solution)\b) )""",
+            | (?P<rows>(?:rows?|grid|answer|solution|corrected|correction|fixed)\b) )""",
     re.IGNORECASE | re.VERBOSE,
 )
 
@@ -37,7 +42,7 @@ class Drawing(NamedTuple):
     start: int
     end: int
     lines: list[str]  # of `#`, `.` and `?`; the last ends in CUT if the reply was cut off there
-    lists_columns: bool = False
+    topic: str | None = None  # "rows" or "columns", if its heading says which the lines are
 
 
 class _Line(NamedTuple):
@@ -67,8 +72,7 @@ def drawings(reply: str, height: int, width: int) -> list[Drawing]:
         if marked and drawing.start < marked[-1].end:  # a list with a row on each line
             continue
         start = max(marked[-1].end if marked else 0, drawing.start - _HEADING_LENGTH)
-        is_columns = _announces_columns(reply[start : drawing.start])
-        marked.append(drawing._replace(lists_columns=is_columns))
+        marked.append(drawing._replace(topic=_topic(reply[start : drawing.start])))
     return marked
 
 
@@ -79,7 +83,7 @@ def _lists(reply: str) -> Iterator[Drawing]:
 
 def _blocks(reply: str, height: int, width: int) -> Iterator[Drawing]:
     """Runs of consecutive lines that each hold one row."""
-    lines = (_line(match) for match in re.finditer(r"^.*", reply, re.MULTILINE))
+    lines = map(_line, _LINE.finditer(reply))
     for is_grid, group in groupby(lines, lambda line: bool(line.cells)):
         if not is_grid:
             continue
@@ -115,9 +119,9 @@ def _numbered_in_order(block: list[_Line]) -> bool:
     return all(first <= second for first, second in pairwise(numbers))
 
 
-def _announces_columns(text_before: str) -> bool:
-    """Whether the last sentence before a block says that its lines are columns."""
+def _topic(text_before: str) -> str | None:
+    """Whether the sentence that introduces a block speaks last of rows or of columns."""
     sentences = _SENTENCE_END.split(re.sub(r"```\w*", "", text_before))
     heading = next((one for one in reversed(sentences) if re.search("[A-Za-z]{3}", one)), "")
     topics = [topic.lastgroup for topic in _TOPIC.finditer(heading) if topic.lastgroup]
-    return topics[-1:] == ["columns"]
+    return topics[-1] if topics and not heading.endswith((".", "!")) else None

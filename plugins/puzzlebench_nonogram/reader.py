@@ -12,6 +12,7 @@ from puzzlebench_nonogram.puzzle import Grid, columns_of
 _ROW = re.compile(r"[#.?]+")
 _BETWEEN_ROWS = re.compile(r"</?\w++>|\\n|[\n/;]")
 _GRID_KEY = re.compile(r"""\bgrid["'”]\s*+:|\{\s*+grid\s*+:""", re.I)
+_INVERTED_LEGEND = re.compile(r"(?:\b0|[⬜□]\ufe0f?) ?(?:=|is|means|for) ?(?:filled|black)", re.I)
 _PERCENT = re.compile(r"(\d++(?:\.\d++)?)[ ]*+(?:%|(?:/|out[ ]of)[ ]*+(\d++))?", re.I)
 _STATED_CONFIDENCE = re.compile(
     rf"""confidence (?:[ ]level|[ ]score)? (?:[ ]*+\([^()\n]{{0,20}}\))?  # "confidence (0-100)"
@@ -27,44 +28,70 @@ class Reading(NamedTuple):
     confidence: float | None
 
 
+class _Stated(NamedTuple):
+    """A grid of the right size that a reply states, whether or not it is the last."""
+
+    grid: Grid
+    fields: Mapping[str, Any]
+
+
 def read_reply(reply: str, height: int, width: int) -> Reading | None:
     """The reply's last grid, if it has the right size, and the confidence that goes with it."""
     drawn = drawings(reply, height, width)
-    of_rows = [drawing for drawing in drawn if not drawing.lists_columns]
-    of_columns = [drawing for drawing in drawn if drawing.lists_columns]
-    text = _with_cells_hidden(reply, of_columns)
-    stated: list[tuple[Grid, Mapping[str, Any]]] = []
+    grid, stated = _last_grid(reply, drawn, height, width)
+    if grid and columns_of(grid) != grid and any(one.grid == columns_of(grid) for one in stated):
+        # It repeats an earlier grid column by column, though no heading may say so.
+        drawn = [
+            one._replace(topic=one.topic or "columns") if one.lines == grid else one
+            for one in drawn
+        ]
+        grid, stated = _last_grid(reply, drawn, height, width)
+    if grid is None or (_INVERTED_LEGEND.search(reply) and not all(row in reply for row in grid)):
+        return None
+    return Reading(grid, _confidence_in(reply, grid, stated, drawn))
+
+
+def write_reply(grid: Grid, confidence: int) -> str:
+    return json.dumps({"grid": list(grid), "confidence": confidence})
+
+
+def _last_grid(
+    reply: str, drawn: Sequence[Drawing], height: int, width: int
+) -> tuple[Grid | None, list[_Stated]]:
+    stated = []
 
     def convert(fields: Mapping[str, Any]) -> Grid | None:
         grid = _rows(fields["grid"])
         if len(grid) != height or not all(len(r) == width and _ROW.fullmatch(r) for r in grid):
             return None
-        stated.append((grid, fields))
+        stated.append(_Stated(grid, fields))
         return grid
 
-    spans = [(one.start, one.end, {"grid": one.lines}) for one in of_rows]
+    of_columns = [one for one in drawn if one.topic == "columns"]
+    text = _with_cells_hidden(reply, of_columns)
+    spans = [(one.start, one.end, {"grid": one.lines}) for one in drawn if one.topic != "columns"]
     grid = last_answer(text, "grid", convert, unmarked=spans)
-    if grid is None:
-        return None
     # A list of the grid's own columns is a check. Any other may be a new, unreadable answer.
-    columns = set(columns_of(grid))
-    doubts = [(one.start, one.end, {"grid": []}) for one in of_columns if _differs(one, columns)]
-    if doubts and last_answer(text, "grid", convert, unmarked=spans + doubts) is None:
-        return None
+    columns = set(columns_of(grid or []))
+    if doubts := [one for one in of_columns if _differs(one, columns)]:
+        spans += [(one.start, one.end, {"grid": []}) for one in doubts]
+        grid = last_answer(text, "grid", convert, unmarked=spans)
+    return grid, stated
 
+
+def _confidence_in(
+    reply: str, grid: Grid, stated: Sequence[_Stated], drawn: Sequence[Drawing]
+) -> float | None:
+    """The confidence in the grid's own object, or else the last that the text states for it."""
     for other, fields in reversed(stated):
         if other == grid and "confidence" in fields:
-            return Reading(grid, _confidence(str(fields["confidence"])))
-    has_draft = any(other != grid for other, _ in stated) or any(
-        one.lines != grid for one in of_rows[:-1]
-    )
-    # A confidence that comes before the last grid may be a draft's.
+            return _confidence(str(fields["confidence"]))
+    of_rows = [one for one in drawn if one.topic != "columns"]
+    if all(one.grid == grid for one in stated) and all(one.lines == grid for one in of_rows[:-1]):
+        return _stated_confidence(reply)
+    # There was a draft, and a confidence that comes before the last grid may be the draft's.
     ends = [key.end() for key in _GRID_KEY.finditer(reply)] + [one.end for one in of_rows]
-    return Reading(grid, _stated_confidence(reply[max(ends, default=0) if has_draft else 0 :]))
-
-
-def write_reply(grid: Grid, confidence: int) -> str:
-    return json.dumps({"grid": list(grid), "confidence": confidence})
+    return _stated_confidence(reply[max(ends, default=0) :])
 
 
 def _with_cells_hidden(reply: str, hidden: Sequence[Drawing]) -> str:

@@ -10,6 +10,7 @@ _LETTERS = re.compile("[UDLR]+")
 _WORD = re.compile("UP|DOWN|LEFT|RIGHT")
 # Whole words, or runs of letters. Counts such as "R3" and "3R" could be read two ways.
 _PLAN = re.compile(rf"(?:\b(?:(?:{_WORD.pattern})++|[UDLR]++)\b|[\s,;>\[\]'\"→-]++)++\.?")
+_LIST_MARKUP = re.compile(r"^\d++[.)] |</?MOVE>|\(\d++ MOVES?\)\.?\Z", re.MULTILINE)
 _ARROWS = str.maketrans("↑↓←→⬆⬇⬅➡", "UDLRUDLR", "\N{VARIATION SELECTOR-16}")
 
 
@@ -30,7 +31,9 @@ def _letters(fields: Mapping[str, Any]) -> str | None:
         moves = " ".join(moves)
     if not isinstance(moves, str):
         return None
-    moves = moves.upper() if first_reader_is_reading() else _without_arrows(moves.upper())
+    moves = moves.upper()
+    if not first_reader_is_reading():
+        moves = _without_arrows(_LIST_MARKUP.sub(" ", moves))
     if not _PLAN.fullmatch(moves):
         return None
     return re.sub("[^UDLR]", "", _WORD.sub(lambda word: word[0][0], moves)) or None

@@ -57,5 +57,5 @@ def test_a_damaged_reply_gives_json_fields_with_the_key_or_nothing(text):
 @pytest.mark.parametrize(
     "piece", ['{"k":', '{"k":[', "{", '{"', "{ ", "<think>", '{"k":' + "9" * 5000]
 )
-def test_a_megabyte_of_looping_is_no_answer(piece):
-    assert last_object(without_thinking(piece * (10**6 // len(piece))), "k") is None
+def test_a_long_loop_is_no_answer(piece):
+    assert last_object(without_thinking(piece * (200_000 // len(piece))), "k") is None

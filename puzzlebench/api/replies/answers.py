@@ -6,17 +6,19 @@ from typing import Any, TypeVar
 
 from puzzlebench.api.replies.first_reader import first_reader_is_reading
 from puzzlebench.api.replies.sound_objects import sound_objects
-from puzzlebench.api.replies.statements import Statement, statements
+from puzzlebench.api.replies.statements import Form, Statement, statements
 from puzzlebench.api.replies.values import CUT, loose_fields
 
 Found = TypeVar("Found")
 Fields = Mapping[str, Any]
 
 _CORRECTION = re.compile(
-    r"\b(?:wait|wrong|incorrect|mistake|oops|actually|corrected|correction|revised|no[,.:])(?!\w)",
-    re.IGNORECASE,
+    r"""\b(?: wait | wrong | incorrect | mistake | oops | sorry | actually | instead | scratch
+            | corrected | correction | revised | better: | no[,.:] )(?!\w)""",
+    re.IGNORECASE | re.VERBOSE,
 )
 _OR = re.compile(r"\W*+or\W*+", re.IGNORECASE)
+_PROSE_OR_DRAWING = re.compile(r"[a-z]{3}|\n")
 
 
 def last_answer(
@@ -63,7 +65,9 @@ def _standing(
     reply: str, found: Iterable[Statement], convert: Callable[[Fields], Found | None]
 ) -> Found | None:
     """The last readable answer, unless what follows withdraws it or leaves it in doubt."""
-    answer, form, stands, corrected = None, None, False, False
+    answer: Found | None = None
+    form: Form | None = None
+    stands = corrected = False
     position = object_end = 0
     for statement in found:
         if statement.start < object_end:  # only what its own key holds counts
@@ -75,14 +79,29 @@ def _standing(
         corrected = corrected or bool(_CORRECTION.search(between))
         other = None if statement.fields is None else convert(statement.fields)
         if other is None:
-            # Otherwise it is a remark, such as "Moves: 3 in all".
-            is_cut = statement.end == len(reply) and reply.endswith(CUT)
-            if corrected or is_cut or statement.form in ("object", form):
-                stands = False
-            continue
-        may_be_remark = (form, statement.form) == ("object", "label") and not corrected
-        if answer is not None and other != answer and (may_be_remark or _OR.fullmatch(between)):
+            stands = stands and not _withdraws(statement, reply, form, corrected=corrected)
+        elif other != answer and form and _is_rival(statement, between, form, corrected=corrected):
             stands = False
         else:
             answer, form, stands, corrected = other, statement.form, True, False
     return answer if stands else None
+
+
+def _withdraws(unreadable: Statement, reply: str, earlier: Form | None, *, corrected: bool) -> bool:
+    """Whether a statement is a failed new answer, and no remark such as "Moves: 3 in all"."""
+    if unreadable.form == "sentence":
+        return False
+    is_cut = unreadable.end == len(reply) and reply.endswith(CUT)
+    if corrected or is_cut or unreadable.form in ("object", earlier):
+        return True
+    values = (unreadable.fields or {}).values()
+    return any(isinstance(value, str) and not _PROSE_OR_DRAWING.search(value) for value in values)
+
+
+def _is_rival(later: Statement, between: str, earlier: Form, *, corrected: bool) -> bool:
+    """Whether a different answer stands beside the earlier one, and does not replace it."""
+    if _OR.fullmatch(between):
+        return True
+    if earlier == later.form == "box":  # a row of boxes may hold one move each
+        return not any(map(str.isalpha, between))
+    return earlier == "object" and later.form in ("label", "sentence") and not corrected

@@ -16,7 +16,7 @@ from puzzlebench.api.replies.values import (
     without_closing_braces,
 )
 
-Form = Literal["object", "box", "tag", "final", "label", "unmarked"]
+Form = Literal["object", "box", "tag", "final", "label", "sentence", "unmarked"]
 
 # Only these may stand before a label: "Legal moves: U, L" is no answer.
 _QUALIFIERS = r"(?:(?:my|the|so,?|here[ ]is|new|best|correct|corrected|revised|updated)[ ]){0,4}"
@@ -27,10 +27,11 @@ _LIST_START = re.compile(r"[\s*]*+\[")
 _LABEL_VALUE = re.compile(
     r"""[ \t\r*_]*+
         (?: \S.*+ (?: (?:(?<=,)|(?<=,\r))\n[^\n:]++$ | \n(?=[^\n]*?[\w\#])[^\n:a-z]++$ )*+
-          | \s*+ (?:[^\n:]*?\S[ \t\r]*+(?:\n|\Z))*+ )""",
+          | \s*+ (?:[^\n:]*?\S[ \t\r]*+(?:\n|\Z))*+ (?:\s*+(?=[^\n]*?\w)[^\n:a-z]++$)*+ )""",
     re.MULTILINE | re.VERBOSE,
 )
 _VALUE_END = re.compile(rf"</|,\s*+{QUOTE}\w++{QUOTE}\s*+:")
+_LINE_FORMS: dict[str, Form] = {"final": "final", "sentence": "sentence"}
 _MAX_STATEMENTS = 1000  # a reply with more is a loop, and only its end is read
 
 
@@ -70,8 +71,9 @@ def _opening_pattern(key: str) -> re.Pattern[str]:
            | (?P<box> \\(?:boxed|fbox)\s*+(?=\{{) )
            | (?P<tag> <(?:{name}|(?:final_)?answer|solution)> | <\|begin_of_box\|> )
            | (?P<field> {QUOTE}{name}{QUOTE}\s*+: )
-           | (?P<final> \bfinal[ ]{label} (?:[ ](?:is|are)\b:?|{_LABEL_END}) )
-           | (?P<label> (?:^|(?<=[.!][ ])) [ \t>\#*_`-]*+ {_QUALIFIERS}{label}{_LABEL_END} )""",
+           | (?P<final> \bfinal[ ]{label} (?:[ ](?:is|are)\b(?![ ]right\b):?|{_LABEL_END}) )
+           | (?P<label> (?:^|(?<=[.!][ ])) [ \t>\#*_`-]*+ {_QUALIFIERS}{label}{_LABEL_END} )
+           | (?P<sentence> \b(?:answer[ ]is\b:?|correct(?:ed|ion):) (?=[ ]++(?-i:[^a-z\s])) )""",
         re.IGNORECASE | re.MULTILINE | re.VERBOSE,
     )
 
@@ -110,7 +112,7 @@ def _statement(
         return Statement("tag", start, inside + len(value + closed), loose_fields(value, key))
     value = _label_value(text, inside, limit, closing)
     fields = loose_fields(without_closing_braces(value), key)
-    form: Form = "final" if opening.lastgroup == "final" else "label"
+    form = _LINE_FORMS.get(opening.lastgroup or "", "label")
     return Statement(form, inside, inside + len(value), fields)
 
 

@@ -90,19 +90,21 @@ class Registry:
         try:
             plugin = find()
             given = contribution_of(plugin)
-            self.add(given)
+            self.add(given, built_in=built_in)
         except (Exception, SystemExit) as error:
             self.problems.append(f"plugin {name} is left out: {explained(error)}")
             return
         if built_in:
             self.reserved.update(getattr(plugin, "RESERVED_NAMES", ()))
-            self.built_in += [*given.games, *given.providers, *given.conditions, *given.scorers]
 
-    def add(self, given: Contribution) -> None:
+    def add(self, given: Contribution, *, built_in: bool = False) -> None:
         """Add all of it, or raise a BrokenContract and change nothing."""
         trial = replace(self, **{name: copy.copy(value) for name, value in vars(self).items()})
         trial.conditions = {game: dict(presets) for game, presets in self.conditions.items()}
-        trial._make_room(given)
+        if built_in:
+            trial.built_in += [*given.games, *given.providers, *given.conditions, *given.scorers]
+        else:
+            trial._make_room(given)
         trial._insert(given)
         vars(self).update(vars(trial))
 

@@ -1,0 +1,1 @@
+from tests.core.conftest import project, registry, serve  # noqa: F401

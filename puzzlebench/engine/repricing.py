@@ -70,7 +70,8 @@ def _reprice_row(database: Database, row: Any, model: ModelConfig) -> str | None
     if not change.calls:
         return None
     before = NOT_AVAILABLE if change.before is None else format_usd(change.before)
-    return f"{counted(change.calls, 'call')} repriced, from {before} to {format_usd(change.after)}"
+    after = format_usd(change.after) + (" of mock money" if model.kind == "mock" else "")
+    return f"{counted(change.calls, 'call')} repriced, from {before} to {after}"
 
 
 def _calls_by_episode(connection: sa.Connection, row_key: str) -> Iterator[tuple[str, list[Any]]]:

@@ -170,9 +170,11 @@ def _tests(game: GameResults, a: Standing, b: Standing) -> list[PairedTest]:
 def _pooling_column(game: GameResults, rank: Column, tiers: Sequence[str]) -> Column:
     """Tiers count equally where the game's score weighs them so, and levels do elsewhere."""
     score = game.overall
-    if score and score.kind == "score" and {*tiers} <= {*score.tiers}:
+    if score is None or score.kind != "score" or not {*tiers} <= {*score.tiers}:
+        return rank
+    if {*tiers} == {*score.tiers}:
         return score
-    return rank
+    return replace(score, label=f"{score.label} on these tiers alone")
 
 
 def _compare(column: Column, tiers: Sequence[str], a: Standing, b: Standing) -> Comparison | None:

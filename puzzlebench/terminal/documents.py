@@ -62,26 +62,37 @@ class DocumentTable:
 
 
 def standard_tables(results: Results, *, brief: bool) -> Iterator[DocumentTable]:
-    """Yields each game's leaderboard and its tiers' tables. `brief` keeps the main columns."""
+    """Yields each game's leaderboard and its tiers' tables.
+
+    `brief` keeps what fits across a printed page: the main figure, its interval and its caveats.
+    """
     for game in results.games:
-        for table in _text_tables(game, brief):
+        # With some tiers filtered out, a row that lacks them has not really left them unplayed.
+        only_if_ranked = brief or bool(results.filters.tiers)
+        for table in _text_tables(game, brief, only_if_ranked):
+            width = table.essential if brief else len(table.headings)
             lines = [
                 DocumentLine(
-                    (line.row.model, line.row.condition, *line.cells),
-                    (*(flag.label for flag in line.flags), *line.row.details, *line.remarks),
+                    (line.row.model, line.row.condition, *line.cells[:width]),
+                    (
+                        *(flag.label for flag in line.flags),
+                        *line.row.details,
+                        *filter(None, line.remarks),
+                    ),
                     line.row.is_anchor,
                 )
                 for line in table.lines
                 if is_named(line.row, results.filters)
             ]
-            headings = ["Model", "Condition", *table.headings]
-            is_text = [True, True, *[False] * len(table.headings)]
+            headings = ["Model", "Condition", *table.headings[:width]]
             if lines:
+                is_text = [True, True, *[False] * width]
                 yield DocumentTable(table.title, table.caption, headings, is_text, lines)
 
 
-def _text_tables(game: GameResults, brief: bool) -> Iterator[TextTable]:
-    if overall := overall_text(game, brief=brief):
+def _text_tables(game: GameResults, brief: bool, only_if_ranked: bool) -> Iterator[TextTable]:
+    ranked = any(standing.overall for standing in game.standings)
+    if (ranked or not only_if_ranked) and (overall := overall_text(game, brief=brief)):
         yield overall
     yield from (game_figure_text(game, c) for c in game.game_columns if c != game.overall)
     yield from (tier_text(game, table, brief=brief) for table in game.tiers)

@@ -9,8 +9,8 @@ from puzzlebench.cli.output import registry_with_complaints
 
 
 def solve(
-    file: Path,
-    as_json: Annotated[bool, typer.Option("--json", help="A JSON line a puzzle.")] = False,
+    file: Annotated[Path, typer.Argument(help="A file of one or more puzzles.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each.")] = False,
     game: Annotated[str | None, typer.Option(help="Default: by the file's ending.")] = None,
 ) -> None:
     """Solve the puzzles in a file."""
@@ -20,8 +20,8 @@ def solve(
 
 
 def generate(
-    game: str,
-    tiers: Annotated[list[str], typer.Argument()],
+    game: Annotated[str, typer.Argument(help="A game that `list` shows.")],
+    tiers: Annotated[list[str], typer.Argument(help="Its generated tiers.")],
     levels: Annotated[int | None, typer.Option(min=1, help="Default: as many as it plays.")] = None,
     level_set: Annotated[
         str | None, typer.Option("--set", help="Another name gives other levels.")

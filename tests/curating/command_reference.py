@@ -1,0 +1,62 @@
+"""Writes docs/commands.md from the command line: python -m tests.curating.command_reference"""
+
+from itertools import groupby
+from pathlib import Path
+
+from typer.main import get_command
+
+from puzzlebench.cli.commands import app
+from puzzlebench.cli.run_help import RUN_HELP
+
+PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
+INTRODUCTION = """\
+# Commands
+
+<!-- Generated: python -m tests.curating.command_reference -->
+
+`puzzlebench --help` lists the commands, `puzzlebench COMMAND --help` explains one, and
+`puzzlebench --version` prints the version. A mistake, such as an unknown row, gives one line on
+standard error and the exit status 1. A command line that cannot be parsed gives the status 2.
+"""
+
+
+def reference():
+    commands = get_command(app).commands.values()
+    parts = [INTRODUCTION]
+    for group, own in groupby(commands, lambda command: command.rich_help_panel):
+        parts += [f"## {group}\n", *map(_section, own)]
+    return "\n".join(parts)
+
+
+def _section(command):
+    if command.name == "run":
+        return f"### `puzzlebench run`\n\n```text\n{RUN_HELP}```\n"
+    arguments = [_spelling(one) for one in command.params if one.param_type_name == "argument"]
+    lines = [f"### `{' '.join(['puzzlebench', command.name, *arguments])}`\n", f"{command.help}\n"]
+    lines += ["| Argument or option | Meaning |", "|---|---|"]
+    for one in command.params:
+        cells = (f"`{_spelling(one)}`", _meaning(one))
+        lines.append("| {} | {} |".format(*(cell.replace("|", "\\|") for cell in cells)))
+    return "\n".join(lines) + "\n"
+
+
+def _spelling(parameter):
+    value = parameter.metavar or parameter.name.upper() + "..." * (parameter.nargs < 0)
+    if parameter.param_type_name == "argument":
+        return value if parameter.required else f"[{value}]"
+    return ", ".join(parameter.opts) + ("" if parameter.is_flag else f" {value}")
+
+
+def _meaning(parameter):
+    choices = getattr(parameter.type, "choices", ())
+    sentences = [
+        parameter.help,
+        choices and f"One of: {', '.join(choices)}.",
+        parameter.default and f"Default: `{parameter.default}`.",
+        getattr(parameter, "multiple", False) and "May be repeated.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference())

@@ -1,4 +1,4 @@
-"""What a model can be asked for, and the nearest that it comes to a condition."""
+"""What a model can be asked for, and how a condition's settings are fitted to that."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ class Abilities:
     thinking: Literal["never", "optional", "always"] = "optional"
     efforts: Sequence[str] = ()
     budget: Literal["never", "optional", "required"] = "never"
-    temperature: Literal["never", "without thinking", "always"] = "always"
+    temperature: Literal["never", "without thinking", "always"] = "always"  # top_p and top_k too
     output_limit: int | None = None
 
 
@@ -31,7 +31,7 @@ class ThinkingOptions(api.Options):
 
 
 def nearest(settings: api.Settings, able: Abilities, options: ThinkingOptions) -> api.Settings:
-    """For a route whose context size is not ours to set."""
+    """The settings closest to these that the model honours. The context size is left unset."""
     able = _corrected(able, options)
     cap = settings.max_tokens and min(settings.max_tokens, able.output_limit or settings.max_tokens)
     thinking, effort = settings.thinking, settings.effort
@@ -48,6 +48,8 @@ def nearest(settings: api.Settings, able: Abilities, options: ThinkingOptions) -
         thinking_budget=budget,
         max_tokens=cap,
         temperature=settings.temperature if takes_temperature else None,
+        top_p=settings.top_p if takes_temperature else None,
+        top_k=settings.top_k if takes_temperature else None,
     )
 
 

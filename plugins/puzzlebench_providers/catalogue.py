@@ -68,6 +68,12 @@ def claude(model_id: str) -> Claude | None:
     return listed_claude(model_id) or _first(_NEWEST_OF_LINE, _CLAUDE_ID, model_id)
 
 
+def claude_line(model_id: str) -> str | None:
+    """Such as `sonnet`, for an id or an alias."""
+    found = re.search(r"\b(haiku|sonnet|opus|fable|mythos)\b", model_id)
+    return found[1] if found else None
+
+
 def openai(model_id: str) -> Abilities | None:
     """Only the models that OpenAI alone serves."""
     return _first(_OPENAI, "(?:^|/)(?:{})", model_id)

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from puzzlebench import api
 from puzzlebench_providers import catalogue, failures, wire
 from puzzlebench_providers.abilities import nearest
-from puzzlebench_providers.anthropic import STOP_REASONS, usage_of
+from puzzlebench_providers.anthropic.reply import STOP_REASONS, refusal_of, usage_of
 from puzzlebench_providers.catalogue import Claude
+from puzzlebench_providers.events import Event, table
 from puzzlebench_providers.program import ProgramProvider, void
-from puzzlebench_providers.transcript import Event, Transcript
+from puzzlebench_providers.transcript import Transcript
 
 # Not `--bare`, which would also turn the subscription off.
 _ISOLATED = (
@@ -20,6 +21,7 @@ _ISOLATED = (
     "--no-session-persistence",
 )
 _STATUS_BY_KIND = {"rate_limit": 429, "invalid_request": 400, "billing_error": 402}
+_OTHER_MODEL = "Claude Code passed the request to another model"
 _LOG_IN = "run `claude` and log in with your subscription"
 
 
@@ -51,11 +53,12 @@ class ClaudeCode(ProgramProvider):
         variables = {
             "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(_abilities(request.model).output_limit),
             "CLAUDE_CODE_MAX_RETRIES": "0",
+            "CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK": "1",  # else another model answers a refusal
             "API_TIMEOUT_MS": str(round(request.timeout * 1000)),
             "DISABLE_AUTOUPDATER": "1",  # the version that was recorded is the one that runs
         }
         events = self.events(request, arguments, ["result"], variables)
-        return Transcript(sent).read(events, _Session().take)
+        return _Session(sent, request.live).read(events)
 
     def price_reference(self, model: api.Model) -> tuple[str, str] | None:
         return "anthropic", model.id
@@ -63,7 +66,10 @@ class ClaudeCode(ProgramProvider):
 
 def _abilities(model: api.Model) -> Claude:
     full_id = "claude-" + model.id.removeprefix("claude-")  # it may be an alias, such as `sonnet`
-    return catalogue.claude(full_id) or catalogue.NEWEST_CLAUDE
+    able = catalogue.claude(full_id) or catalogue.NEWEST_CLAUDE
+    # From the 5.5 models on, the program ignores a request not to think, though the API heeds it.
+    can_stop = not able.thinks_by_default or re.fullmatch(r"claude-[a-z]+-5(-\d{8})?", full_id)
+    return able if can_stop else replace(able, thinking="always")
 
 
 def _flags(request: api.Request) -> Mapping[str, Any]:
@@ -78,30 +84,51 @@ def _flags(request: api.Request) -> Mapping[str, Any]:
     }
 
 
-@dataclass
-class _Session:
-    """What earlier events said that the last one does not repeat."""
-
-    has_no_tools: bool = False
+class _Session(Transcript):
+    # What earlier events said that the last one does not repeat.
+    has_no_tools = False
     error_kind: str | None = None
-    limit_reached: bool = False
+    limit_reached = False
 
-    def take(self, transcript: Transcript, event: Event) -> None:
+    def is_error(self, event: Event) -> bool:
+        return False  # the last event says whether the call failed
+
+    def take(self, event: Event) -> None:
         match event.get("type"):
             case "system" if event.get("subtype") == "init":
                 self._start(event)
+            case "system" if event.get("subtype") == "model_refusal_fallback":
+                raise api.Rejected(f"void: the model refused, and {_OTHER_MODEL}")
             case "rate_limit_event":
-                status = (event.get("rate_limit_info") or {}).get("status")
-                self.limit_reached = status == "rejected"
+                self._check_limit(table(event.get("rate_limit_info")))
             case "assistant" if event.get("error"):
                 self.error_kind = event["error"]  # its text is the program's, not the model's
+                self.refusal = refusal_of(table(event.get("message")))
             case "assistant":
-                for block in event["message"]["content"]:
-                    if block["type"].endswith("tool_use"):
-                        raise void(f"Claude Code used the tool {block.get('name')}")
-                    transcript.add(block.get("text"), block.get("thinking"))
+                self._take_message(event["message"])
             case "result":
-                self._finish(transcript, event)
+                self._finish(event)
+
+    def _check_limit(self, limit: Event) -> None:
+        # Money would be spent outside the spending cap.
+        if limit.get("isUsingOverage"):
+            raise api.ModelUnavailable(
+                "Claude Code is billing extra usage, which costs money; "
+                "run again once the subscription's limit resets, or use an API key"
+            )
+        self.limit_reached = limit.get("status") == "rejected"
+
+    def _take_message(self, message: Event) -> None:
+        self.refusal = refusal_of(message) or self.refusal
+        if str(served := message.get("model")).startswith("claude"):
+            self.served_model = served
+            asked = catalogue.claude_line(self.sent["model"])
+            if asked and catalogue.claude_line(served) not in (None, asked):
+                raise api.Rejected(f"void: {_OTHER_MODEL} ({served})")
+        for block in message["content"]:
+            if block["type"].endswith("tool_use"):
+                raise void(f"Claude Code used the tool {block.get('name')}")
+            self.add(block.get("text"), block.get("thinking"))
 
     def _start(self, event: Event) -> None:
         if tools := event.get("tools"):
@@ -111,20 +138,18 @@ class _Session:
             raise api.ModelUnavailable(f"Claude Code would bill an API key; {_LOG_IN}")
         self.has_no_tools = event.get("tools") == []
 
-    def _finish(self, transcript: Transcript, result: Event) -> None:
-        transcript.usage = usage_of(result["usage"]) if result.get("usage") else None
+    def _finish(self, result: Event) -> None:
+        self.usage = usage_of(result["usage"]) if result.get("usage") else None
         capped = self.error_kind == "max_output_tokens" and result.get("is_error")
         stop_reason = "cap" if capped else STOP_REASONS.get(result.get("stop_reason", ""), "done")
         # `subtype` can say `success` beside `is_error`, which a refusal or a cap hit also sets.
         if stop_reason == "done" and (result.get("is_error") or result.get("subtype") != "success"):
-            failure = self._failure(result)
-            failure.usage = transcript.usage
-            raise failure
+            raise self._failure(result)
         if not self.has_no_tools:
             raise void("Claude Code did not list its tools")
-        if not transcript.text and not result.get("is_error"):
-            transcript.add(result.get("result"))
-        transcript.stop_reason = stop_reason
+        if not self.text and not result.get("is_error"):
+            self.add(result.get("result"))
+        self.stop_reason = stop_reason
 
     def _failure(self, result: Event) -> api.CallFailed:
         said = failures.brief(result.get("result") or result.get("errors") or result.get("subtype"))

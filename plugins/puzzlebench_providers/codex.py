@@ -11,8 +11,9 @@ from typing import Any
 from puzzlebench import api
 from puzzlebench_providers import catalogue, failures, wire
 from puzzlebench_providers.abilities import THREE_EFFORTS, Abilities, nearest
+from puzzlebench_providers.events import Event
 from puzzlebench_providers.program import ProgramProvider, void
-from puzzlebench_providers.transcript import Event, Transcript
+from puzzlebench_providers.transcript import Transcript
 
 _ISOLATED = (
     *("exec", "--json", "--ephemeral", "--skip-git-repo-check"),
@@ -79,7 +80,7 @@ class Codex(ProgramProvider):
             config = {**_NO_TOOLS, "model_instructions_file": instructions.name, **sent}
             arguments = [*_ISOLATED, "-m", request.model.id, *_overrides(config), "-"]
             events = self.events(request, arguments, ["turn.completed", "turn.failed"])
-            return Transcript({"model": request.model.id, **sent}).read(events, _take)
+            return _Turn({"model": request.model.id, **sent}, request.live).read(events)
 
     def price_reference(self, model: api.Model) -> tuple[str, str] | None:
         return "openai", model.id
@@ -93,20 +94,23 @@ def _overrides(config: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
             yield from ("-c", f"{prefix}{name}={json.dumps(value, ensure_ascii=False)}")
 
 
-def _take(transcript: Transcript, event: Event) -> None:
-    # An `error` event or item may be a mere notice of reconnecting. Only the turn's end counts.
-    item = event.get("item") or {}
-    if item and item.get("type") not in ("agent_message", "reasoning", "error"):
-        raise void(f"Codex used a tool ({item.get('type')})")
-    match event.get("type"), item.get("type"):
-        case "item.completed", "agent_message":
-            transcript.add(text="\n\n" * bool(transcript.text) + item["text"])
-        case "item.completed", "reasoning":
-            transcript.add(thinking="\n\n" * bool(transcript.thinking) + item["text"])
-        case "turn.completed", _:
-            transcript.stop_reason, transcript.usage = "done", _usage(event.get("usage") or {})
-        case "turn.failed", _:
-            _fail(transcript, event["error"]["message"])
+class _Turn(Transcript):
+    def is_error(self, event: Event) -> bool:
+        return False  # an `error` event may be a notice of reconnecting; only the turn's end counts
+
+    def take(self, event: Event) -> None:
+        item = event.get("item") or {}
+        if item and item.get("type") not in ("agent_message", "reasoning", "error"):
+            raise void(f"Codex used a tool ({item.get('type')})")
+        match event.get("type"), item.get("type"):
+            case "item.completed", "agent_message":
+                self.add(text="\n\n" * bool(self.text) + item["text"])
+            case "item.completed", "reasoning":
+                self.add(thinking="\n\n" * bool(self.thinking) + item["text"])
+            case "turn.completed", _:
+                self.stop_reason, self.usage = "done", _usage(event.get("usage") or {})
+            case "turn.failed", _:
+                _fail(self, event["error"]["message"])
 
 
 def _usage(counts: Event) -> api.Usage:
@@ -125,6 +129,7 @@ def _fail(transcript: Transcript, message: str) -> None:
     status = re.search(r'status"?:? ?(\d{3})\b', message)
     if incomplete := re.search("reason: (max_output_tokens|content_filter)", message):
         transcript.stop_reason = "cap" if incomplete[1] == "max_output_tokens" else "refusal"
+        transcript.refusal = incomplete[1]
     elif re.search("usage.limit|quota exceeded|out of credits", message, re.IGNORECASE):
         raise api.ModelUnavailable(f"the subscription's limit is reached; run again later ({said})")
     elif re.search(r"\b401\b|(log|sign) in again", message):

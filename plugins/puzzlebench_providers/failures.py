@@ -1,7 +1,9 @@
-"""Sorting what went wrong, once for every provider."""
+"""Turns a server's error into one of the API's failures, in the same way for every provider."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
@@ -16,27 +18,46 @@ _STATUS_BY_WORDS = {
     "authentication_(error|failed)|invalid_api_key|API_KEY_INVALID": 401,
     "model_not_found|not a valid model": 404,
 }
+_OVERLOAD = {
+    "rate.?limit|too many requests|overloaded|queue is full|pending requests|RESOURCE_EXH": 429
+}
 # Inside a stream there is no status at all.
 _STATUS_BY_KIND = {
     "permission_error": 403,
     "not_found_error": 404,
-    "invalid_request|invalid_prompt|context_length_exceeded|_policy|content_filter": 400,
+    "invalid_request|BadRequest|invalid_prompt|context_length_exceeded|_policy|content_filter": 400,
 }
 
 
 def refused(status: int, error: Any, headers: Mapping[str, str] | None = None) -> api.CallFailed:
     """An HTTP error in place of a reply. `error` is its body, as text or parsed."""
-    meant = _find(_STATUS_BY_WORDS, error) if status < HTTPStatus.INTERNAL_SERVER_ERROR else None
-    failure = api.http_failure(meant or status, _message(error), headers)
+    is_servers_fault = status >= HTTPStatus.INTERNAL_SERVER_ERROR
+    meant = _find(_OVERLOAD if is_servers_fault else _STATUS_BY_WORDS, error)
+    failure = api.http_failure(meant or status, message_of(error), headers)
     failure.args = (str(failure).replace(f"HTTP {meant}:", f"HTTP {status}:", 1),)
+    failure.body = str(error)
     return failure
 
 
+def refused_response(response: Any) -> api.CallFailed:
+    """The same for an httpx response whose body is still unread."""
+    response.read()
+    error = response.text
+    with suppress(ValueError):
+        error = json.loads(error)
+    return refused(response.status_code, error, response.headers)
+
+
 def broke_off(error: Any) -> api.CallFailed:
-    """An error event after the reply began, when work may have been done and billed."""
-    status = _find(_STATUS_BY_WORDS, error) or _find(_STATUS_BY_KIND, error)
+    """An error that came with status 200, when work may have been done and billed."""
+    code = re.search(r"'(?:code|status|status_code)': '?([45]\d\d)\b", str(error))
+    status = (
+        _find(_STATUS_BY_WORDS, error)
+        or _find(_OVERLOAD, error)
+        or (int(code[1]) if code else _find(_STATUS_BY_KIND, error))
+    )
     kind = type(api.http_failure(status, "")) if status else api.Outage
-    return kind(f"the server gave up on the reply: {_message(error)}")
+    return kind(f"the server gave up on the reply: {message_of(error)}", body=str(error))
 
 
 def disconnected(error: BaseException, server: str, remedy: str) -> api.CallFailed:
@@ -66,10 +87,20 @@ def brief(message: object) -> str:
     return text if len(text) <= _MESSAGE_LIMIT else text[:_MESSAGE_LIMIT].rpartition(" ")[0] + " …"
 
 
-def _message(error: Any) -> str:
-    while isinstance(error, Mapping) and (inner := error.get("error") or error.get("message")):
-        error = inner
-    return brief(error)
+def message_of(error: Any) -> str:
+    """The words of an error's body, with those of the upstream server if a gateway quotes them."""
+    upstream = None
+    while isinstance(error, Mapping):
+        if isinstance(extra := error.get("metadata"), Mapping):
+            upstream = extra.get("raw")
+        named = (error.get(name) for name in ("error", "message", "detail"))
+        if not (inner := [part for part in named if part and part is not True]):
+            break
+        if all(isinstance(part, str) for part in inner):
+            error = ": ".join(dict.fromkeys(inner))
+        else:
+            error = next(part for part in inner if not isinstance(part, str))
+    return brief(f"{error} ({upstream})" if upstream else error)
 
 
 def _find(statuses: Mapping[str, int], error: Any) -> int | None:

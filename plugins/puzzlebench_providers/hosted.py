@@ -1,18 +1,19 @@
-"""A server behind the Anthropic or OpenAI SDK, which are built alike."""
+"""A server that is reached through the Anthropic or OpenAI SDK, which are built alike."""
 
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cache
 from http import HTTPStatus
 from importlib import import_module
 from typing import Any, Literal
 
 from puzzlebench import api
-from puzzlebench_providers import failures, wire
+from puzzlebench_providers import connection, failures
 from puzzlebench_providers.abilities import ThinkingOptions
+from puzzlebench_providers.events import Event, read_events, table
 from puzzlebench_providers.keys import NO_KEY, Address
-from puzzlebench_providers.transcript import Event
+
+TRANSFER_SECONDS = 600  # of silence while a batch is sent or fetched
 
 
 class HostedOptions(ThinkingOptions):
@@ -33,18 +34,26 @@ class Server:
     address: Address
 
     def stream(self, path: str, body: Mapping[str, Any], timeout: float) -> Generator[Event]:
+        """Ask for a streamed reply."""
+        return self.events("post", path, timeout, body={**body, "stream": True})
+
+    def events(
+        self, method: str, path: str, timeout: float = TRANSFER_SECONDS, **arguments: Any
+    ) -> Generator[Event]:
+        """Make one request, and yield each JSON object of the response."""
         sdk = import_module(self.sdk)
-        with self._session() as client:
-            events = client.post(
+        options = {"timeout": sdk.Timeout(timeout, connect=connection.QUICK_SECONDS)}
+        with self.session() as client:
+            response = getattr(client, method)(
                 path,
-                body={**body, "stream": True},
                 cast_to=object,
                 stream=True,
                 stream_cls=sdk.Stream[object],
-                options={"timeout": sdk.Timeout(timeout, connect=wire.QUICK_SECONDS)},
-            )
-            with events:
-                yield from events
+                options=options,
+                **arguments,
+            ).response
+            with closing(response):
+                yield from read_events(response.iter_bytes())
 
     def look_up(self, path: str, *, needed: bool = False, official: bool = False) -> Event:
         """A page about models, or nothing where a server has none or a key may not read it.
@@ -52,9 +61,9 @@ class Server:
         `needed`: the answer decides a row's key, so a passing fault must not pass for no page.
         `official`: the vendor's own server, where a 404 means that there is no such model.
         """
-        with self._session() as client:
+        with self.session() as client:
             try:
-                page = client.get(path, cast_to=object)
+                return table(client.get(path, cast_to=object))
             except import_module(self.sdk).APIStatusError as error:
                 status = error.status_code
                 busy = isinstance(api.http_failure(status, ""), api.Outage)
@@ -65,10 +74,10 @@ class Server:
                 ):
                     raise
                 return {}
-        return page if isinstance(page, Mapping) else {}
 
     @contextmanager
-    def _session(self) -> Iterator[Any]:
+    def session(self) -> Iterator[Any]:
+        """The SDK's client. Whatever goes wrong inside the block is raised as a CallFailed."""
         import httpx2
 
         sdk = import_module(self.sdk)
@@ -77,31 +86,35 @@ class Server:
         except (sdk.APIConnectionError, httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise failures.disconnected(error, self.address.url, failures.CHECK_ADDRESS) from None
         except sdk.APIError as error:
-            raise self._sorted(error) from None
+            raise self._failure(error) from None
         except ValueError as error:
             raise failures.broke_off(f"not JSON ({error})") from None
 
-    def _sorted(self, error: Any) -> api.CallFailed:
+    def _failure(self, error: Any) -> api.CallFailed:
         status = getattr(error, "status_code", HTTPStatus.OK)
         if status == HTTPStatus.OK:
             return failures.broke_off(error.body or error)
+        failure = failures.refused_response(error.response)
         if status == HTTPStatus.UNAUTHORIZED and self.address.key is None:
-            remedy = f"{self.address.url} wants a key; name its variable in api_key_env"
+            said = failures.message_of(error.body or error)
+            remedy = f"{self.address.url} wants a key; name its variable in api_key_env ({said})"
             return api.ModelUnavailable(remedy, billable=False)
-        return failures.refused(status, error.body or error, error.response.headers)
+        return failure
 
 
-@cache
+@connection.made_once
 def _client(server: Server) -> Any:
+    import httpx2
+
     sdk, address = import_module(server.sdk), server.address
     client = getattr(sdk, server.client_class)(
         base_url=address.url,
         api_key=address.key or NO_KEY,
         max_retries=0,
-        timeout=wire.QUICK_SECONDS,
+        timeout=connection.QUICK_SECONDS,
         # A redirect would carry a key in a header of its own to another host.
         http_client=sdk.DefaultHttpxClient(
-            follow_redirects=False, trust_env=wire.uses_proxy(address.url)
+            follow_redirects=False, **connection.client_options(httpx2, address.url)
         ),
     )
     if not address.at_home:

@@ -13,7 +13,8 @@ from puzzlebench import api
 from puzzlebench_providers import failures, wire
 from puzzlebench_providers.abilities import ThinkingOptions
 from puzzlebench_providers.children import child, find_program
-from puzzlebench_providers.transcript import Event
+from puzzlebench_providers.connection import QUICK_SECONDS
+from puzzlebench_providers.events import Event
 
 _BAD_USAGE = re.compile(r"unknown option|unexpected argument|unrecognized", re.IGNORECASE)
 
@@ -55,7 +56,7 @@ class ProgramProvider(api.Provider):
                 env=self._environment(),
                 encoding="utf-8",
                 errors="replace",
-                timeout=wire.QUICK_SECONDS,
+                timeout=QUICK_SECONDS,
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise api.ModelUnavailable(

@@ -1,57 +1,117 @@
-"""A reply as it streams in."""
+"""Gathers a reply from the events of its stream."""
 
-from collections.abc import Callable, Generator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from puzzlebench import api
+from puzzlebench_providers import connection, failures
+from puzzlebench_providers.events import Event
 
 # Ollama hangs up after 31 equal tokens in a row, of which its parsers may hold back a few.
 _LOOP_PIECES = 24
-
-Event = Mapping[str, Any]
-_Item = TypeVar("_Item")
+_CHARACTERS_A_TOKEN = 4
 
 
-@dataclass
-class Transcript:
-    sent: Mapping[str, Any]
-    stop_reason: api.StopReason | None = None  # None until the server says why it stopped
-    usage: api.Usage | None = None  # only once it is final
-    load_seconds: float = 0
-    text: list[str] = field(default_factory=list)
-    thinking: list[str] = field(default_factory=list)
+class Transcript(ABC):
+    """One reply. A subclass for each API says what its events mean."""
+
+    def __init__(self, sent: Mapping[str, Any], live: api.LiveCall | None = None) -> None:
+        self.sent = sent
+        self.live = live or api.LiveCall()
+        self.text: list[str] = []
+        self.thinking: list[str] = []
+        self.stop_reason: api.StopReason | None = None  # None until the server says why it stopped
+        self.usage: api.Usage | None = None  # only once it is final
+        self.has_begun = False  # the model has produced something, which may be hidden from us
+        self.is_over = False  # the last event has come
+        self.load_seconds = 0.0
+        self.served_model: str | None = None
+        self.fingerprint: str | None = None
+        self.refusal: str | None = None
+
+    @abstractmethod
+    def take(self, event: Event) -> None:
+        """Note one event, or raise the failure that it reports."""
+
+    def is_error(self, event: Event) -> bool:
+        return bool(event.get("error")) or "error" in (event.get("type"), event.get("object"))
+
+    def unexplained_end(self) -> api.StopReason | None:
+        """The stop reason of a stream that closed without giving one, if it can be told."""
+        return None
+
+    def blocks(self) -> Sequence[Mapping[str, Any]]:
+        """What the vendor wants sent back if the conversation goes on."""
+        return ()
 
     def add(self, text: str | None = None, thinking: str | None = None) -> None:
-        if text:
-            self.text.append(text)
-        if thinking:
-            self.thinking.append(thinking)
+        for pieces, piece in ((self.text, text), (self.thinking, thinking)):
+            if piece:
+                if not isinstance(piece, str):
+                    raise TypeError("text was expected")
+                pieces.append(piece)
+                self.has_begun = True
+                # An estimate: a piece is one token on most servers, and several on some.
+                self.live.tokens += len(piece) // _CHARACTERS_A_TOKEN or 1
 
-    def read(
-        self, events: Generator[_Item, None, None], take: Callable[["Transcript", _Item], None]
-    ) -> api.Reply:
-        """Give each event to `take`. A stream with no stop reason is a loop or an outage."""
+    def ends_in_repeats(self, least: int = _LOOP_PIECES) -> bool:
+        tail = (self.text or self.thinking)[-least:]
+        return len(tail) == least and all(piece.strip() == tail[-1].strip() for piece in tail)
+
+    def read(self, events: Generator[Event]) -> api.Reply:
+        """Read a stream to its end. It is cut off if `live` is cancelled."""
         try:
-            with closing(events):
+            with connection.cancellable(self.live), closing(events):
                 for event in events:
-                    take(self, event)
-        except api.Outage:
+                    self._take_or_fail(event)
+                    if self.is_over:
+                        break
+        except api.CallFailed as failure:
             # A reply that is whole has been paid for, even if the line drops before the last event.
             if self.stop_reason is None:
+                failure.usage = failure.usage or self.usage
+                failure.partial = self._reply("loop")
+                if isinstance(failure, api.Throttled) and not self.has_begun:
+                    failure.billable = False
                 raise
-        if self.stop_reason is None and not self._ends_in_loop():
+        stop_reason = self.stop_reason or (None if self.live.cancelled else self.unexplained_end())
+        if stop_reason is None:
             raise api.Outage("the stream ended before the reply did", usage=self.usage)
+        return self._reply(stop_reason)
+
+    def read_whole(self, reply: Event) -> api.Reply | api.CallFailed:
+        """The result of a reply that was not streamed, such as a line of a batch."""
+        try:
+            return self.read(event for event in [reply])
+        except api.CallFailed as failure:
+            return failure
+
+    def _take_or_fail(self, event: Event) -> None:
+        if self.is_error(event):
+            raise failures.broke_off(event)
+        try:
+            self.take(event)
+        except (AttributeError, LookupError, TypeError):
+            said = failures.brief(event)
+            raise api.Outage(f"the server sent an event of an unknown form: {said}") from None
+
+    def _reply(self, stop_reason: api.StopReason) -> api.Reply:
         return api.Reply(
-            text="".join(self.text),
-            thinking="".join(self.thinking),
-            stop_reason=self.stop_reason or "loop",
+            text=_joined(self.text),
+            thinking=_joined(self.thinking),
+            stop_reason=stop_reason,
             usage=self.usage or api.Usage(),
             sent=self.sent,
             load_seconds=self.load_seconds,
+            served_model=self.served_model,
+            fingerprint=self.fingerprint,
+            refusal=self.refusal if stop_reason == "refusal" else None,
+            blocks=self.blocks(),
         )
 
-    def _ends_in_loop(self) -> bool:
-        tail = [piece.strip() for piece in (self.text or self.thinking)[-_LOOP_PIECES:]]
-        return len(tail) == _LOOP_PIECES and len(set(tail)) == 1
+
+def _joined(pieces: Sequence[str]) -> str:
+    """A server can split a character's two UTF-16 halves between events."""
+    return "".join(pieces).encode("utf-16", "surrogatepass").decode("utf-16", "replace")

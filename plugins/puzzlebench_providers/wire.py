@@ -1,14 +1,10 @@
-"""What every provider does to a request on its way out."""
+"""The parts of a request that several APIs write in the same way."""
 
+from base64 import b64encode
 from collections.abc import Mapping
-from contextlib import suppress
-from ipaddress import ip_address
 from typing import Any
-from urllib.parse import urlsplit
 
 from puzzlebench import api
-
-QUICK_SECONDS = 10.0  # for connecting, and for a look-up
 
 
 def body(fields: Mapping[str, Any], raw: Mapping[str, Any]) -> dict[str, Any]:
@@ -26,17 +22,32 @@ def body(fields: Mapping[str, Any], raw: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in merged.items() if value != {}}
 
 
-def chat_messages(request: api.Request) -> list[dict[str, str]]:
-    return [{"role": message.role, "content": message.text} for message in request.messages]
+def sampling(settings: api.Settings) -> dict[str, Any]:
+    return {"temperature": settings.temperature, "top_p": settings.top_p, "top_k": settings.top_k}
+
+
+def chat_messages(request: api.Request) -> list[dict[str, Any]]:
+    return [{"role": one.role, "content": _chat_content(one)} for one in request.messages]
 
 
 def text_of(request: api.Request, role: str) -> str:
     return "\n\n".join(message.text for message in request.messages if message.role == role)
 
 
-def uses_proxy(url: str) -> bool:
-    """Clusters set HTTP_PROXY and forget NO_PROXY, and no proxy can reach this machine's ports."""
-    host = urlsplit(url).hostname or ""
-    with suppress(ValueError):
-        return not (ip_address(host).is_loopback or ip_address(host).is_unspecified)
-    return host != "localhost"
+def has_history(request: api.Request) -> bool:
+    """Whether the request carries the model's own earlier replies."""
+    return any(isinstance(message, api.AssistantMessage) for message in request.messages)
+
+
+def base64_images(message: api.Message) -> list[str]:
+    images = message.images if isinstance(message, api.ImageMessage) else ()
+    return [b64encode(png).decode() for png in images]
+
+
+def image_urls(message: api.Message) -> list[str]:
+    return [f"data:image/png;base64,{data}" for data in base64_images(message)]
+
+
+def _chat_content(message: api.Message) -> str | list[dict[str, Any]]:
+    images = [{"type": "image_url", "image_url": {"url": url}} for url in image_urls(message)]
+    return [*images, {"type": "text", "text": message.text}] if images else message.text

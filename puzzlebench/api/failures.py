@@ -62,6 +62,7 @@ _UNAVAILABLE = {
     HTTPStatus.NOT_FOUND: "no such model; check its id and base_url",
 }
 _BRIEF = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT)
+_YEAR_SECONDS = 365 * 24 * 3600.0
 _OVERLOADED = 529  # in no standard, but in wide use
 
 
@@ -81,7 +82,7 @@ def http_failure(status: int, message: str, headers: Mapping[str, str] | None = 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
     value = {name.lower(): value for name, value in headers.items()}.get("retry-after", "")
     with suppress(ValueError):
-        return max(0.0, float(value))
+        return min(max(0.0, float(value)), _YEAR_SECONDS)
     with suppress(ValueError):
         return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
     return None

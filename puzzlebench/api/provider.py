@@ -195,6 +195,14 @@ class UsesEndpoints(Protocol):
 
 
 @runtime_checkable
+class PoolsServers(Protocol):
+    """Optional for a provider without `UsesEndpoints`: checks a model's `endpoints`."""
+
+    def inspect_endpoint(self, model: Model) -> ModelFacts:
+        """Like `inspect`, but raises unless the server at `base_url` is up and has this model."""
+
+
+@runtime_checkable
 class Unloads(Protocol):
     """Optional for a provider with endpoints: make room for an endpoint that shares a GPU."""
 

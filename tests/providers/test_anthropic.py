@@ -127,7 +127,7 @@ def test_foundry_from_the_environment(serve, monkeypatch):
         (Say("Your credit balance is too low", status=400), api.ModelUnavailable),
         (Say("half", fault="error", code="billing_error"), api.ModelUnavailable),
         (Say("half", fault="error", code="invalid_request_error"), api.Rejected),
-        (Say("half", fault="error", code="rate_limit_error"), api.Outage),
+        (Say("half", fault="error", code="rate_limit_error"), api.Throttled),
         (Say("busy", status=529), api.Throttled),
         (Say("half", stop="tool_use"), api.Rejected),
     ],

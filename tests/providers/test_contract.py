@@ -128,9 +128,9 @@ def test_refusal(way):
     assert answer(way, Say("I will not", stop="refusal")).stop_reason == "refusal"
 
 
-@over(SERVED)
-def test_a_looping_model_is_no_outage(way):
-    reply = answer(way, Say("so ", stop="loop"))
+@over(["ollama", "litellm-ollama", "openai-chat", "litellm-openai"])
+def test_a_looping_model_that_ollama_gives_up_on_is_no_outage(way):
+    reply = answer(way, Say("so ", stop="loop", fingerprint="fp_ollama"))
     assert (reply.text, reply.stop_reason, reply.usage) == ("so " + "0" * 31, "loop", api.Usage())
 
 

@@ -108,12 +108,6 @@ def test_a_reply_that_ends_in_an_unload_is_no_answer(server):
         ollama(server).call()
 
 
-def test_one_connection_serves_every_call(server):
-    for _ in range(3):
-        ollama(server).call()
-    assert len(server.connections) == 1
-
-
 @pytest.mark.parametrize(
     ("host", "url"),
     [

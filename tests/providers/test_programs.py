@@ -126,7 +126,10 @@ def test_claude_has_its_tools_and_settings_off(claude):
 @pytest.mark.parametrize(
     ("model_id", "settings", "flags"),
     [
-        ("claude-sonnet-5-5", OFF, {"thinking": "disabled"}),
+        ("claude-haiku-4-5", OFF, {"thinking": "disabled"}),
+        ("claude-sonnet-5", OFF, {"thinking": "disabled"}),
+        ("claude-sonnet-5-5", OFF, {"thinking": "adaptive", "effort": "low"}),
+        ("haiku", OFF, {"thinking": "adaptive", "effort": "low"}),
         ("opus", OFF, {"thinking": "adaptive", "effort": "low"}),
         ("claude-haiku-5-5", THINK_8K, {"thinking": "adaptive", "effort": "medium"}),
         ("claude-haiku-4-5", THINK_8K, {"max-thinking-tokens": 7168}),

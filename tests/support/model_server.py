@@ -2,7 +2,7 @@
 
 with ModelServer(["qwen:1b"], lambda call: Say('{"moves": "UD"}', delay=0.1)) as server:
     ...  # server.url for `ollama` and `anthropic`; server.url + "/v1" for the OpenAI providers
-server.calls, server.loads
+server.calls, server.loads, server.batches
 """
 
 import json
@@ -10,10 +10,12 @@ import socket
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
 
+from tests.support.model_server_batches import Batches
 from tests.support.model_server_dialects import DIALECTS
 
 
@@ -36,7 +38,10 @@ class Say:
     headers: dict = field(default_factory=dict)
     # After the text: "error" is an error event, "early" a clean close, "cut" a dropped connection.
     fault: str | None = None
-    stream: str | None = None  # sent as it is, in place of the events
+    stream: str | None = None  # sent as it is, in place of the events or the error
+    served_model: str | None = None  # by default, the one asked for
+    fingerprint: str | None = None  # chat only
+    category: str | None = None  # of a refusal, from Anthropic
 
 
 @dataclass
@@ -49,6 +54,10 @@ class Call:
     started: float
     ended: float | None = None
     said: Say | None = None
+    custom_id: str | None = None  # for a line of a batch
+
+    def line(self, custom_id, body):
+        return replace(self, custom_id=custom_id, body=body)
 
     @property
     def model(self):
@@ -58,7 +67,7 @@ class Call:
     def prompt(self):
         """The last user message."""
         content = self.body.get("messages", self.body.get("input"))[-1]["content"]
-        return content if isinstance(content, str) else "".join(part["text"] for part in content)
+        return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
 
 
 @dataclass
@@ -71,6 +80,7 @@ class Held:
     size: int = 10**9
     digest: str | None = None  # by default a hash of its name
     listing: dict = field(default_factory=dict)  # further fields of its entry in /v1/models
+    shown: dict = field(default_factory=dict)  # further fields of /api/show
 
 
 class ModelServer:
@@ -87,6 +97,8 @@ class ModelServer:
         self.reported_load_seconds = load_seconds
         self.key = key
         self.calls = []
+        self.batches = Batches(self._answer_line)
+        self.pages = {}  # further look-ups that it answers, by path
         self.lookups = []  # every other request, as a Call
         self.lookup_status = None  # an HTTP error that every look-up gets
         self.loads = []  # the model's name, for each load
@@ -116,6 +128,11 @@ class ModelServer:
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
 
+    def _answer_line(self, call):
+        call.said = self.respond(call) if callable(self.respond) else self.respond
+        call.ended = time.time()
+        self.calls.append(call)
+
     def held(self, name):
         return self.models.get(name) or self.models.get(name.removesuffix(":latest"))
 
@@ -132,7 +149,7 @@ class ModelServer:
 
 
 class _HttpServer(ThreadingHTTPServer):
-    request_queue_size = 128
+    request_queue_size = 2048
 
     def server_bind(self):
         # HTTPServer's own looks up the host's name, which can take seconds.
@@ -162,14 +179,18 @@ class _Handler(BaseHTTPRequestHandler):
         if len(content) < length:
             raise ConnectionError("the client hung up")
         headers = {name.lower(): value for name, value in self.headers.items()}
-        call = Call(self.path.partition("?")[0], headers, json.loads(content or "{}"), time.time())
+        path, _, query = self.path.partition("?")
+        is_form = "multipart" in headers.get("content-type", "")
+        call = Call(path, headers, {} if is_form else json.loads(content or "{}"), time.time())
         dialect = next((d for end, d in DIALECTS.items() if call.path.endswith(end)), None)
         if dialect and call.body.get("messages", call.body.get("input")):
             self.owner.calls.append(call)
             self.generate(call, dialect)
         else:
             self.owner.lookups.append(call)
-            self.send_json(*self.look_up(call))
+            may_ask = self.has_key(call) and not self.owner.lookup_status
+            batch = may_ask and self.owner.batches.handle(call, dict(parse_qsl(query)), content)
+            self.send_json(*(batch or self.look_up(call)))
 
     do_GET = do_POST = answer  # noqa: N815
 
@@ -190,12 +211,14 @@ class _Handler(BaseHTTPRequestHandler):
             owner.stopped.wait(call.said.delay)
             call.ended = time.time()  # before the client can start its next call
         if call.said.status != 200:
-            self.send_json(call.said.status, dialect.error(call.said), call.said.headers)
+            body = call.said.stream.encode() if call.said.stream else dialect.error(call.said)
+            self.send_json(call.said.status, body, call.said.headers)
         else:
             self.send_stream(dialect, call, load_seconds)
 
     def send_stream(self, dialect, call, load_seconds):
-        self.send_head(200, {"content-type": dialect.content_type, "transfer-encoding": "chunked"})
+        headers = {"content-type": dialect.content_type, "transfer-encoding": "chunked"}
+        self.send_head(200, {**headers, **call.said.headers})
         events = call.said.stream or dialect.stream(call, call.said, load_seconds)
         content = "".join(events).encode()
         if content:
@@ -206,7 +229,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"0\r\n\r\n")
 
     def send_json(self, status, value, headers=None):
-        content = json.dumps(value).encode()
+        content = value if isinstance(value, bytes) else json.dumps(value).encode()
         sized = {"content-type": "application/json", "content-length": len(content)}
         self.send_head(status, {**sized, **(headers or {})})
         self.wfile.write(content)
@@ -237,6 +260,7 @@ class _Handler(BaseHTTPRequestHandler):
             "/api/ps": {"models": [{**tag, "size_vram": tag["size"] * 3 // 4} for tag in loaded]},
             "/v1/models": {"object": "list", "data": list(listed.values())},
             **{f"/v1/models/{name}": entry for name, entry in listed.items()},
+            **owner.pages,
         }
         return (200, pages[call.path]) if call.path in pages else (404, {"error": "not found"})
 
@@ -253,4 +277,5 @@ def _shown(held):
             "general.architecture": held.architecture,
             f"{held.architecture}.context_length": held.context,
         },
+        **held.shown,
     }

@@ -12,6 +12,10 @@ def pieces(say):
         yield from [(False, "0")] * 31
 
 
+def served(call, say):
+    return say.served_model or call.model
+
+
 def finishes(say):
     return say.fault is None and say.stop != "loop"
 
@@ -33,7 +37,7 @@ class Ollama:
     def stream(self, call, say, load_seconds):
         def line(message, **fields):
             message = {"role": "assistant", "content": "", **message}
-            return json.dumps({"model": call.model, "message": message, **fields}) + "\n"
+            return json.dumps({"model": served(call, say), "message": message, **fields}) + "\n"
 
         for thinking, piece in pieces(say):
             yield line({"thinking" if thinking else "content": piece}, done=False)
@@ -59,14 +63,21 @@ class Chat:
 
     def stream(self, call, say, _):
         def chunk(choices, **fields):
-            head = {"id": "1", "object": "chat.completion.chunk", "created": 1, "model": call.model}
-            return event({**head, "choices": choices, **fields})
+            head = {
+                "id": "1",
+                "object": "chat.completion.chunk",
+                "created": 1,
+                "model": served(call, say),
+            }
+            return event(
+                {**head, "system_fingerprint": say.fingerprint, "choices": choices, **fields}
+            )
 
         for thinking, piece in pieces(say):
             delta = {"reasoning_content" if thinking else "content": piece}
             yield chunk([{"index": 0, "delta": delta, "finish_reason": None}])
         if say.fault == "error":
-            yield event({"error": {"message": "overloaded", "code": say.code or "server_error"}})
+            yield event({"error": {"message": "it crashed", "code": say.code or "server_error"}})
         if finishes(say):
             reason = {"done": "stop", "cap": "length", "refusal": "content_filter"}[say.stop]
             yield chunk([{"index": 0, "delta": {}, "finish_reason": reason}])
@@ -83,21 +94,31 @@ class Responses(Chat):
             kind = "reasoning_summary_text" if thinking else answer
             yield typed(f"response.{kind}.delta", delta=piece)
         if say.fault == "error":
-            error = {"code": say.code or "server_error", "message": "overloaded"}
+            error = {"code": say.code or "server_error", "message": "it crashed"}
             yield typed("response.failed", response={"status": "failed", "error": error})
         if finishes(say):
-            status = "incomplete" if say.stop == "cap" else "completed"
-            field = "refusal" if say.stop == "refusal" else "text"
-            message = {"type": "message", "content": [{"type": answer, field: say.text}]}
-            response = {
-                "status": status,
-                "output": [message] if say.text else [],
-                "incomplete_details": {"reason": "max_output_tokens"}
-                if say.stop == "cap"
-                else None,
-                "usage": openai_usage(say, "input", "output") if say.reports_usage else None,
-            }
-            yield typed(f"response.{status}", response=response)
+            response = self.whole(call, say)
+            for item in response["output"]:
+                yield typed("response.output_item.done", item=item)
+            yield typed(f"response.{response['status']}", response=response)
+
+    def whole(self, call, say):
+        kind, field = ("refusal", "refusal") if say.stop == "refusal" else ("output_text", "text")
+        message = {
+            "type": "message",
+            "role": "assistant",
+            "content": [{"type": kind, field: say.text}],
+        }
+        summary = [{"type": "summary_text", "text": say.thinking}]
+        reasoning = {"type": "reasoning", "summary": summary, "encrypted_content": "sealed"}
+        return {
+            "object": "response",
+            "model": served(call, say),
+            "status": "incomplete" if say.stop == "cap" else "completed",
+            "output": [reasoning] * bool(say.thinking) + [message] * bool(say.text),
+            "incomplete_details": {"reason": "max_output_tokens"} if say.stop == "cap" else None,
+            "usage": openai_usage(say, "input", "output") if say.reports_usage else None,
+        }
 
 
 def openai_usage(say, sent, received):
@@ -117,15 +138,33 @@ class Messages:
     def error(self, say):
         return {"type": "error", "error": {"type": say.code or "api_error", "message": say.text}}
 
-    def stream(self, call, say, _):
-        usage = {
-            "input_tokens": say.input_tokens - say.cached_tokens - say.cache_write_tokens,
-            "cache_read_input_tokens": say.cached_tokens,
-            "cache_creation_input_tokens": say.cache_write_tokens,
-            "output_tokens": 1,
+    def whole(self, call, say):
+        thinking = {"type": "thinking", "thinking": say.thinking, "signature": "signed"}
+        text = {"type": "text", "text": say.text}
+        return {
+            "id": "1",
+            "type": "message",
+            "role": "assistant",
+            "model": served(call, say),
+            "content": [thinking] * bool(say.thinking) + [text] * bool(say.text),
+            "stop_reason": {"done": "end_turn", "cap": "max_tokens"}.get(say.stop, say.stop),
+            "stop_details": say.category and {"category": say.category, "explanation": "Declined."},
+            "usage": {
+                "input_tokens": say.input_tokens - say.cached_tokens - say.cache_write_tokens,
+                "cache_read_input_tokens": say.cached_tokens,
+                "cache_creation_input_tokens": say.cache_write_tokens,
+                "output_tokens": say.output_tokens,
+                "output_tokens_details": {"thinking_tokens": say.reasoning_tokens},
+            },
         }
-        message = {"id": "1", "role": "assistant", "model": call.model, "content": []}
-        yield typed("message_start", message={**message, "usage": usage})
+
+    def stream(self, call, say, _):
+        message = self.whole(call, say)
+        ending = {name: message.pop(name) for name in ("stop_reason", "stop_details")}
+        usage = message["usage"]
+        output = {name: usage.pop(name) for name in ("output_tokens", "output_tokens_details")}
+        message |= {"content": [], "usage": {**usage, "output_tokens": 1}}
+        yield typed("message_start", message=message)
         for index, kind in enumerate(("thinking", "text")):
             block = [piece for thinking, piece in pieces(say) if thinking == (kind == "thinking")]
             if block:
@@ -134,14 +173,14 @@ class Messages:
                 for piece in block:
                     delta = {"type": f"{kind}_delta", kind: piece}
                     yield typed("content_block_delta", index=index, delta=delta)
+                if kind == "thinking":
+                    delta = {"type": "signature_delta", "signature": "signed"}
+                    yield typed("content_block_delta", index=index, delta=delta)
                 yield typed("content_block_stop", index=index)
         if say.fault == "error":
-            yield typed("error", error={"type": say.code or "overloaded_error", "message": "busy"})
+            yield typed("error", error={"type": say.code or "api_error", "message": "it crashed"})
         if finishes(say):
-            reason = {"done": "end_turn", "cap": "max_tokens"}.get(say.stop, say.stop)
-            details = {"thinking_tokens": say.reasoning_tokens}
-            usage = {"output_tokens": say.output_tokens, "output_tokens_details": details}
-            yield typed("message_delta", delta={"stop_reason": reason}, usage=usage)
+            yield typed("message_delta", delta=ending, usage=output)
             yield typed("message_stop")
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -11,10 +10,9 @@ from puzzlebench_providers import wire
 from puzzlebench_providers.hosted import HostedOptions
 from puzzlebench_providers.keys import NO_KEY, named_key
 from puzzlebench_providers.litellm import sdk, translation
+from puzzlebench_providers.litellm.call import Call
 from puzzlebench_providers.litellm.translation import route_of
 from puzzlebench_providers.ollama.provider import Ollama, chat_body
-from puzzlebench_providers.openai.chat import take_chunk
-from puzzlebench_providers.transcript import Transcript
 
 # litellm cannot ask Ollama for what a condition needs, so there our own provider writes the body.
 _OLLAMA_ROUTE = "ollama_chat"
@@ -23,18 +21,18 @@ _OLLAMA_ROUTE = "ollama_chat"
 class LiteLLM(api.Provider):
     name = "litellm"
     options = HostedOptions
+    thread_safe = True
+    request_features = ("history", "images", "top_p", "top_k")
     starter = """
 # [models.gemini]
 # provider = "litellm"
-# id = "gemini/gemini-2.5-flash"
+# id = "gemini/gemini-3.8-flash"
 """
 
-    @sdk.quiet()
     def prepare(self, model: api.Model) -> None:
         if sdk.is_installed():
             sdk.load()
 
-    @sdk.quiet()
     def inspect(self, model: api.Model) -> api.ModelFacts:
         if problem := _problem(model):
             raise api.ModelUnavailable(problem, billable=False)
@@ -45,7 +43,6 @@ class LiteLLM(api.Provider):
             sdk.knock(model.base_url)
         return replace(facts, versions={**facts.versions, "litellm": version("litellm")})
 
-    @sdk.quiet()
     def adapt(
         self, model: api.Model, facts: api.ModelFacts, settings: api.Settings
     ) -> api.Settings:
@@ -53,23 +50,17 @@ class LiteLLM(api.Provider):
             return Ollama().adapt(_native(model), facts, settings)
         return translation.honoured(model, settings)
 
-    @sdk.quiet()
     def call(self, request: api.Request) -> api.Reply:
         model = request.model
         fields = {
             "model": model.id,
-            "messages": wire.chat_messages(request),
+            "messages": translation.messages(request),
             "api_base": model.base_url,
             "api_key": _key(model),
             "timeout": request.timeout,
             **_settings(request),
         }
-        sent: dict[str, Any] = {}
-        chunks = sdk.stream(wire.body(fields, model.raw), sent)
-        reply = Transcript(sent).read(chunks, partial(take_chunk, refusal=[]))
-        # litellm writes 0 for a count that it was not given.
-        counts = {name: count or None for name, count in vars(reply.usage).items()}
-        return replace(reply, usage=api.Usage(**counts))
+        return Call(wire.body(fields, model.raw), request.live).make()
 
     def price_reference(self, model: api.Model) -> tuple[str, str] | None:
         route, _, name = model.id.partition("/")
@@ -82,7 +73,7 @@ def _problem(model: api.Model) -> str | None:
     if route_of(model) == "ollama":
         return f"litellm's `ollama/` route hides cap hits; use `{_OLLAMA_ROUTE}/`"
     if "/" not in model.id or route_of(model) not in sdk.load().provider_list:
-        return f"{model.id!r} names no route of litellm's; write it as in `gemini/gemini-2.5-flash`"
+        return f"{model.id!r} names no route of litellm's; write it as in `gemini/gemini-3.8-flash`"
     if _key(model) is None:
         missing = sdk.load().validate_environment(model.id)["missing_keys"]
         # Only a key: a cloud's credentials can come from files that litellm does not look for here.

@@ -7,12 +7,14 @@ from typing import Any
 from puzzlebench import api
 from puzzlebench_providers import catalogue, wire
 from puzzlebench_providers.abilities import THREE_EFFORTS, Abilities, nearest
-from puzzlebench_providers.anthropic import thinking_fields
+from puzzlebench_providers.anthropic.request import CACHE, thinking_fields
 from puzzlebench_providers.hosted import vendor_id
 from puzzlebench_providers.litellm import sdk
 from puzzlebench_providers.openai.common import effort_of
 
 _CLAUDE_ROUTES = ("anthropic", "azure_ai", "bedrock", "vertex_ai")  # which take Claude's own fields
+# litellm passes top_k on to any server, whether or not that heeds it.
+_TOP_K_ROUTES = (*_CLAUDE_ROUTES, "gemini", "hosted_vllm", "openrouter", "together_ai")
 _EFFORT_FIELDS = ("reasoning_effort", "effort", "thinkingLevel")
 _BUDGET_FIELDS = ("budget_tokens", "thinkingBudget")
 
@@ -30,18 +32,43 @@ def honoured(model: api.Model, settings: api.Settings) -> api.Settings:
         once = _as_sent(model, settings)
         unset = replace(settings, thinking=None, effort=None, thinking_budget=None)
         settings = once if _as_sent(model, once) == once else unset
-    return replace(settings, temperature=_translated(model, settings).get("temperature"))
+    top_p = settings.top_p and _translated(model, replace(settings, temperature=None)).get("top_p")
+    return replace(
+        settings,
+        temperature=_translated(model, replace(settings, top_p=None)).get("temperature"),
+        top_p=top_p,
+        top_k=settings.top_k if route_of(model) in _TOP_K_ROUTES else None,
+    )
+
+
+def messages(request: api.Request) -> list[dict[str, Any]]:
+    """The chat API's messages, with what a conversation with Claude needs besides."""
+    written = wire.chat_messages(request)
+    if not (wire.has_history(request) and _takes_claudes_fields(request.model)):
+        return written
+    for message, fields in zip(request.messages, written, strict=True):
+        blocks = message.blocks if isinstance(message, api.AssistantMessage) else ()
+        if thinking := [dict(block) for block in blocks if block.get("type") != "text"]:
+            fields["thinking_blocks"] = thinking
+    written[-1]["cache_control"] = CACHE
+    return [one for one in written if one["role"] != "assistant" or one["content"].strip()]
 
 
 def arguments(model: api.Model, settings: api.Settings) -> dict[str, Any]:
     able = _abilities(model)
     thinking: dict[str, Any] = {"reasoning_effort": effort_of(settings, able)}
-    if isinstance(able, catalogue.Claude) and route_of(model) in _CLAUDE_ROUTES:
+    if isinstance(able, catalogue.Claude) and _takes_claudes_fields(model):
         thinking = thinking_fields(settings, able)
     elif settings.thinking_budget:
         thinking = {"thinking": {"type": "enabled", "budget_tokens": settings.thinking_budget}}
-    fields = {"max_tokens": settings.max_tokens, "temperature": settings.temperature, **thinking}
+    fields = {"max_tokens": settings.max_tokens, **wire.sampling(settings), **thinking}
+    if route_of(model) == "azure":  # where a deployment's name says nothing of its model
+        fields["base_model"] = model.options.base_model
     return wire.body(fields, {})
+
+
+def _takes_claudes_fields(model: api.Model) -> bool:
+    return isinstance(_abilities(model), catalogue.Claude) and route_of(model) in _CLAUDE_ROUTES
 
 
 def _abilities(model: api.Model) -> Abilities:
@@ -50,7 +77,7 @@ def _abilities(model: api.Model) -> Abilities:
 
 
 def _as_sent(model: api.Model, settings: api.Settings) -> api.Settings:
-    fields = _translated(model, replace(settings, temperature=None))
+    fields = _translated(model, replace(settings, temperature=None, top_p=None))
     effort = next((fields[name] for name in _EFFORT_FIELDS if name in fields), None)
     budget = next((fields[name] for name in _BUDGET_FIELDS if name in fields), None)
     if effort == "none" or budget == 0 or fields.get("type") in ("disabled", "between_tools"):

@@ -1,13 +1,13 @@
-"""One Ollama server, through the SDK, with its errors sorted."""
+"""One Ollama server, through the SDK, with its errors raised as the API's failures."""
 
 import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from puzzlebench import api
-from puzzlebench_providers import failures, wire
+from puzzlebench_providers import connection, failures
+from puzzlebench_providers.events import Event, read_events, table
 
 if TYPE_CHECKING:
     import httpx
@@ -33,9 +33,11 @@ class Client:
         with self._session() as sdk:
             return {full_name(entry.model or ""): entry for entry in sdk.ps().models}
 
-    def show(self, model_id: str) -> "ollama.ShowResponse":
+    def show(self, model_id: str, *, verbose: bool = False) -> Event:
+        """As plain JSON, since the SDK's class drops the model's thinking levels."""
+        body = {"model": model_id, "verbose": verbose}
         with self._session() as sdk:
-            return sdk.show(model_id)
+            return table(sdk._request(dict, "POST", "/api/show", json=body))
 
     def unload(self, model_id: str) -> bool:
         """Wait until the memory is free. False if other requests keep the model loaded."""
@@ -48,20 +50,17 @@ class Client:
             time.sleep(0.1)
         return True
 
-    def chat(self, body: Mapping[str, Any], timeout: float) -> Generator["ollama.ChatResponse"]:
+    def chat(self, body: Mapping[str, Any], timeout: float) -> Generator[Event]:
         import httpx
-        import ollama
 
         # The SDK's own `chat` cannot send `truncate`, `shift` or a raw field.
-        with self._session() as sdk:
-            yield from sdk._request(
-                ollama.ChatResponse,
-                "POST",
-                "/api/chat",
-                json={**body, "stream": True},
-                stream=True,
-                timeout=httpx.Timeout(timeout, connect=wire.QUICK_SECONDS),
-            )
+        body = {**body, "stream": True}
+        patience = httpx.Timeout(timeout, connect=connection.QUICK_SECONDS)
+        with (
+            self._session() as sdk,
+            sdk._client.stream("POST", "/api/chat", json=body, timeout=patience) as response,
+        ):
+            yield from read_events(response.iter_bytes())
 
     @contextmanager
     def _session(self) -> Iterator["ollama.Client"]:
@@ -85,20 +84,14 @@ def full_name(model_id: str) -> str:
     return model_id.lower() if ":" in model_id.rpartition("/")[2] else f"{model_id.lower()}:latest"
 
 
-def seconds(nanoseconds: int | None) -> float | None:
-    return nanoseconds / 1e9 if nanoseconds else None
-
-
-@cache
+@connection.made_once
 def _sdk(url: str, key: str | None) -> "ollama.Client":
+    import httpx
     import ollama
 
-    sdk = ollama.Client(
-        url,
-        timeout=wire.QUICK_SECONDS,
-        trust_env=wire.uses_proxy(url),
-        event_hooks={"response": [_raise_for_status]},
-    )
+    options = connection.client_options(httpx, url)
+    options["event_hooks"]["response"] = [_raise_for_status]
+    sdk = ollama.Client(url, timeout=connection.QUICK_SECONDS, **options)
     # The SDK adds OLLAMA_API_KEY whatever the host.
     sdk._client.headers.pop("authorization", None)
     if key:
@@ -108,9 +101,5 @@ def _sdk(url: str, key: str | None) -> "ollama.Client":
 
 def _raise_for_status(response: "httpx.Response") -> None:
     """Ahead of the SDK, whose error drops the Retry-After header."""
-    import ollama
-
     if response.is_error:
-        response.read()
-        error = ollama.ResponseError(response.text).error
-        raise failures.refused(response.status_code, error, response.headers)
+        raise failures.refused_response(response)

@@ -1,15 +1,14 @@
 """A model's speed, by the server's own clocks."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import uuid4
 
 from puzzlebench import api
-from puzzlebench_providers import wire
-from puzzlebench_providers.ollama.client import Client, full_name, seconds
-
-if TYPE_CHECKING:
-    import ollama
+from puzzlebench_providers import failures, wire
+from puzzlebench_providers.events import Event, count
+from puzzlebench_providers.ollama.client import Client, full_name
+from puzzlebench_providers.ollama.reply import seconds
 
 _PLACES = ("harbour", "orchard", "library", "foundry", "glacier", "market", "chapel", "tunnel")
 _THINGS = ("a lantern", "a brass key", "an old map")
@@ -28,24 +27,24 @@ def measure(client: Client, body: Mapping[str, Any], timeout: float) -> api.Spee
     warm = _ask(client, body, _TASK, timeout)
     loaded = client.loaded().get(full_name(body["model"]))
     return api.Speed(
-        output_tokens_per_second=_rate(warm.eval_count, warm.eval_duration),
-        prompt_tokens_per_second=_rate(warm.prompt_eval_count, warm.prompt_eval_duration),
-        load_seconds=seconds(cold.load_duration) if unloaded else None,
+        output_tokens_per_second=_rate(warm, "eval"),
+        prompt_tokens_per_second=_rate(warm, "prompt_eval"),
+        load_seconds=seconds(cold.get("load_duration")) if unloaded else None,
         gpu_share=(loaded.size_vram or 0) / loaded.size if loaded and loaded.size else None,
     )
 
 
-def _ask(
-    client: Client, body: Mapping[str, Any], task: str, timeout: float
-) -> "ollama.ChatResponse":
+def _ask(client: Client, body: Mapping[str, Any], task: str, timeout: float) -> Event:
     # A cached prompt keeps its count and loses its duration, so each starts with fresh text.
     messages = [{"role": "system", "content": uuid4().hex[:8]}, {"role": "user", "content": task}]
     parts = list(client.chat({**body, "messages": messages}, timeout))
-    if not parts or not parts[-1].done:
+    if parts and parts[-1].get("error"):
+        raise failures.broke_off(parts[-1])
+    if not parts or not parts[-1].get("done"):
         raise api.Outage("the stream ended before the reply did; probe again")
     return parts[-1]
 
 
-def _rate(tokens: int | None, nanoseconds: int | None) -> float | None:
-    duration = seconds(nanoseconds)
+def _rate(last: Event, phase: str) -> float | None:
+    tokens, duration = count(last.get(f"{phase}_count")), seconds(last.get(f"{phase}_duration"))
     return tokens / duration if tokens and duration else None

@@ -7,25 +7,26 @@ from dataclasses import replace
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from puzzlebench import api
 from puzzlebench_providers import catalogue, wire
-from puzzlebench_providers.abilities import Abilities, ThinkingOptions, nearest
+from puzzlebench_providers.abilities import EFFORTS, Abilities, ThinkingOptions, nearest
+from puzzlebench_providers.events import table
 from puzzlebench_providers.keys import named_key
-from puzzlebench_providers.ollama.client import Client, full_name, seconds
+from puzzlebench_providers.ollama.client import Client, full_name
+from puzzlebench_providers.ollama.memory import bytes_a_token
 from puzzlebench_providers.ollama.probe import measure
+from puzzlebench_providers.ollama.reply import OllamaTranscript
 from puzzlebench_providers.ollama.servers import models_folder, serve
-from puzzlebench_providers.transcript import Transcript
-
-if TYPE_CHECKING:
-    import ollama
 
 _PORT = 11434
 _PROMPT_ROOM = 8 * 1024
 _UNCAPPED_ROOM = 32 * 1024
-_MEMORY_OVER_WEIGHTS = 1.2  # the context and the runner's buffers
+_MEMORY_OVER_WEIGHTS = 1.2  # the runner's buffers
+# The server gives these one slot, whatever OLLAMA_NUM_PARALLEL says.
+_ONE_SLOT_ARCHITECTURES = ("qwen35", "qwen35moe", "qwen3vl", "qwen3vlmoe", "qwen3next")
 
 
 class Ollama(api.Provider):
@@ -33,6 +34,8 @@ class Ollama(api.Provider):
     billing = "local"
     options = ThinkingOptions
     key_variables = ("OLLAMA_API_KEY",)
+    thread_safe = True
+    request_features = ("history", "images", "top_p", "top_k")
     starter = """
 [models."qwen3:8b"]
 provider = "ollama"
@@ -63,14 +66,20 @@ provider = "ollama"
         if entry is None:
             raise api.ModelUnavailable(self._not_pulled(model.id, client.url), billable=False)
         shown = client.show(model.id)
-        info = shown.modelinfo or {}
+        info = table(shown.get("model_info"))
+        capabilities = shown.get("capabilities") or ()
         architecture = info.get("general.architecture")
         return api.ModelFacts(
             weights=entry.digest,
             memory=int(entry.size * _MEMORY_OVER_WEIGHTS) if entry.size else None,
+            memory_per_token=bytes_a_token(info, lambda: client.show(model.id, verbose=True)),
+            vision="vision" in capabilities if capabilities else None,
+            slots=1 if architecture in _ONE_SLOT_ARCHITECTURES else None,
             versions={"ollama": version("ollama"), "ollama server": client.version()},
             details={
-                "thinks": "thinking" in (shown.capabilities or ()),
+                "thinks": "thinking" in capabilities,
+                "thinking_values": table(shown.get("thinking")).get("values"),
+                "thinking_default": table(shown.get("thinking")).get("default"),
                 "is_gpt_oss": architecture in ("gptoss", "gpt-oss"),
                 "trained_context": info.get(f"{architecture}.context_length"),
             },
@@ -81,16 +90,14 @@ provider = "ollama"
     ) -> api.Settings:
         context = settings.context or (settings.max_tokens or _UNCAPPED_ROOM) + _PROMPT_ROOM
         context = min(context, facts.details["trained_context"] or context)
-        able = Abilities(thinking="optional" if facts.details["thinks"] else "never")
-        if facts.details["thinks"] and facts.details["is_gpt_oss"]:
-            able = catalogue.GPT_OSS
-        within_context = replace(able, output_limit=context)
+        within_context = replace(_abilities(facts), output_limit=context)
         return replace(nearest(settings, within_context, model.options), context=context)
 
     def call(self, request: api.Request) -> api.Reply:
         sent = chat_body(request)
-        body = {**sent, "messages": wire.chat_messages(request)}
-        return Transcript(sent).read(self._client(request.model).chat(body, request.timeout), _take)
+        body = {**sent, "messages": [_message(message) for message in request.messages]}
+        events = self._client(request.model).chat(body, request.timeout)
+        return OllamaTranscript(sent, request.live).read(events)
 
     def probe(self, model: api.Model, facts: api.ModelFacts) -> api.Speed:
         settings = self.adapt(model, facts, api.Settings(max_tokens=128, temperature=1))
@@ -119,30 +126,48 @@ provider = "ollama"
         return f"not pulled at {url}; {remedy}"
 
 
-def _take(transcript: Transcript, part: "ollama.ChatResponse") -> None:
-    transcript.add(part.message.content, part.message.thinking)
-    # Any other reason (`load`, `unload`, none) means that the model never finished.
-    if part.done and part.done_reason in ("stop", "length"):
-        transcript.stop_reason = "cap" if part.done_reason == "length" else "done"
-        transcript.load_seconds = seconds(part.load_duration) or 0
-        transcript.usage = api.Usage(
-            input_tokens=part.prompt_eval_count, output_tokens=part.eval_count
-        )
+def _abilities(facts: api.ModelFacts) -> Abilities:
+    """Newer servers list the values that `think` can take, and run any other as the default."""
+    if values := facts.details.get("thinking_values"):
+        efforts = [effort for effort in EFFORTS if effort in values]
+        if not any(values):
+            return Abilities(thinking="never")
+        return Abilities(thinking="optional" if False in values else "always", efforts=efforts)
+    if not facts.details["thinks"]:
+        return Abilities(thinking="never")
+    return catalogue.GPT_OSS if facts.details["is_gpt_oss"] else Abilities()
+
+
+def _think(request: api.Request) -> bool | str:
+    settings, details = request.settings, request.facts.details
+    if settings.thinking is False or _abilities(request.facts).thinking == "never":
+        return False
+    values = details.get("thinking_values") or [True]
+    if settings.effort or True in values:
+        return settings.effort or True
+    level: str = details["thinking_default"] or next(filter(None, values))
+    return level
+
+
+def _message(message: api.Message) -> dict[str, Any]:
+    thinking = message.thinking if isinstance(message, api.AssistantMessage) else ""
+    extras = {"thinking": thinking, "images": wire.base64_images(message)}
+    present = {name: value for name, value in extras.items() if value}
+    return {"role": message.role, "content": message.text, **present}
 
 
 def chat_body(request: api.Request) -> dict[str, Any]:
     settings = request.settings
-    thinks = request.facts.details["thinks"] and settings.thinking is not False
     fields = {
         "model": request.model.id,
-        "think": thinks and (settings.effort or True),
+        "think": _think(request),
         # Without these two, Ollama cuts a long prompt and slides a full window, and says nothing.
         "truncate": False,
         "shift": False,
         "options": {
             "num_ctx": settings.context,
             "num_predict": settings.max_tokens,
-            "temperature": settings.temperature,
+            **wire.sampling(settings),
             "seed": request.seed,
         },
     }

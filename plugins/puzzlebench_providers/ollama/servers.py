@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import IO
 
 from puzzlebench import api
-from puzzlebench_providers import failures, wire
+from puzzlebench_providers import failures
 from puzzlebench_providers.children import child, find_program
+from puzzlebench_providers.connection import QUICK_SECONDS
 from puzzlebench_providers.ollama.client import Client
 
 _START_SECONDS = 120
@@ -85,6 +86,7 @@ def _environment(url: str, cards: Sequence[_Card], folder: Path) -> dict[str, st
         **os.environ,
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",  # the order of nvidia-smi
         "CUDA_VISIBLE_DEVICES": ",".join(card.device for card in cards),
+        "OLLAMA_VULKAN": "0",  # else it also finds, through Vulkan, the cards hidden from CUDA
         "OLLAMA_HOST": url.removeprefix("http://"),
         "OLLAMA_MODELS": str(folder),
         "OLLAMA_MAX_LOADED_MODELS": "1",
@@ -138,6 +140,6 @@ def _output(command: str) -> str:
     """Empty if this machine has no such program, or it fails."""
     with suppress(OSError, subprocess.SubprocessError):
         return subprocess.check_output(
-            command.split(), stderr=subprocess.DEVNULL, text=True, timeout=wire.QUICK_SECONDS
+            command.split(), stderr=subprocess.DEVNULL, text=True, timeout=QUICK_SECONDS
         )
     return ""

@@ -1,33 +1,33 @@
-"""The `openai-chat` provider: vLLM, llama.cpp, OpenRouter and the like."""
+"""The `openai-chat` provider: vLLM, SGLang, llama.cpp, OpenRouter and the like."""
 
-from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from importlib.metadata import version
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from puzzlebench import api
-from puzzlebench_providers import catalogue, failures, wire
+from puzzlebench_providers import catalogue, wire
 from puzzlebench_providers.abilities import nearest
+from puzzlebench_providers.events import Event, count, table
 from puzzlebench_providers.hosted import HostedOptions, vendor_id
 from puzzlebench_providers.openai import common
-from puzzlebench_providers.transcript import Event, Transcript
+from puzzlebench_providers.openai.chat_reply import OLLAMA_FINGERPRINT, ChatTranscript
 
 _TEMPLATE_SERVERS = ("vllm", "llamacpp", "sglang")  # as they sign their lists of models
-_STOP_REASONS: Mapping[str, api.StopReason] = {
-    "stop": "done",
-    "eos": "done",
-    "length": "cap",
-    "model_length": "cap",
-    "content_filter": "refusal",
+_FIELD_BY_HOST = {"openrouter.ai": "reasoning", "api.deepseek.com": "thinking"}
+_FIELD_BY_OWNER = {
+    "deepseek": "thinking",
+    **dict.fromkeys(_TEMPLATE_SERVERS, "chat_template_kwargs"),
 }
+_DEEPSEEK_EFFORTS = {"minimal": "low", "medium": "high", "xhigh": "high"}  # what each runs as
+_CUTS_HISTORY = 'Ollama\'s /v1 cuts a long conversation in silence; use provider = "ollama"'
 
 
 class ChatOptions(HostedOptions):
     # The request's field that turns thinking on and off. By default, what the server is known for.
     thinking_field: (
-        Literal["reasoning_effort", "reasoning", "chat_template_kwargs", "none"] | None
+        Literal["reasoning_effort", "reasoning", "chat_template_kwargs", "thinking", "none"] | None
     ) = None
     cap_field: Literal["max_tokens", "max_completion_tokens"] | None = None
 
@@ -35,6 +35,7 @@ class ChatOptions(HostedOptions):
 class OpenAIChat(common.OpenAIProvider):
     name = "openai-chat"
     options = ChatOptions
+    request_features = ("history", "images", "top_p", "top_k")
     starter = """
 # vLLM, llama.cpp and the like. A hosted one also needs api_key_env.
 # [models.served]
@@ -44,15 +45,20 @@ class OpenAIChat(common.OpenAIProvider):
 """
 
     def inspect(self, model: api.Model) -> api.ModelFacts:
-        field = model.options.thinking_field
-        if field is None and urlsplit(model.base_url or "").hostname == "openrouter.ai":
-            field = "reasoning"
-        entry = common.look_up(model, needed=field is None)
-        by_template = entry.get("owned_by") in _TEMPLATE_SERVERS
-        field = field or ("chat_template_kwargs" if by_template else "reasoning_effort")
-        return api.ModelFacts(
-            versions={"openai": version("openai")}, details={"thinking_field": field}
-        )
+        return _facts(model, common.look_up(model, needed=_known_field(model) is None))
+
+    def inspect_endpoint(self, model: api.Model) -> api.ModelFacts:
+        server = common.server_of(model)
+        entries = common.listed_models(server, needed=True)
+        if not entries and server.look_up("/v1/models"):
+            remedy = f"add /v1 to the endpoint's url, {server.address.url}"
+            raise api.ModelUnavailable(remedy, billable=False)
+        # llama.cpp and SGLang answer to any name, with whichever model they hold.
+        if entries and model.id not in entries:
+            held = ", ".join(list(entries)[:5])
+            remedy = f"it serves {held}, not {model.id}; mend the id, or the server's name for it"
+            raise api.ModelUnavailable(remedy, billable=False)
+        return _facts(model, entries.get(model.id, {}))
 
     def adapt(
         self, model: api.Model, facts: api.ModelFacts, settings: api.Settings
@@ -62,37 +68,76 @@ class OpenAIChat(common.OpenAIProvider):
             settings = replace(settings, thinking=None, effort=None)
         elif field == "chat_template_kwargs" and able is not catalogue.GPT_OSS:
             able = replace(able, efforts=())
+        elif field == "thinking":
+            effort = _DEEPSEEK_EFFORTS.get(settings.effort or "", settings.effort)
+            settings = replace(settings, effort=effort)
+            able = replace(able, efforts=("low", "high", "max"), temperature="without thinking")
+        # It is no part of the API, and a server that does not know it may ignore it in silence.
+        if not facts.details.get("takes_top_k"):
+            settings = replace(settings, top_k=None)
         return nearest(settings, replace(able, budget="never"), model.options)
 
     def call(self, request: api.Request) -> api.Reply:
         model, settings = request.model, request.settings
+        has_history = wire.has_history(request)
+        if has_history and request.facts.details.get("is_ollama"):
+            raise api.Rejected(_CUTS_HISTORY, billable=False)
         fields = {
             "model": model.id,
             _cap_field(model): settings.max_tokens,
-            "temperature": settings.temperature,
+            **wire.sampling(settings),
             "seed": request.seed if model.local else None,  # some hosts refuse one
             "stream_options": {"include_usage": True},
+            # Else OpenRouter drops the middle of a conversation that outgrows a small context.
+            "transforms": [] if has_history and _host(model) == "openrouter.ai" else None,
             **_thinking_fields(request),
         }
         sent = wire.body(fields, model.raw)
         body = {"messages": wire.chat_messages(request), **sent}
         events = common.server_of(model).stream("/chat/completions", body, request.timeout)
-        return Transcript(sent).read(events, partial(take_chunk, refusal=[]))
+        reply = ChatTranscript(sent, request.live).read(events)
+        if has_history and reply.fingerprint == OLLAMA_FINGERPRINT:
+            raise api.Rejected(_CUTS_HISTORY, usage=reply.usage)
+        return reply
 
 
-def take_chunk(transcript: Transcript, chunk: Event, refusal: list[str]) -> None:
-    choice = (chunk.get("choices") or [{}])[0]
-    delta = choice.get("delta") or {}
-    if delta.get("refusal"):
-        refusal.append(delta["refusal"])
-    thinking = delta.get("reasoning") or delta.get("reasoning_content")
-    transcript.add(delta.get("content") or delta.get("refusal"), thinking)
-    if usage := common.usage_of(chunk.get("usage"), "prompt", "completion"):
-        transcript.usage = usage
-    if reason := choice.get("finish_reason"):
-        if reason not in _STOP_REASONS:
-            raise failures.broke_off(choice.get("error") or f"it stopped for {reason}")
-        transcript.stop_reason = "refusal" if refusal else _STOP_REASONS[reason]
+def _host(model: api.Model) -> str:
+    return urlsplit(model.base_url or "").hostname or ""
+
+
+def _known_field(model: api.Model) -> str | None:
+    field: str | None = model.options.thinking_field
+    return field or _FIELD_BY_HOST.get(_host(model))
+
+
+def _facts(model: api.Model, entry: Event) -> api.ModelFacts:
+    """`entry` is the model's, in the server's list."""
+    owner = str(entry.get("owned_by"))
+    field = _known_field(model) or _FIELD_BY_OWNER.get(owner, "reasoning_effort")
+    properties = _llamacpp_properties(model) if owner == "llamacpp" else {}
+    vision = table(properties.get("modalities")).get("vision")
+    inputs = table(entry.get("architecture")).get("input_modalities")
+    if inputs and entry.get("id") == model.id:
+        vision = "image" in inputs
+    return api.ModelFacts(
+        versions={"openai": version("openai")},
+        vision=vision,
+        slots=count(properties.get("total_slots")) or None,
+        context=count(entry.get("max_model_len") or table(entry.get("meta")).get("n_ctx")) or None,
+        details={
+            "thinking_field": field,
+            "takes_top_k": owner in _TEMPLATE_SERVERS
+            or field in ("chat_template_kwargs", "reasoning"),
+            "is_ollama": owner == "library",
+        },
+    )
+
+
+def _llamacpp_properties(model: api.Model) -> Event:
+    server = common.server_of(model)
+    with suppress(api.CallFailed):
+        return server.look_up(server.address.url.rstrip("/").removesuffix("/v1") + "/props")
+    return {}
 
 
 def _cap_field(model: api.Model) -> str:
@@ -109,6 +154,9 @@ def _thinking_fields(request: api.Request) -> dict[str, Any]:
             return {"reasoning_effort": effort}
         case "reasoning":
             return {"reasoning": {"effort": effort}}
+        case "thinking":
+            kind = {True: "enabled", False: "disabled", None: None}[settings.thinking]
+            return {"thinking": {"type": kind}, "reasoning_effort": settings.effort}
         case "chat_template_kwargs":
             # vLLM takes gpt-oss's effort at the top level, and llama.cpp through the template.
             switch = {"enable_thinking": settings.thinking, "reasoning_effort": settings.effort}

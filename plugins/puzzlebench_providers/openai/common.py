@@ -6,9 +6,9 @@ from importlib import import_module
 from puzzlebench import api
 from puzzlebench_providers import catalogue
 from puzzlebench_providers.abilities import THREE_EFFORTS, Abilities
+from puzzlebench_providers.events import Event, count, table
 from puzzlebench_providers.hosted import Server, vendor_id
 from puzzlebench_providers.keys import Vendor, same_origin
-from puzzlebench_providers.transcript import Event
 
 _OPENAI = Vendor(
     url="https://api.openai.com/v1", url_variable="OPENAI_BASE_URL", key_variable="OPENAI_API_KEY"
@@ -17,6 +17,7 @@ _OPENAI = Vendor(
 
 class OpenAIProvider(api.Provider):
     key_variables = (_OPENAI.key_variable,)
+    thread_safe = True
 
     def prepare(self, model: api.Model) -> None:
         import_module("openai")
@@ -40,11 +41,18 @@ def look_up(model: api.Model, *, needed: bool = False) -> Event:
     server = server_of(model)
     if same_origin(server.address.url, _OPENAI.url):
         return server.look_up(f"/models/{model.id}", official=True)
-    entries: list[Event] = server.look_up("/models", needed=needed).get("data") or [{}]
-    by_id = {str(entry.get("id")): entry for entry in entries}
-    if model.id not in by_id and entries[0].get("owned_by") == "vllm":  # which lists them all
-        raise api.ModelUnavailable(f"no such model; set id to {' or '.join(by_id)}", billable=False)
-    return by_id.get(model.id, entries[0])
+    entries = listed_models(server, needed=needed)
+    first = next(iter(entries.values()), {})
+    if model.id not in entries and first.get("owned_by") == "vllm":  # which lists them all
+        remedy = f"no such model; set id to {' or '.join(entries)}"
+        raise api.ModelUnavailable(remedy, billable=False)
+    return entries.get(model.id, first)
+
+
+def listed_models(server: Server, *, needed: bool) -> dict[str, Event]:
+    """The server's list of models, by each id and alias."""
+    entries = map(table, server.look_up("/models", needed=needed).get("data") or ())
+    return {str(name): it for it in entries for name in (it.get("id"), *(it.get("aliases") or ()))}
 
 
 def abilities_of(model: api.Model) -> Abilities:
@@ -60,22 +68,21 @@ def effort_of(settings: api.Settings, able: Abilities) -> str | None:
     return (settings.effort or "medium") if settings.thinking else "none"
 
 
-def usage_of(counts: Event | None, sent: str, received: str) -> api.Usage | None:
+def usage_of(reported: object, sent: str, received: str) -> api.Usage | None:
+    """`sent` and `received` are the API's words for input and output."""
+    counts = table(reported)
     # Where a server has counted nothing it says 0, yet no prompt is empty.
-    if not counts or not counts.get(f"{sent}_tokens"):
+    prompt, output = count(counts.get(f"{sent}_tokens")), count(counts.get(f"{received}_tokens"))
+    if not prompt and not output:
         return None
-    cache = counts.get(f"{sent}_tokens_details") or {}
+    if prompt and output is not None:
+        # Some servers (Gemini's, xAI's) count reasoning only in the total, and still bill it.
+        output = max(output, (count(counts.get("total_tokens")) or 0) - prompt)
+    cache, parts = (table(counts.get(f"{side}_tokens_details")) for side in (sent, received))
     return api.Usage(
-        input_tokens=counts[f"{sent}_tokens"],
-        cached_tokens=cache.get("cached_tokens"),
-        cache_write_tokens=cache.get("cache_write_tokens"),
-        output_tokens=_output_tokens(counts, sent, received),
-        reasoning_tokens=(counts.get(f"{received}_tokens_details") or {}).get("reasoning_tokens"),
+        input_tokens=prompt or None,
+        cached_tokens=count(cache.get("cached_tokens")),
+        cache_write_tokens=count(cache.get("cache_write_tokens")),
+        output_tokens=output,
+        reasoning_tokens=count(parts.get("reasoning_tokens")),
     )
-
-
-def _output_tokens(counts: Event, sent: str, received: str) -> int | None:
-    """Some servers (Gemini's, xAI's) count reasoning only in the total, and still bill it."""
-    output: int | None = counts.get(f"{received}_tokens")
-    rest: int = (counts.get("total_tokens") or 0) - counts[f"{sent}_tokens"]
-    return None if output is None else max(output, rest)

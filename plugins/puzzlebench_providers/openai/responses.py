@@ -1,28 +1,33 @@
 """The `openai` provider: the Responses API."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from importlib.metadata import version
+from typing import Any
 
 from puzzlebench import api
-from puzzlebench_providers import failures, wire
+from puzzlebench_providers import wire
 from puzzlebench_providers.abilities import nearest
+from puzzlebench_providers.batches import Result, collect
+from puzzlebench_providers.events import Event
 from puzzlebench_providers.hosted import HostedOptions
-from puzzlebench_providers.openai import common
-from puzzlebench_providers.transcript import Event, Transcript
-
-_INCOMPLETE: Mapping[str, api.StopReason] = {
-    "max_output_tokens": "cap",
-    "content_filter": "refusal",
-}
+from puzzlebench_providers.openai import batches, common
+from puzzlebench_providers.openai.common import server_of
+from puzzlebench_providers.openai.responses_reply import ResponsesTranscript
 
 
 class OpenAIResponses(common.OpenAIProvider):
     name = "openai"
     options = HostedOptions
+    request_features = ("history", "images", "top_p")
     starter = """
 # [models.gpt-6-luna]
 # provider = "openai"
 """
+
+    def __init__(self) -> None:
+        # An organisation that OpenAI has not verified is refused any summary of the reasoning.
+        self._without_summary: set[tuple[str, str | None]] = set()
 
     def inspect(self, model: api.Model) -> api.ModelFacts:
         common.look_up(model)
@@ -31,57 +36,86 @@ class OpenAIResponses(common.OpenAIProvider):
     def adapt(
         self, model: api.Model, facts: api.ModelFacts, settings: api.Settings
     ) -> api.Settings:
-        return nearest(settings, common.abilities_of(model), model.options)
+        return nearest(replace(settings, top_k=None), common.abilities_of(model), model.options)
 
     def call(self, request: api.Request) -> api.Reply:
+        sent = self._fields(request)
+        try:
+            return _call(request, sent)
+        except api.Rejected as failure:
+            # That refusal is free, and comes before the model is reached.
+            if not self._note_refused_summary(request.model, failure) or failure.billable:
+                raise
+            if (without := self._fields(request)) == sent:
+                raise
+        return _call(request, without)
+
+    def batch_problem(self, model: api.Model) -> str | None:
+        return None
+
+    def submit_batch(self, batch: api.Batch) -> str:
+        bodies = {line: _body(one, self._fields(one)) for line, one in batch.requests.items()}
+        return batches.submit(server_of(batch.model), batch.token, bodies)
+
+    def find_batch(self, batch: api.Batch) -> str | None:
+        return batches.find(server_of(batch.model), batch)
+
+    def collect_batch(
+        self, batch: api.Batch, vendor_id: str
+    ) -> Iterable[tuple[str, Result]] | None:
+        def read(request: api.Request, response: Event) -> Result:
+            return ResponsesTranscript(self._fields(request)).read_whole(response)
+
+        server = server_of(batch.model)
+        results = collect(batch, lambda: batches.results(server, batch, vendor_id, read))
+        for _, result in results or ():
+            if isinstance(result, api.CallFailed):
+                self._note_refused_summary(batch.model, result)
+        return results
+
+    def _note_refused_summary(self, model: api.Model, failure: api.CallFailed) -> bool:
+        if is_refused := "reasoning.summary" in failure.body:
+            self._without_summary.add((model.name, model.base_url))
+        return is_refused
+
+    def _fields(self, request: api.Request) -> dict[str, Any]:
+        """All of the body but the prompt."""
         model, settings = request.model, request.settings
         able = common.abilities_of(model)
         may_think = able.thinking != "never" and settings.thinking is not False
+        has_summary = may_think and (model.name, model.base_url) not in self._without_summary
         fields = {
             "model": model.id,
             "max_output_tokens": settings.max_tokens,
-            "temperature": settings.temperature,
+            **wire.sampling(settings),
             "reasoning": {
                 "effort": common.effort_of(settings, able),
-                "summary": "auto" if may_think else None,
+                "summary": "auto" if has_summary else None,
             },
             "store": False,
         }
         sent = wire.body(fields, model.raw)
-        body = {"input": wire.chat_messages(request), **sent}
-        events = common.server_of(model).stream("/responses", body, request.timeout)
-        return Transcript(sent).read(events, _take)
+        if isinstance(asked := sent.get("reasoning"), dict) and asked.get("summary") is False:
+            sent["reasoning"] = {name: asked[name] for name in asked if name != "summary"}
+        return sent
 
 
-def _take(transcript: Transcript, event: Event) -> None:
-    match event.get("type"):
-        case "response.output_text.delta":
-            transcript.add(text=event["delta"])
-        case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
-            transcript.add(thinking=event["delta"])
-        case "response.reasoning_summary_part.added" if transcript.thinking:
-            transcript.add(thinking="\n\n")
-        case "response.completed" | "response.incomplete" | "response.failed":
-            _finish(transcript, event["response"])
-        case "error":
-            raise failures.broke_off(event)
+def _call(request: api.Request, sent: dict[str, Any]) -> api.Reply:
+    events = server_of(request.model).stream("/responses", _body(request, sent), request.timeout)
+    return ResponsesTranscript(sent, request.live).read(events)
 
 
-def _finish(transcript: Transcript, response: Event) -> None:
-    usage = transcript.usage = common.usage_of(response.get("usage"), "input", "output")
-    reason = (response.get("incomplete_details") or {}).get("reason")
-    if response.get("status") != "completed" and reason not in _INCOMPLETE:
-        failure = failures.broke_off(response.get("error") or reason)
-        failure.usage = usage
-        raise failure
-    messages = [item for item in response.get("output") or () if item.get("type") == "message"]
-    parts = [part for message in messages for part in message.get("content") or ()]
-    if parts:
-        transcript.text = [part.get("text") or part.get("refusal") or "" for part in parts]
-    # Ollama and llama.cpp call a reply `completed` even when the cap has cut it.
-    cap = transcript.sent.get("max_output_tokens")
-    capped = cap and usage and (usage.output_tokens or 0) >= cap
-    if any(part.get("type") == "refusal" for part in parts):
-        transcript.stop_reason = "refusal"
+def _body(request: api.Request, sent: dict[str, Any]) -> dict[str, Any]:
+    return {"input": [item for message in request.messages for item in _items(message)], **sent}
+
+
+def _items(message: api.Message) -> Iterator[dict[str, Any]]:
+    # The API refuses a reasoning item that no message follows.
+    if isinstance(message, api.AssistantMessage) and message.blocks and message.text:
+        yield from map(dict, message.blocks)
+    elif urls := wire.image_urls(message):
+        images = [{"type": "input_image", "image_url": url, "detail": "high"} for url in urls]
+        text = {"type": "input_text", "text": message.text}
+        yield {"role": message.role, "content": [*images, text]}
     else:
-        transcript.stop_reason = _INCOMPLETE.get(reason or "", "cap" if capped else "done")
+        yield {"role": message.role, "content": message.text}

@@ -1,9 +1,8 @@
-"""Anthropic's Messages API: direct, through Azure AI Foundry, or on a compatible server."""
+"""The `anthropic` provider: where a model is, what it can do, and calls to it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any
@@ -12,12 +11,16 @@ from urllib.parse import quote, urlsplit
 from pydantic import Field
 
 from puzzlebench import api
-from puzzlebench_providers import catalogue, wire
+from puzzlebench_providers import catalogue
 from puzzlebench_providers.abilities import EFFORTS, nearest
+from puzzlebench_providers.anthropic import batches
+from puzzlebench_providers.anthropic.reply import MessagesTranscript
+from puzzlebench_providers.anthropic.request import settings_fields, whole_body
+from puzzlebench_providers.batches import Result, collect
 from puzzlebench_providers.catalogue import Claude
+from puzzlebench_providers.events import Event, table
 from puzzlebench_providers.hosted import HostedOptions, Server, vendor_id
 from puzzlebench_providers.keys import Address, Vendor, named_key, read_key, same_origin
-from puzzlebench_providers.transcript import Event, Transcript
 
 _DIRECT = Vendor(
     url="https://api.anthropic.com",
@@ -27,14 +30,6 @@ _DIRECT = Vendor(
 _FOUNDRY_KEY = "ANTHROPIC_FOUNDRY_API_KEY"
 _FOUNDRY_DOMAIN = ".services.ai.azure.com"
 _UNCAPPED = 32 * 1024  # the API wants a cap even where we know of no limit
-
-STOP_REASONS: Mapping[str, api.StopReason] = {
-    "end_turn": "done",
-    "stop_sequence": "done",
-    "max_tokens": "cap",
-    "model_context_window_exceeded": "cap",
-    "refusal": "refusal",
-}
 
 
 class AnthropicOptions(HostedOptions):
@@ -46,6 +41,8 @@ class Anthropic(api.Provider):
     name = "anthropic"
     options = AnthropicOptions
     key_variables = (_DIRECT.key_variable, _FOUNDRY_KEY)
+    thread_safe = True
+    request_features = ("history", "images", "top_p", "top_k")
     starter = """
 # A paid model needs its key (ANTHROPIC_API_KEY) and --bench-max-cost.
 # [models.haiku]
@@ -71,6 +68,7 @@ class Anthropic(api.Provider):
             raise api.ModelUnavailable(remedy, billable=False)
         return api.ModelFacts(
             versions={"anthropic": version("anthropic")},
+            vision=table(table(page.get("capabilities")).get("image_input")).get("supported"),
             details=_published(page) if listed is None and page.get("capabilities") else {},
         )
 
@@ -82,20 +80,25 @@ class Anthropic(api.Provider):
         return nearest(capped, able, model.options)
 
     def call(self, request: api.Request) -> api.Reply:
-        model, settings = request.model, request.settings
-        fields = {
-            "model": model.id,
-            "max_tokens": settings.max_tokens,
-            "temperature": settings.temperature,
-            **thinking_fields(settings, _abilities(model, request.facts)),
-        }
-        sent = wire.body(fields, model.raw)
-        prompt = {
-            "system": wire.text_of(request, "system") or None,
-            "messages": [{"role": "user", "content": wire.text_of(request, "user")}],
-        }
-        events = _server(model).stream("/v1/messages", wire.body(prompt, sent), request.timeout)
-        return Transcript(sent).read(events, partial(_take, counts={}))
+        sent = _fields(request)
+        body = whole_body(request, sent)
+        events = _server(request.model).stream("/v1/messages", body, request.timeout)
+        return MessagesTranscript(sent, request.live).read(events)
+
+    def batch_problem(self, model: api.Model) -> str | None:
+        return "Foundry has no batches; remove batch = true" if _on_foundry(model) else None
+
+    def submit_batch(self, batch: api.Batch) -> str:
+        return batches.submit(_server(batch.model), batch, _fields)
+
+    def find_batch(self, batch: api.Batch) -> str | None:
+        return batches.find(_server(batch.model), batch)
+
+    def collect_batch(
+        self, batch: api.Batch, vendor_id: str
+    ) -> Iterable[tuple[str, Result]] | None:
+        server = _server(batch.model)
+        return collect(batch, lambda: batches.results(server, batch, vendor_id, _fields))
 
     def identity(self, model: api.Model) -> Mapping[str, Any]:
         options = super().identity(model)
@@ -105,41 +108,8 @@ class Anthropic(api.Provider):
         return "azure" if _on_foundry(model) else "anthropic", vendor_id(model)
 
 
-def thinking_fields(settings: api.Settings, able: Claude) -> dict[str, Any]:
-    thinking: dict[str, Any] | None = None
-    if settings.thinking is False:
-        thinking = {"type": able.off}
-    elif budget := settings.thinking_budget:
-        thinking = {"type": "enabled", "budget_tokens": budget, "display": "summarized"}
-    elif settings.thinking or able.thinks_by_default:
-        thinking = {"type": "adaptive", "display": "summarized"}
-    return {"thinking": thinking, "output_config": {"effort": settings.effort}}
-
-
-def usage_of(counts: Event) -> api.Usage:
-    """Anthropic leaves both cache counts out of its input count."""
-    fresh = counts.get("input_tokens")
-    read, written = counts.get("cache_read_input_tokens"), counts.get("cache_creation_input_tokens")
-    return api.Usage(
-        input_tokens=None if fresh is None else fresh + (read or 0) + (written or 0),
-        cached_tokens=read,
-        cache_write_tokens=written,
-        output_tokens=counts.get("output_tokens"),
-        reasoning_tokens=(counts.get("output_tokens_details") or {}).get("thinking_tokens"),
-    )
-
-
-def _take(transcript: Transcript, event: Event, counts: dict[str, Any]) -> None:
-    # Counts run on: the last event has the totals, but may leave out what the first one said.
-    reported = event.get("message", event).get("usage") or {}
-    counts.update({name: count for name, count in reported.items() if count is not None})
-    part = event.get("delta") or event.get("content_block") or {}
-    transcript.add(part.get("text"), part.get("thinking"))
-    if reason := part.get("stop_reason"):
-        transcript.usage = usage_of(counts) if reported else None
-        if reason not in STOP_REASONS:
-            raise api.Rejected(f"void: the reply stopped for {reason}", usage=transcript.usage)
-        transcript.stop_reason = STOP_REASONS[reason]
+def _fields(request: api.Request) -> dict[str, Any]:
+    return settings_fields(request, _abilities(request.model, request.facts))
 
 
 def _abilities(model: api.Model, facts: api.ModelFacts) -> Claude:
@@ -150,8 +120,8 @@ def _abilities(model: api.Model, facts: api.ModelFacts) -> Claude:
 def _published(page: Event) -> dict[str, Any]:
     """The abilities of a model newer than the catalogue, from the Models API."""
 
-    def supported(table: Event) -> set[str]:
-        return {name for name, it in table.items() if isinstance(it, Mapping) and it["supported"]}
+    def supported(flags: Event) -> set[str]:
+        return {name for name, it in flags.items() if isinstance(it, Mapping) and it["supported"]}
 
     types = supported(page["capabilities"]["thinking"]["types"])
     efforts = supported(page["capabilities"]["effort"])

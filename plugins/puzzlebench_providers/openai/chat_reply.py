@@ -1,0 +1,95 @@
+"""Reads a reply of the chat API, as the many servers that speak it write one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from puzzlebench import api
+from puzzlebench_providers import failures
+from puzzlebench_providers.events import DONE, Event, count, table
+from puzzlebench_providers.openai.common import usage_of
+from puzzlebench_providers.transcript import Transcript
+
+OLLAMA_FINGERPRINT = "fp_ollama"
+
+_FINISH_REASONS: Mapping[api.StopReason, str] = {
+    # No tools are offered, so a server that says `tool_calls` has only mislabelled the end.
+    "done": "stop eos eos_token end end_turn endoftext stop_sequence stop_token complete completed "
+    "finished normal tool_calls function_call",
+    "cap": "length model_length max_length max_tokens max_output_tokens max_new_tokens "
+    "token_limit context_length context_length_exceeded model_context_window_exceeded",
+    "refusal": "content_filter content_filtered refusal sensitive safety recitation blocklist "
+    "prohibited_content spii guardrail_intervened error_toxic",
+    "loop": "repetition repetition_detected",
+}
+_STOP_REASONS = {name: stop for stop, names in _FINISH_REASONS.items() for name in names.split()}
+_FAULT_WORDS = ("error", "abort", "cancel", "timeout", "fail", "malformed", "insufficient", "other")
+
+
+class ChatTranscript(Transcript):
+    def __init__(self, sent: Mapping[str, Any], live: api.LiveCall | None = None) -> None:
+        super().__init__(sent, live)
+        self._is_refused = False
+
+    def take(self, event: Event) -> None:
+        self.is_over = event is DONE
+        self.served_model = event.get("model") or self.served_model
+        self.fingerprint = event.get("system_fingerprint") or self.fingerprint
+        if counts := event.get("usage") or table(event.get("x_groq")).get("usage"):
+            self.usage = usage_of(counts, "prompt", "completion") or self.usage
+        for choice in event.get("choices") or ():
+            if not choice.get("index"):  # `raw` may ask for several replies
+                self._take_choice(choice)
+
+    def unexplained_end(self) -> api.StopReason | None:
+        # Some servers give no finish reason, but do count the reply and mark its end.
+        if self.is_over and self.usage and (output := self.usage.output_tokens):
+            cap = count(self.sent.get("max_tokens") or self.sent.get("max_completion_tokens"))
+            return "cap" if cap and output >= cap else "done"
+        if self.fingerprint == OLLAMA_FINGERPRINT and self.ends_in_repeats():
+            return "loop"
+        return None
+
+    def _take_choice(self, choice: Event) -> None:
+        if choice.get("error"):
+            raise failures.broke_off(choice["error"])
+        delta = choice.get("delta")
+        if not delta and not self.has_begun and (delta := choice.get("message")):
+            self.is_over = True  # the whole reply at once
+        delta = delta or {}
+        self.add(thinking=delta.get("reasoning") or delta.get("reasoning_content"))
+        self._add_content(delta.get("content"))
+        if refusal := delta.get("refusal"):
+            self._is_refused = True
+            self.add(refusal)
+        if reason := choice.get("finish_reason"):
+            self._finish(str(reason).lower(), choice)
+
+    def _add_content(self, content: Any, *, is_thinking: bool = False) -> None:
+        """Content is text or, from Mistral, a list of parts that may hold lists of their own."""
+        if isinstance(content, list):
+            for part in content:
+                self._add_content(part, is_thinking=is_thinking)
+        elif isinstance(content, dict):
+            is_thinking |= content.get("type") in ("thinking", "reasoning")
+            self._add_content(content.get("thinking"), is_thinking=True)
+            self._add_content(content.get("text"), is_thinking=is_thinking)
+        elif is_thinking:
+            self.add(thinking=content)
+        else:
+            self.add(content)
+
+    def _finish(self, reason: str, choice: Event) -> None:
+        # A gateway says `stop` for whatever it does not know, beside the upstream's own reason.
+        extra = table(choice.get("provider_specific_fields"))
+        native = str(choice.get("native_finish_reason") or extra.get("native_finish_reason") or "")
+        is_fault = any(word in native.lower() for word in _FAULT_WORDS)
+        if is_fault or _STOP_REASONS.get(native.lower(), "done") != "done":
+            reason = native.lower()
+        if reason not in _STOP_REASONS:
+            raise failures.broke_off(f"it stopped for {reason}")
+        # A later chunk's `stop` does not undo a cap hit.
+        if self.stop_reason in (None, "done"):
+            self.stop_reason = "refusal" if self._is_refused else _STOP_REASONS[reason]
+            filters = table(choice.get("content_filter_results"))
+            caught = ", ".join(name for name in filters if table(filters[name]).get("filtered"))
+            self.refusal = caught or (None if self._is_refused else reason)

@@ -1,12 +1,14 @@
 """The Sokoban solvers beside a plain breadth-first search in C, and the generator, in CPU time.
 
-    PUZZLEBENCH_TEST_DATA=FOLDER python -m benchmarks.sokoban_solver
+    PUZZLEBENCH_TEST_DATA=FOLDER python -m benchmarks.sokoban_solver [PART ...]
 
+The parts are boxoban, generator, microban and microban-rest, which takes two minutes and 1 GB.
 The searches take turns on each batch of levels, so that a busy machine slows them all.
 """
 
 import ctypes
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -18,15 +20,24 @@ from typing import NamedTuple, TypeVar
 
 from puzzlebench_sokoban import fresh
 from puzzlebench_sokoban.board import Board
-from puzzlebench_sokoban.solver import MOVE_NODES, START_NODES, Solver, search
+from puzzlebench_sokoban.collection import split
+from puzzlebench_sokoban.drawing import tidy
+from puzzlebench_sokoban.native import Meter, NativeBoard, Solution
+from puzzlebench_sokoban.searches import MAX_BYTES
+from puzzlebench_sokoban.solver import MOVE_NODES, START_NODES, Solver
 
-TARGETS = {"hard": 8, "medium/train": 8, "unfiltered/train": 5}
+TABLE_TARGETS = {"hard": 12, "medium/train": 12, "unfiltered/train": 8}
+SEARCH_TARGET = 2
+MICROBAN_SHARE_TARGET = 0.2
+MICROBAN_SOLVED_TARGET = 153
+PARTS = {"boxoban", "generator", "microban", "microban-rest"}
 BATCH = 20
 GENERATED = 120
 QUEUE_BYTES = 200_000_000
 NEAR = 2  # moves within which a Boxoban level counts as being of the same length
 
 T = TypeVar("T")
+Result = TypeVar("Result")
 
 
 class Effort(NamedTuple):
@@ -54,7 +65,29 @@ def read_boxoban(path: Path) -> list[list[str]]:
     return [block.split("\n")[1:] for block in path.read_text().strip().split("\n\n")]
 
 
-def timed(work: Callable[[T], object], items: Sequence[T]) -> tuple[float, list[object]]:
+def read_microban(folder: Path) -> tuple[list[Board], dict[int, int]]:
+    """The levels, and by index the lengths that plain breadth-first search could find."""
+    entries = split((folder / "Microban.xsb").read_text())
+    lines = (folder / "Microban.optimal").read_text().splitlines()
+    lengths = {int(index): int(moves) for index, moves in map(str.split, lines)}
+    return [Board.from_rows(tidy(entry.lines, entry.line)) for entry in entries], lengths
+
+
+def a_star(board: Board) -> Solution:
+    return NativeBoard(board).a_star(board.start, Meter().allowing(START_NODES, MAX_BYTES))
+
+
+def two_ended(board: Board) -> Solution:
+    return NativeBoard(board).two_ended(board.start, Meter().allowing(START_NODES, MAX_BYTES))
+
+
+def referee(board: Board) -> Solution:
+    """The 8x8 table, or else A* alone."""
+    table = NativeBoard(board).table()
+    return table.solve(board.start) if table else a_star(board)
+
+
+def timed(work: Callable[[T], Result], items: Sequence[T]) -> tuple[float, list[Result]]:
     start = time.process_time()
     results = [work(item) for item in items]
     return time.process_time() - start, results
@@ -71,21 +104,47 @@ def build_baseline(folder: str) -> Callable[[Board], int]:
 def race(name: str, levels: Sequence[Sequence[str]], baseline: Callable[[Board], int]) -> bool:
     racers: list[Callable[[Board], int]] = [
         baseline,
-        lambda board: search(board, board.start, START_NODES).distance,
+        lambda board: a_star(board).distance,
+        lambda board: two_ended(board).distance,
         lambda board: Solver(board, MOVE_NODES).best.distance,
     ]
     seconds = [0.0] * len(racers)
     for first in range(0, len(levels), BATCH):
         boards = [Board.from_rows(rows) for rows in levels[first : first + BATCH]]
         times, answers = zip(*(timed(racer, boards) for racer in racers), strict=True)
-        assert answers[0] == answers[1] == answers[2]
+        assert all(one == answers[0] for one in answers)
         seconds = [total + more for total, more in zip(seconds, times, strict=True)]
-    plain, a_star, table = (1000 * total / len(levels) for total in seconds)
+    plain, *ours = (1000 * total / len(levels) for total in seconds)
+    alone, both_ends, table = (f"{ms:.2f} ms ({plain / ms:.1f} times as fast)" for ms in ours)
+    print(f"{name:17} plain {plain:.2f} ms, A* {alone}, two-ended {both_ends}, whole table {table}")
+    return plain / ours[1] >= SEARCH_TARGET and plain / ours[2] >= TABLE_TARGETS[name]
+
+
+def race_on_microban(boards: Sequence[Board], lengths: dict[int, int]) -> bool:
+    ours = theirs = 0.0
+    for index, moves in lengths.items():
+        seconds, [found] = timed(lambda board: Solver(board, MOVE_NODES).best, [boards[index]])
+        their_seconds, [expected] = timed(referee, [boards[index]])
+        assert found == expected
+        assert found.distance == moves
+        ours, theirs = ours + seconds, theirs + their_seconds
     print(
-        f"{name:17} plain {plain:.2f} ms, A* {a_star:.2f} ms, whole table {table:.2f} ms: "
-        f"{plain / table:.1f} times faster (target {TARGETS[name]})"
+        f"Microban's {len(lengths)} of known length: {ours:.2f} s, beside {theirs:.2f} s for the "
+        f"table and A* alone: {ours / theirs:.2f} of the time, and the same moves"
     )
-    return plain / table >= TARGETS[name]
+    return ours / theirs <= MICROBAN_SHARE_TARGET
+
+
+def solve_rest_of_microban(boards: Sequence[Board], lengths: dict[int, int]) -> bool:
+    solved = len(lengths)
+    for index in sorted(set(range(len(boards))) - set(lengths)):
+        seconds, [best] = timed(lambda board: Solver(board, MOVE_NODES).best, [boards[index]])
+        solved += best.distance > 0
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+        moves = best.distance if best.moves else "unknown"
+        print(f"Microban {index + 1}: {moves} moves, {seconds:.1f} s, peak so far {peak:.0f} MB")
+    print(f"Microban: {solved} of {len(boards)} solved")
+    return solved >= MICROBAN_SOLVED_TARGET
 
 
 def describe_tier(tier: str, boxoban: Sequence[Effort]) -> None:
@@ -109,15 +168,25 @@ def describe_tier(tier: str, boxoban: Sequence[Effort]) -> None:
 
 def main() -> int:
     if not os.environ.get("PUZZLEBENCH_TEST_DATA"):
-        sys.exit("set PUZZLEBENCH_TEST_DATA to a folder that holds boxoban/")
-    data = Path(os.environ["PUZZLEBENCH_TEST_DATA"]) / "boxoban"
-    files = {name: read_boxoban(data / name / "000.txt") for name in TARGETS}
+        sys.exit("set PUZZLEBENCH_TEST_DATA to a folder that holds boxoban/ and sokoban/")
+    data, parts = Path(os.environ["PUZZLEBENCH_TEST_DATA"]), set(sys.argv[1:]) or PARTS
+    if parts - PARTS:
+        sys.exit(f"the parts are {', '.join(sorted(PARTS))}")
+    files = {name: read_boxoban(data / "boxoban" / name / "000.txt") for name in TABLE_TARGETS}
+    met = []
     with tempfile.TemporaryDirectory() as folder:
-        baseline = build_baseline(folder)
-        met = [race(name, levels, baseline) for name, levels in files.items()]
-    boxoban = [effort(rows) for levels in files.values() for rows in levels]
-    for tier in fresh.LENGTHS:
-        describe_tier(tier, boxoban)
+        os.environ["XDG_CACHE_HOME"] = folder  # a cached answer would take no time
+        if "boxoban" in parts:
+            baseline = build_baseline(folder)
+            met += [race(name, levels, baseline) for name, levels in files.items()]
+        if "microban" in parts:
+            met.append(race_on_microban(*read_microban(data / "sokoban")))
+        if "microban-rest" in parts:
+            met.append(solve_rest_of_microban(*read_microban(data / "sokoban")))
+    if "generator" in parts:
+        boxoban = [effort(rows) for levels in files.values() for rows in levels]
+        for tier in fresh.LENGTHS:
+            describe_tier(tier, boxoban)
     return 0 if all(met) else 1
 
 

@@ -4,9 +4,11 @@
  * Published results depend on these very levels: no draw or constant here may change. Nothing
  * depends on the order in which the table holds positions, so the table may.
  */
+#include <stdbool.h>
 #include <stdlib.h>
 
-#include "table.h"
+#include "sokoban.h"
+#include "waves.h"
 
 enum { BOXES = 4, SHORTEST = 4, LONGEST = 128, FEWEST_SQUARES = 24, MOST_SQUARES = 38 };
 enum { STARTS_PER_ROOM = 12, PATIENCE = 40 };
@@ -99,15 +101,16 @@ typedef struct {
 /* Of the starts `length` away, the one with the next lottery ticket after `previous`. Its ticket
  * is UINT64_MAX if none is left. A box starts on a target only if the level is too short to move
  * them all. */
-static start next_start(const sok_table *t, squares targets, int length, uint64_t lottery,
+static start next_start(const wave_table *t, squares targets, int length, uint64_t lottery,
                         uint64_t previous) {
     int displaced = (length + 1) / 3 < BOXES ? (length + 1) / 3 : BOXES;
     start best = {.ticket = UINT64_MAX};
-    for (uint32_t i = t->first_wave[length]; i < t->first_wave[length + 1]; i++) {
-        squares boxes = t->layouts[t->waves[i].layout].boxes;
+    for (uint32_t i = 0, count = sok_waves_count(t, length); i < count; i++) {
+        positions group = sok_waves_at(t, length, i);
+        squares boxes = group.boxes;
         if (size_of(boxes & ~targets) < displaced) continue;
         uint64_t series = scramble(boxes ^ lottery);
-        for (squares players = t->waves[i].players; players; players &= players - 1) {
+        for (squares players = group.players; players; players &= players - 1) {
             uint64_t ticket = scramble(series + lowest(players));
             if (previous < ticket && ticket < best.ticket)
                 best = (start){boxes, lowest(players), ticket};
@@ -129,12 +132,12 @@ static int between(int low, int high, int part, int whole) {
 static bool near(int count, int tenths) { return abs(10 * count - tenths) <= 5 + tenths / 5; }
 
 /* A change is a push of another box than the one pushed last. */
-static bool is_typical(const sok_table *t, start from, int length) {
+static bool is_typical(const wave_table *t, start from, int length) {
     int pushes = 0, changes = 0;
     squares last_pushed = 0;
     for (int left = length; left > 0; left--) {
         squares before = from.boxes;
-        sok_table_advance(t, &from.boxes, &from.player, left);
+        sok_waves_advance(t, &from.boxes, &from.player, left);
         if (from.boxes == before) continue;
         changes += pushes++ && from.player != last_pushed;
         last_pushed = from.boxes & ~before;
@@ -156,7 +159,7 @@ static void write_level(squares floor, squares targets, start at, char *cells) {
     }
 }
 
-static bool pick_start(const sok_table *t, uint64_t lottery, room r, int length, char *cells) {
+static bool pick_start(const wave_table *t, uint64_t lottery, room r, int length, char *cells) {
     start at = {.ticket = 0};
     for (int i = 0; i < STARTS_PER_ROOM; i++) {
         at = next_start(t, r.targets, length, lottery, at.ticket);
@@ -171,14 +174,14 @@ static bool pick_start(const sok_table *t, uint64_t lottery, room r, int length,
 /* Hardly any new room is 100 moves deep, so one that gets half way is altered a square at a time,
  * keeping each change that leaves it no shallower. Returns 0 with the level written, or
  * SOK_UNKNOWN if the room has stopped getting deeper. */
-static int try_room(sok_table *t, uint64_t *rng, int length, char *cells) {
+static int try_room(wave_table *t, uint64_t *rng, int length, char *cells) {
     room best = new_room(rng), r = best;
     for (int deepest = 0, stalled = 0; stalled < PATIENCE; stalled++, r = altered(rng, best)) {
-        int status = sok_table_fill(t, r.floor, r.targets, length);
-        if (status) return status;
-        if (t->depth == length && pick_start(t, draw(rng), r, length, cells)) return 0;
-        if (t->depth > deepest) deepest = t->depth, stalled = 0;
-        if (t->depth == deepest) best = r;
+        int depth = sok_waves_fill(t, r.floor, r.targets, length);
+        if (depth < 0) return depth;
+        if (depth == length && pick_start(t, draw(rng), r, length, cells)) return 0;
+        if (depth > deepest) deepest = depth, stalled = 0;
+        if (depth == deepest) best = r;
         if (2 * deepest < length) break;
     }
     return SOK_UNKNOWN;
@@ -186,11 +189,11 @@ static int try_room(sok_table *t, uint64_t *rng, int length, char *cells) {
 
 int sok_generate(uint64_t seed, int length, char *cells) {
     if (length < SHORTEST || length > LONGEST) return SOK_UNKNOWN;
-    sok_table *table = calloc(1, sizeof *table);
+    wave_table *table = sok_waves_new();
     if (!table) return SOK_NO_MEMORY;
     int status;
     do status = try_room(table, &seed, length, cells);
     while (status == SOK_UNKNOWN);
-    sok_table_free(table);
+    sok_waves_free(table);
     return status;
 }

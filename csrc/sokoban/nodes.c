@@ -6,12 +6,12 @@
 /* The set is at most half full, and at least a quarter once it has grown. */
 enum { FIRST_CAPACITY = 1024, SLOT_BYTES_PER_NODE = 4 * sizeof(uint32_t), MOST_NODES = 1 << 30 };
 
-void sok_nodes_init(nodes *all, size_t words, uint32_t max_nodes, uint64_t max_bytes) {
+void sok_nodes_init(nodes *all, size_t words, const sok_budget *budget) {
     all->words = words;
     all->stride = sizeof(node) + words * sizeof(uint64_t);
-    uint64_t fit = max_bytes / (all->stride + SLOT_BYTES_PER_NODE);
+    uint64_t fit = budget->max_bytes / (all->stride + SLOT_BYTES_PER_NODE);
     if (fit > MOST_NODES) fit = MOST_NODES;
-    all->limit = fit < max_nodes ? (uint32_t)fit : max_nodes;
+    all->limit = fit < budget->max_nodes ? (uint32_t)fit : budget->max_nodes;
 }
 
 void sok_nodes_free(nodes *all) {
@@ -35,7 +35,7 @@ uint32_t *sok_nodes_slot(const nodes *all, const node *position) {
     }
 }
 
-int sok_nodes_reserve(nodes *all) {
+int sok_nodes_reserve(nodes *all, const sok_budget *budget) {
     if (all->count >= all->limit) return SOK_UNKNOWN;
     if (all->count < all->capacity) return 0;
     uint32_t doubled = all->capacity ? 2 * all->capacity : FIRST_CAPACITY;
@@ -47,8 +47,10 @@ int sok_nodes_reserve(nodes *all) {
     all->slots = calloc(2 * (size_t)doubled, sizeof *all->slots);
     if (!all->slots) return SOK_NO_MEMORY;
     all->slot_mask = 2 * doubled - 1;
-    for (uint32_t index = 1; index <= all->count; index++)
+    for (uint32_t index = 1; index <= all->count; index++) {
+        if (budget->stop) return SOK_STOPPED;
         if (!node_at(all, index)->superseded) *sok_nodes_slot(all, node_at(all, index)) = index;
+    }
     return 0;
 }
 

@@ -30,12 +30,12 @@ static inline node *node_at(const nodes *all, uint32_t index) {
 }
 
 /* `all` starts zeroed. */
-void sok_nodes_init(nodes *all, size_t words, uint32_t max_nodes, uint64_t max_bytes);
+void sok_nodes_init(nodes *all, size_t words, const sok_budget *budget);
 void sok_nodes_free(nodes *all);
 
 /* Makes room to draft the node at `count + 1`, which may move all nodes.
- * Returns 0, SOK_UNKNOWN at the limit, or SOK_NO_MEMORY. */
-int sok_nodes_reserve(nodes *all);
+ * Returns 0, SOK_UNKNOWN at the limit, SOK_NO_MEMORY or SOK_STOPPED. */
+int sok_nodes_reserve(nodes *all, const sok_budget *budget);
 
 /* The slot that holds the best node for this position, or holds 0 if it is new. */
 uint32_t *sok_nodes_slot(const nodes *all, const node *position);

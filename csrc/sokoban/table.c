@@ -1,51 +1,23 @@
-/* Reading the distance table. */
-#include "table.h"
-
+/* The table of sokoban.h: translates a board's cells to the squares of waves.h. */
 #include <stdlib.h>
 
-/* The wave that holds a position, or 0 if it is unsolvable. */
-static uint32_t find_wave(const sok_table *t, squares boxes, squares player) {
-    uint32_t index = boxes & ~t->live ? 0 : t->layouts[rank(t, boxes, t->boxes)].newest_wave;
-    while (index && !(t->waves[index].players & player)) index = t->waves[index].older_wave;
-    return index;
-}
+#include "board.h"
+#include "waves.h"
 
-static int distance_of(const sok_table *t, squares boxes, squares player) {
-    uint32_t index = find_wave(t, boxes, player);
-    if (!index) return SOK_UNSOLVABLE;
-    int low = 0, high = t->depth;
-    while (low < high) {
-        int middle = (low + high + 1) / 2;
-        if (t->first_wave[middle] <= index) low = middle;
-        else high = middle - 1;
-    }
-    return low;
-}
-
-int sok_table_advance(const sok_table *t, squares *boxes, squares *player, int distance) {
-    for (int direction = UP;; direction++) {
-        squares next = shifted(*player, direction) & t->floor, moved = *boxes;
-        if (next & moved) {
-            squares beyond = shifted(next, direction) & t->floor & ~moved;
-            if (!beyond) continue;
-            moved ^= next | beyond;
-        }
-        uint32_t index = next ? find_wave(t, moved, next) : 0;
-        if (!index || index >= t->first_wave[distance]) continue;
-        *boxes = moved;
-        *player = next;
-        return direction;
-    }
-}
+struct sok_table {
+    wave_table *waves;
+    int origin; /* the board's cell for square 0 */
+    int width, boxes;
+};
 
 static squares square_of(const sok_table *t, int cell) {
-    int offset = cell - t->origin, width = t->board->width;
-    return (squares)1 << (offset / width * 8 + offset % width);
+    int offset = cell - t->origin;
+    return (squares)1 << (offset / t->width * 8 + offset % t->width);
 }
 
 static squares squares_of(const sok_table *t, const uint16_t *boxes) {
     squares set = 0;
-    for (int i = 0; i < t->board->targets; i++) set |= square_of(t, boxes[i]);
+    for (int i = 0; i < t->boxes; i++) set |= square_of(t, boxes[i]);
     return set;
 }
 
@@ -66,37 +38,34 @@ static int find_origin(const sok_board *board) {
 int sok_table_new(const sok_board *board, sok_table **table) {
     int origin = find_origin(board);
     if (origin < 0) return SOK_UNKNOWN;
-    sok_table *t = calloc(1, sizeof *t);
+    sok_table *t = malloc(sizeof *t);
     if (!t) return SOK_NO_MEMORY;
-    t->board = board;
-    t->origin = origin;
+    *t = (sok_table){sok_waves_new(), origin, board->width, board->targets};
     squares floor = 0, targets = 0;
     for (int cell = 0; cell < board->cells; cell++) {
         if (!board->wall[cell]) floor |= square_of(t, cell);
         if (board->target[cell]) targets |= square_of(t, cell);
     }
-    int status = sok_table_fill(t, floor, targets, MAX_DEPTH);
-    if (!status && t->depth == MAX_DEPTH) status = SOK_UNKNOWN;
+    int depth = t->waves ? sok_waves_fill(t->waves, floor, targets, MAX_DEPTH) : SOK_NO_MEMORY;
+    int status = depth < 0 ? depth : depth == MAX_DEPTH ? SOK_UNKNOWN : 0;
     if (status) sok_table_free(t);
     else *table = t;
     return status;
 }
 
 void sok_table_free(sok_table *t) {
-    if (!t) return;
-    free(t->layouts);
-    free(t->waves);
+    if (t) sok_waves_free(t->waves);
     free(t);
 }
 
 int sok_table_distance(const sok_table *t, const uint16_t *boxes, int player) {
-    return distance_of(t, squares_of(t, boxes), square_of(t, player));
+    return sok_waves_distance(t->waves, squares_of(t, boxes), square_of(t, player));
 }
 
 int sok_table_solve(const sok_table *t, const uint16_t *box_cells, int player_cell, char *moves) {
     squares boxes = squares_of(t, box_cells), player = square_of(t, player_cell);
-    int distance = distance_of(t, boxes, player);
+    int distance = sok_waves_distance(t->waves, boxes, player);
     for (int left = distance; left > 0; left--)
-        *moves++ = LETTERS[sok_table_advance(t, &boxes, &player, left)];
+        *moves++ = LETTERS[sok_waves_advance(t->waves, &boxes, &player, left)];
     return distance;
 }

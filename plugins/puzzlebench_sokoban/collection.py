@@ -24,6 +24,10 @@ class Entry:
     lines: Sequence[str]
     title: str
 
+    @property
+    def line(self) -> int:
+        return self.numbers[0]
+
 
 def split(text: str) -> list[Entry]:
     lines = text.replace("\N{NO-BREAK SPACE}", " ").split("\n")

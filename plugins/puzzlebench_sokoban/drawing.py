@@ -30,9 +30,9 @@ def is_stray_row(line: str) -> bool:
     return bool(line) and (line[0] == line[-1] == "#" or not line.strip(" -_@+$*."))
 
 
-def tidy(lines: Sequence[str], line_numbers: Iterable[int]) -> list[str]:
+def tidy(lines: Sequence[str], first_line: int) -> list[str]:
     """The rectangle round the walls, in which all that the player can never reach is wall."""
-    rows, numbers = _expand(lines, line_numbers)
+    rows, numbers = _expand(lines, first_line)
     grid = {(r, c): held for r, row in enumerate(rows) for c, held in enumerate(row) if held != " "}
     walls = {cell for cell, held in grid.items() if held == "#"}
     if not walls:
@@ -61,11 +61,11 @@ def tidy(lines: Sequence[str], line_numbers: Iterable[int]) -> list[str]:
     return tidied
 
 
-def _expand(lines: Sequence[str], line_numbers: Iterable[int]) -> tuple[list[str], list[int]]:
+def _expand(lines: Sequence[str], first_line: int) -> tuple[list[str], list[int]]:
     """Plain rows, and the file's line for each."""
     rows: list[str] = []
     numbers: list[int] = []
-    for number, line in zip(line_numbers, lines, strict=False):
+    for number, line in enumerate(lines, first_line):
         if stray := re.search(r"[^-_ #@+$*.pPbB0-9|()]", line.lstrip("\t")):
             raise BadDrawing(f"{stray[0]!r} is none of # @ $ . * + or a space", number)
         plain = _unpack(line.expandtabs(), number).strip("|").translate(_SPELLINGS).split("|")

@@ -75,11 +75,11 @@ def _read_xml(path: Path) -> list[Entry]:
 
 def _rows(path: Path, entry: Entry) -> list[str]:
     try:
-        return tidy(entry.lines, entry.numbers)
+        return tidy(entry.lines, 0)
     except BadDrawing as problem:
-        raise UserError(f"{_where(path, entry, problem.line)}: {problem}") from None
+        raise UserError(f"{_where(path, entry, problem.line or 0)}: {problem}") from None
 
 
-def _where(path: Path, entry: Entry, line: int | None = None) -> str:
+def _where(path: Path, entry: Entry, row: int = 0) -> str:
     title = f" ({entry.title!r})" if entry.title else ""
-    return f"{path}, level {entry.index + 1}{title}, line {line or entry.numbers[0]}"
+    return f"{path}, level {entry.index + 1}{title}, line {entry.numbers[row]}"

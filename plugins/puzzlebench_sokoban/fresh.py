@@ -4,8 +4,8 @@ import hashlib
 
 from puzzlebench.api import Level, Levels
 from puzzlebench_sokoban._native import ffi, lib
+from puzzlebench_sokoban.native import checked
 from puzzlebench_sokoban.options import DEFAULT_SET
-from puzzlebench_sokoban.solver import checked
 
 
 def _spread(shortest: int, longest: int, stride: int) -> tuple[int, ...]:

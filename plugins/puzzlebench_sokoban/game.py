@@ -42,6 +42,7 @@ class Sokoban(Game[State]):
     reader_version = 2
     retries = 2
     frame_value = "Distance"
+    starts_on_any_thread = True
     suffixes: Sequence[str] = (".xsb", ".sok", ".slc", ".txt")
 
     def levels(self, tier: str, options: SokobanOptions) -> Levels:

@@ -1,4 +1,8 @@
-"""A turn: a plan runs until an illegal move or the end of the level, and each move is measured."""
+"""A turn: a plan runs until an illegal move or the end of the level, and each move is measured.
+
+What ends a level depends only on what the referee knows (see `Solver.referee_knows`). The
+distances may come from a stronger search.
+"""
 
 from dataclasses import dataclass
 from math import ceil
@@ -9,6 +13,15 @@ from puzzlebench_sokoban.board import Board, Position
 from puzzlebench_sokoban.options import SokobanOptions
 from puzzlebench_sokoban.solver import UNKNOWN, UNSOLVABLE, Solver, solver_for
 
+FLAT_BUDGET = (25, 300)  # turns and moves, where the referee does not know the optimum
+
+
+class Limit(NamedTuple):
+    """A level's number of turns or of moves, which depends on the referee."""
+
+    if_optimum_known: int
+    otherwise: int
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -17,8 +30,21 @@ class Rules:
     board: Board
     solver: Solver
     options: SokobanOptions
-    max_turns: int
-    max_moves: int
+    turns: Limit
+    moves: Limit
+
+    @property
+    def max_turns(self) -> int:
+        return self.capped(max(self.turns), self.turns)
+
+    @property
+    def max_moves(self) -> int:
+        return self.capped(max(self.moves), self.moves)
+
+    def capped(self, wanted: int, limit: Limit) -> int:
+        """`wanted`, or the limit if that is less. The referee is asked only if it matters."""
+        one, other = min(wanted, limit.if_optimum_known), min(wanted, limit.otherwise)
+        return one if one == other or self.solver.referee_knows(self.board.start) else other
 
 
 class Step(NamedTuple):
@@ -39,6 +65,7 @@ class State(NamedTuple):
     plan: str = ""  # as it was written, however long
     steps: tuple[Step, ...] = ()
     illegal: bool = False  # whether the move after `steps` was
+    loss_unseen: bool = False  # the position is unsolvable, but the referee has not proved it
 
     @property
     def played(self) -> str:
@@ -48,36 +75,45 @@ class State(NamedTuple):
 def start(level: Level, options: SokobanOptions) -> State:
     board = Board.from_rows(level.data["rows"])
     solver = solver_for(board, options.search_nodes)
-    optimal = solver.best.distance
-    turns, moves = level.data.get("budget") or _budget(optimal)
-    rules = Rules(board, solver, options, options.max_turns or turns, options.max_moves or moves)
-    return State(rules, board.start, optimal)
-
-
-def _budget(optimal: int) -> tuple[int, int]:
-    if optimal == UNKNOWN:
-        return 25, 300
-    return max(20, ceil(optimal / 2)), max(200, 5 * optimal)
+    optimal, given = solver.best.distance, level.data.get("budget")
+    flat = given or FLAT_BUDGET
+    scaled = flat if given or optimal < 0 else (max(20, ceil(optimal / 2)), max(200, 5 * optimal))
+    turns = Limit(options.max_turns or scaled[0], options.max_turns or flat[0])
+    moves = Limit(options.max_moves or scaled[1], options.max_moves or flat[1])
+    unseen = optimal == UNSOLVABLE and not solver.referee_knows(board.start)
+    rules = Rules(board, solver, options, turns, moves)
+    return State(rules, board.start, optimal, loss_unseen=unseen)
 
 
 def play(state: State, plan: str) -> State:
     rules, position, distance = state.rules, state.position, state.distance
-    steps, illegal = [], False
-    for letter in plan[: min(rules.options.max_plan, rules.max_moves - len(state.history))]:
+    steps, illegal, unseen = [], False, state.loss_unseen
+    for letter in _within_limits(state, plan):
         moved = rules.board.move(position, letter)
         if moved is None:
             illegal = True
             break
+        pushed, position = moved.boxes != position.boxes, moved
         # A lost position stays lost. A walk can be undone, so after one there is little hope in
         # repeating a search that has just run out.
-        if distance >= 0 or (distance == UNKNOWN and moved.boxes != position.boxes):
-            distance = rules.solver.distance(moved)
-        position = moved
+        if distance >= 0 or (pushed and distance == UNKNOWN):
+            distance = rules.solver.distance(position)
+            unseen = distance == UNSOLVABLE
+        if unseen and pushed:
+            unseen = not rules.solver.referee_knows(position)
         steps.append(Step(letter, position, distance))
-        if distance <= 0 and _is_over(rules, position, distance):
+        if distance <= 0 and not unseen and _is_over(rules, position, distance):
             break
-    history = state.history + plan[: len(steps)]
-    return State(rules, position, distance, state.turns + 1, history, plan, tuple(steps), illegal)
+    turns, history = state.turns + 1, state.history + plan[: len(steps)]
+    return State(rules, position, distance, turns, history, plan, tuple(steps), illegal, unseen)
+
+
+def _within_limits(state: State, plan: str) -> str:
+    rules, made = state.rules, len(state.history)
+    plan = plan[: rules.options.max_plan]
+    if not made and plan == rules.solver.best.moves:  # the solver anchor needs no referee
+        return plan[: rules.moves.if_optimum_known]
+    return plan[: rules.capped(made + len(plan), rules.moves) - made]
 
 
 def _is_over(rules: Rules, position: Position, distance: int) -> bool:
@@ -86,9 +122,16 @@ def _is_over(rules: Rules, position: Position, distance: int) -> bool:
     return distance in (0, UNSOLVABLE)
 
 
+def _is_spent(state: State) -> bool:
+    rules, turns, moves = state.rules, state.turns, len(state.history)
+    return (
+        rules.capped(turns + 1, rules.turns) <= turns
+        or rules.capped(moves + 1, rules.moves) <= moves
+    )
+
+
 def outcome(state: State) -> str | None:
-    rules = state.rules
-    spent = state.turns >= rules.max_turns or len(state.history) >= rules.max_moves
-    if not spent and not _is_over(rules, state.position, state.distance):
+    is_over = not state.loss_unseen and _is_over(state.rules, state.position, state.distance)
+    if not is_over and not _is_spent(state):
         return None
     return {0: "solved", UNSOLVABLE: "deadlocked"}.get(state.distance, "out_of_budget")

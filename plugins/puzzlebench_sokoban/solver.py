@@ -1,35 +1,22 @@
-"""Exact distances: from a table where the board is small, and from A* where it is not.
+"""Exact distances for one level: from a table where the board is small, and by search elsewhere.
 
 An answer depends only on the board, the position and the budget, never on what is cached, so a
 replay ends as the play did.
 """
 
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from weakref import WeakValueDictionary
 
-from puzzlebench_sokoban._native import ffi, lib
 from puzzlebench_sokoban.board import Board, Position
-
-# In place of a distance. UNKNOWN means that the budget ran out.
-UNSOLVABLE: int = lib.SOK_UNSOLVABLE
-UNKNOWN: int = lib.SOK_UNKNOWN
+from puzzlebench_sokoban.native import UNKNOWN as UNKNOWN
+from puzzlebench_sokoban.native import UNSOLVABLE as UNSOLVABLE
+from puzzlebench_sokoban.native import Deadlock as Deadlock
+from puzzlebench_sokoban.native import NativeBoard, Table
+from puzzlebench_sokoban.native import Solution as Solution
+from puzzlebench_sokoban.searches import Searches
 
 START_NODES = 20_000_000  # a level's start is searched once
 MOVE_NODES = 200_000  # any of hundreds of moves may need a search
-MAX_BYTES = 1_000_000_000
-
-Deadlock = Literal["corner", "dead_square", "frozen"]
-_DEADLOCKS: dict[int, Deadlock] = {
-    lib.SOK_CORNER: "corner",
-    lib.SOK_DEAD_SQUARE: "dead_square",
-    lib.SOK_FROZEN: "frozen",
-}
-_new_uncleared = ffi.new_allocator(should_clear_after_alloc=False)
-
-
-class Solution(NamedTuple):
-    distance: int
-    moves: str | None  # None if unsolvable or unknown
 
 
 def status(distance: int) -> str:
@@ -41,81 +28,70 @@ def known(distance: int) -> int | None:
 
 
 class Solver:
+    """Solves the level's start when it is made, as `best`, and other positions when asked."""
+
     def __init__(self, board: Board, move_nodes: int) -> None:
         self.board = board
         self._move_nodes = move_nodes
-        self._native = _native_board(board)
-        self._table = _native_table(self._native)
-        self._remaining: dict[Position, int] = {}
-        if self._table is None:
-            self.best = search(board, board.start, max(START_NODES, move_nodes))
-            self._remember_best()
+        self._start_nodes = max(START_NODES, move_nodes)
+        self._native = NativeBoard(board)
+        self._method: Table | Searches = self._native.table() or Searches(board, self._native)
+        self._moves_left: dict[Position, int] = {}
+        self._refereed: dict[Position, bool] = {}
+        if isinstance(self._method, Table):
+            self.best = self._method.solve(board.start)
         else:
-            self.best = self.solve(board.start)
+            self.best = self._method.from_scratch(board.start, self._start_nodes)
+            self._remember_best()
 
     def distance(self, position: Position) -> int:
         """The fewest moves that solve the position, or UNSOLVABLE, or UNKNOWN."""
-        if self._table is None:
-            return self.solve(position).distance
-        distance: int = lib.sok_table_distance(self._table, *position)
-        return distance
+        if isinstance(self._method, Table):
+            return self._method.distance(position)
+        found = self._moves_left.get(position) or self._method.look_up(position)
+        return self.solve(position).distance if found == UNKNOWN else found
 
     def solve(self, position: Position) -> Solution:
-        if self._table is not None:
-            return _solution(lib.sok_table_solve, self._table, *position)
-        if self.best.moves and (left := self._remaining.get(position)):
+        if isinstance(self._method, Table):
+            return self._method.solve(position)
+        if self.best.moves and (left := self._moves_left.get(position)):
             return Solution(left, self.best.moves[-left:])
         if position == self.board.start:
             return self.best
-        return search(self.board, position, self._move_nodes)
+        return self._method.with_table(position, self._move_nodes)
 
     def deadlock(self, position: Position) -> Deadlock | None:
         """Why the position is lost, if that can be seen with no search."""
-        return _DEADLOCKS.get(lib.sok_deadlock(self._native, position.boxes))
+        return self._native.deadlock(position)
+
+    def referee_knows(self, position: Position) -> bool:
+        """Whether the 8x8 table, or A* alone within its budget, has an answer for the position.
+
+        The rules ask this, and not what the strongest search knows, so that a better solver
+        changes no episode. It can take much longer than `solve`.
+        """
+        if isinstance(self._method, Table):
+            return True
+        if position not in self._refereed:
+            nodes = self._start_nodes if position == self.board.start else self._move_nodes
+            self._refereed[position] = self._method.by_a_star(position, nodes).distance != UNKNOWN
+        return self._refereed[position]
 
     def _remember_best(self) -> None:
         """Every position on the optimal path is known, however small the budget for a move."""
         position = self.board.start
         for done, letter in enumerate(self.best.moves or ""):
-            self._remaining[position] = self.best.distance - done
+            self._moves_left[position] = self.best.distance - done
             position = self.board.move(position, letter) or position
+
+
+_in_use: WeakValueDictionary[tuple[Board, int], Solver] = WeakValueDictionary()
 
 
 @lru_cache(maxsize=1)  # a table takes up to 70 MB; Boxoban's take about 1
 def solver_for(board: Board, move_nodes: int) -> Solver:
-    return Solver(board, move_nodes)
-
-
-@lru_cache(maxsize=1024)
-def search(board: Board, position: Position, nodes: int) -> Solution:
-    """A*, whatever the size of the board."""
-    return _solution(lib.sok_search, _native_board(board), *position, nodes, MAX_BYTES)
-
-
-@lru_cache(maxsize=4)
-def _native_board(board: Board) -> Any:
-    height = len(board.cells) // board.width
-    native = lib.sok_board_new(board.cells.encode(), board.width, height)
-    if native == ffi.NULL or len(board.start.boxes) != len(board.targets):
-        raise ValueError(f"the solver cannot take {board}")
-    return ffi.gc(native, lib.sok_board_free)
-
-
-def _native_table(native_board: Any) -> Any:
-    table = ffi.new("sok_table **")
-    if checked(lib.sok_table_new(native_board, table)) == UNKNOWN:
-        return None
-    return ffi.gc(table[0], lib.sok_table_free)
-
-
-def _solution(function: Any, *arguments: Any) -> Solution:
-    moves = _new_uncleared("char[]", lib.SOK_MAX_MOVES)
-    distance = checked(function(*arguments, moves))
-    return Solution(distance, ffi.buffer(moves, distance)[:].decode() if distance >= 0 else None)
-
-
-def checked(result: int) -> int:
-    """A full machine must not pass for a spent budget: results would differ by machine."""
-    if result == lib.SOK_NO_MEMORY:
-        raise MemoryError("the Sokoban solver ran out of memory; run fewer workers")
-    return result
+    """A solver that is shared by all the episodes on this board that are under way."""
+    solver = _in_use.get((board, move_nodes))
+    if solver is None:
+        solver = _in_use[board, move_nodes] = Solver(board, move_nodes)
+    return solver

@@ -25,7 +25,14 @@ static void solve(const char *text, int width, uint32_t nodes) {
     sok_table *table = NULL;
     if (board) {
         printf("%d", sok_deadlock(board, boxes));
-        print_solution(sok_search(board, boxes, player, nodes, 1 << 30, moves), moves);
+        sok_budget budget = {.max_nodes = nodes, .max_bytes = 1 << 30};
+        print_solution(sok_a_star(board, boxes, player, &budget, moves), moves);
+        print_solution(sok_two_ended(board, NULL, boxes, player, &budget, moves), moves);
+        sok_wide_table *wide = NULL;
+        sok_wide_table_new(board, &budget, &wide);
+        print_solution(sok_two_ended(board, wide, boxes, player, &budget, moves), moves);
+        printf(" %d", wide ? sok_wide_table_distance(wide, boxes, player) : SOK_UNKNOWN);
+        sok_wide_table_free(wide);
         if (!sok_table_new(board, &table)) {
             print_solution(sok_table_solve(table, boxes, player, moves), moves);
             printf(" %d", sok_table_distance(table, boxes, player));

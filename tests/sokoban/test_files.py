@@ -134,7 +134,7 @@ def test_written_levels_read_back(saved):
 def test_a_damaged_drawing_is_refused_or_safe_for_the_solver(text):
     for entry in split(text):
         try:
-            rows = tidy(entry.lines, entry.numbers)
+            rows = tidy(entry.lines, entry.line)
         except BadDrawing:
             rows = None
         reached("changed_and_accepted", rows and rows != tidy(ROWS, 1))
@@ -142,4 +142,4 @@ def test_a_damaged_drawing_is_refused_or_safe_for_the_solver(text):
             continue
         assert set(rows[0] + rows[-1] + "".join(row[0] + row[-1] for row in rows)) == {"#"}
         assert len(set(map(len, rows))) == len(re.findall("[@+]", "".join(rows))) == 1
-        assert tidy(rows, range(len(rows))) == rows
+        assert tidy(rows, 1) == rows

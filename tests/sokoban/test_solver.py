@@ -4,20 +4,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.sokoban_solver import read_boxoban
-from puzzlebench_sokoban import solver
-from puzzlebench_sokoban._native import ffi, lib
+from benchmarks.sokoban_solver import a_star, read_boxoban, read_microban, two_ended
 from puzzlebench_sokoban.board import Board
-from puzzlebench_sokoban.collection import split
-from puzzlebench_sokoban.drawing import tidy
 from puzzlebench_sokoban.fresh import generate
-from puzzlebench_sokoban.solver import MOVE_NODES, START_NODES, UNKNOWN, UNSOLVABLE, Solver, search
+from puzzlebench_sokoban.native import Meter, NativeBoard, Stopped
+from puzzlebench_sokoban.solver import MOVE_NODES, UNKNOWN, UNSOLVABLE, Solver
 from tests.sokoban import plain
 from tests.sokoban.playing import hall, level
 from tests.support.reach import reached, reaches
 
 # Floors of 8 reach the table's edges, and one of 9 or 10 is too wide for it.
 SHAPES = [(4, 4), (3, 5), (4, 5), (2, 8), (8, 2), (1, 8), (2, 10), (9, 2)]
+
+
+def budget(nodes=10**7, max_bytes=10**9):
+    return Meter().allowing(nodes, max_bytes)
 
 
 def lengths(path):
@@ -34,7 +35,7 @@ def check(rows, solution, expected):
 @reaches(needs_moves=0.3, unsolvable=0.1)
 @settings(max_examples=250)
 @given(plain.levels(SHAPES, 3), st.text("UDLR", max_size=12))
-def test_both_solvers_equal_plain_search_at_the_start_and_after_random_play(rows, moves):
+def test_every_solver_equals_plain_search_at_the_start_and_after_random_play(rows, moves):
     board = Board.from_rows(rows)
     ours, later = Solver(board, MOVE_NODES), board.start
     for letter in moves:
@@ -45,7 +46,8 @@ def test_both_solvers_equal_plain_search_at_the_start_and_after_random_play(rows
         reached("needs_moves", expected)
         reached("unsolvable", expected is None)
         check(drawn, ours.solve(position), expected)
-        check(drawn, search(board, position, MOVE_NODES), expected)
+        check(drawn, NativeBoard(board).a_star(position, budget()), expected)
+        check(drawn, NativeBoard(board).two_ended(position, budget()), expected)
         assert ours.distance(position) == ours.solve(position).distance
         assert expected is None or ours.deadlock(position) is None
 
@@ -55,9 +57,38 @@ def test_both_solvers_equal_plain_search_at_the_start_and_after_random_play(rows
 @given(plain.levels([(4, 5), (5, 5), (3, 8)], 7))
 def test_table_equals_a_star_on_crowded_boards(rows):
     board = Board.from_rows(rows)
-    distance = search(board, board.start, 10**7).distance
+    distance = a_star(board).distance
     reached("crowded", distance > 0 and len(plain.cells(rows, "$*")) >= 4)
     assert Solver(board, 1).best.distance == distance
+
+
+def test_two_ended_search_gives_the_very_moves_of_a_star_with_any_table():
+    rng, found = Random(0), []
+    # Enough boxes for the pruning of pairs, and floors that need the second word.
+    shapes = [(4, 5, 4), (5, 5, 5), (3, 9, 4), (4, 4, 7), (6, 6, 3), (9, 10, 2), (8, 16, 2)]
+    for shape in shapes * 25:
+        board = Board.from_rows(plain.random_level(rng, *shape))
+        native, expected = NativeBoard(board), a_star(board)
+        table = native.wide_table(budget(rng.choice([1, 300, 3000])))
+        assert two_ended(board) == expected
+        assert native.two_ended(board.start, budget(), table) == expected
+        assert table.distance(board.start) in (expected.distance, UNKNOWN)
+        found.append((expected.distance > 5, table.distance(board.start) == UNKNOWN))
+    assert all(found.count((long, beyond)) > 5 for long in (0, 1) for beyond in (0, 1))
+
+
+def test_distances_along_random_play_on_wide_floors_equal_those_of_a_star():
+    rng, distances = Random(1), []
+    for shape in [(3, 12, 3), (9, 5, 3), (5, 10, 4), (12, 12, 2)] * 3:
+        board = Board.from_rows(plain.random_level(rng, *shape))
+        solver, position = Solver(board, MOVE_NODES), board.start
+        for _ in range(8):
+            position = board.move(position, rng.choice("UDLR")) or position
+            expected = NativeBoard(board).a_star(position, budget())
+            assert solver.solve(position).distance == solver.distance(position) == expected.distance
+            distances.append(expected.distance)
+    assert sum(distance > 0 for distance in distances) > 30
+    assert UNSOLVABLE in distances
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -66,30 +97,40 @@ def test_table_equals_a_star_along_random_play_in_full_rooms(seed):
     table, position = Solver(board, 1), board.start
     for _ in range(25):
         position = board.move(position, rng.choice(board.legal_moves(position)))
-        assert table.distance(position) == search(board, position, MOVE_NODES).distance
+        assert table.distance(position) == NativeBoard(board).a_star(position, budget()).distance
 
 
+@pytest.mark.parametrize("stride", [20, pytest.param(1, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", ["unfiltered/train", "medium/train", "hard"])
-def test_every_boxoban_length_by_table_and_by_a_star(boxoban, name):
+def test_every_boxoban_length_by_each_solver(boxoban, name, stride):
     levels = read_boxoban(boxoban / name / "000.txt")
     expected = lengths(boxoban / name / "000.optimal")
     assert len(levels) == len(expected) == 1000
-    for index, rows in enumerate(levels):
+    for index, rows in list(enumerate(levels))[::stride]:
         board = Board.from_rows(rows)
         check(rows, Solver(board, 1).best, expected[index])
-        check(rows, search(board, board.start, START_NODES), expected[index])
+        check(rows, two_ended(board), expected[index])
+        if index % 5 == 0:
+            assert a_star(board) == two_ended(board)
 
 
-def test_150_of_microban_within_the_default_budget(shared_data):
-    """The other five each take a minute or more to use the budget up, so they are only read."""
-    entries = split((shared_data / "sokoban" / "Microban.xsb").read_text())
-    levels = [tidy(entry.lines, entry.numbers) for entry in entries]
-    beyond_plain_search = {104: 75, 110: 166, 122: 296, 138: 335, 149: 135}
-    expected = lengths(shared_data / "sokoban" / "Microban.optimal") | beyond_plain_search
-    assert (len(levels), len(expected)) == (155, 150)
-    assert entries[154].title == "155 'The Dungeon'"
+def check_microban(boards, expected):
     for index, moves in expected.items():
-        check(levels[index], Solver(Board.from_rows(levels[index]), MOVE_NODES).best, moves)
+        board = boards[index]
+        check(board.draw(board.start), Solver(board, MOVE_NODES).best, moves)
+
+
+def test_microban_where_plain_search_knows_the_length(shared_data):
+    boards, expected = read_microban(shared_data / "sokoban")
+    assert (len(boards), len(expected)) == (155, 145)
+    check_microban(boards, expected)
+
+
+@pytest.mark.slow
+def test_the_rest_of_microban_but_one(shared_data):
+    by_a_star_too = {104: 75, 110: 166, 122: 296, 138: 335, 149: 135}
+    by_two_ends_only = {92: 91, 143: 123, 144: 47, 145: 51}
+    check_microban(read_microban(shared_data / "sokoban")[0], by_a_star_too | by_two_ends_only)
 
 
 @pytest.mark.parametrize(
@@ -108,17 +149,22 @@ def test_kinds_of_deadlock(drawing, kind):
     assert Solver(board, 1).deadlock(board.start) == kind
 
 
-def test_a_spent_budget_is_unknown_and_never_unsolvable():
+@pytest.mark.parametrize("search", [NativeBoard.a_star, NativeBoard.two_ended])
+def test_a_spent_budget_is_unknown_and_never_unsolvable(search):
     board = Board.from_rows(generate(1, 60))
-    found = [search(board, board.start, 2**power).distance for power in range(18)]
+    native = NativeBoard(board)
+    found = [search(native, board.start, budget(2**power)).distance for power in range(18)]
     assert found == sorted(found)
     assert set(found) == {UNKNOWN, 60}
+    assert search(native, board.start, budget(max_bytes=1000)) == (UNKNOWN, None)
 
 
-def test_the_memory_budget_stops_a_search(monkeypatch):
-    monkeypatch.setattr(solver, "MAX_BYTES", 1000)
-    board = Board.from_rows(generate(1, 60))
-    assert search.__wrapped__(board, board.start, 10**7) == (UNKNOWN, None)
+@pytest.mark.parametrize("search", [NativeBoard.a_star, NativeBoard.two_ended])
+def test_a_stopped_search_has_no_answer(search):
+    board, meter = Board.from_rows(generate(1, 60)), Meter()
+    meter.stop()
+    with pytest.raises(Stopped):
+        search(NativeBoard(board), board.start, meter.allowing(10**7, 10**9))
 
 
 def test_the_largest_board():
@@ -131,11 +177,10 @@ def test_hundreds_of_boxes():
     assert Solver(Board.from_rows(rows), 1).best == (2, "RR")
 
 
-def test_a_small_board_with_too_many_layouts_goes_to_a_star():
+def test_a_small_board_with_too_many_layouts_is_searched():
     drawing = "|".join(["#" * 10, "#@$ .    #", *["#        #", "#  *  *  #"] * 3, "#        #"])
     board = Board.from_rows(level(drawing + "|" + "#" * 10).data["rows"])
-    native = ffi.gc(lib.sok_board_new(board.cells.encode(), 10, 10), lib.sok_board_free)
-    assert lib.sok_table_new(native, ffi.new("sok_table **")) == UNKNOWN
+    assert NativeBoard(board).table() is None
     assert Solver(board, 1).best == (2, "RR")
 
 

@@ -1,8 +1,5 @@
-/* A* over pushes, where a push costs the walk to the box plus one.
- *
- * The player's exact cell is part of a node: merging cells that are a walk apart, as solvers
- * that count only pushes do, would lose the count of moves.
- */
+#include "a_star.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +11,8 @@ enum { STEPS_PER_NODE = 400 };
 
 typedef struct {
     const sok_board *board;
+    const guide *guide; /* or NULL */
+    sok_budget *budget;
     nodes nodes;
     uint64_t work;
     bool cut; /* a path was dropped for its length, so an empty queue proves nothing */
@@ -72,10 +71,20 @@ static int bound_after(search *s, int box, int to) {
     return bound;
 }
 
+static bool is_allowed(search *s, int box, int to, int moves) {
+    int from = s->boxes[box];
+    s->boxes[box] = (uint16_t)to;
+    bool allowed = s->guide->is_on_the_way(s->guide->context, s->boxes, from, moves);
+    s->boxes[box] = (uint16_t)from;
+    return allowed;
+}
+
 static int try_push(search *s, uint32_t parent, int box, int direction) {
     int from = s->boxes[box], step = s->board->step[direction], to = from + step;
     if (s->walk[from - step] == FAR || !s->board->live[to] || s->box_at[to]) return 0;
-    int status = sok_nodes_reserve(&s->nodes);
+    int moves = node_at(&s->nodes, parent)->moves + s->walk[from - step] + 1;
+    if (s->guide && !is_allowed(s, box, to, moves)) return 0;
+    int status = sok_nodes_reserve(&s->nodes, s->budget);
     if (status) return status;
 
     node *child = node_at(&s->nodes, s->nodes.count + 1);
@@ -85,7 +94,7 @@ static int try_push(search *s, uint32_t parent, int box, int direction) {
     child->parent = parent;
     child->player = (uint16_t)from;
     child->direction = (uint8_t)direction;
-    child->moves += s->walk[from - step] + 1;
+    child->moves = (uint16_t)moves;
     s->work += s->nodes.words;
 
     uint32_t *slot = sok_nodes_slot(&s->nodes, child);
@@ -116,6 +125,8 @@ static int write_moves(search *s, const node *goal, char *moves) {
 
 static int run(search *s, uint64_t max_work, char *moves) {
     for (uint32_t index; (index = sok_nodes_pop(&s->nodes));) {
+        if (s->budget->stop) return SOK_STOPPED;
+        s->budget->nodes = s->nodes.count;
         take_up(s, node_at(&s->nodes, index));
         int bound = sok_match_all(s->board, s->boxes, &s->matching, &s->work);
         if (bound == SOK_UNSOLVABLE) continue;
@@ -131,7 +142,7 @@ static int run(search *s, uint64_t max_work, char *moves) {
 }
 
 static int queue_start(search *s, const uint16_t *boxes, int player) {
-    int status = sok_nodes_reserve(&s->nodes);
+    int status = sok_nodes_reserve(&s->nodes, s->budget);
     if (status) return status;
     node *start = memset(node_at(&s->nodes, 1), 0, s->nodes.stride);
     start->player = (uint16_t)player;
@@ -140,20 +151,25 @@ static int queue_start(search *s, const uint16_t *boxes, int player) {
     return 0;
 }
 
-int sok_search(const sok_board *board, const uint16_t *boxes, int player, uint32_t max_nodes,
-               uint64_t max_bytes, char *moves) {
+int sok_guided_a_star(const sok_board *board, const guide *by, const uint16_t *boxes, int player,
+                      sok_budget *budget, char *moves) {
     if (sok_deadlock(board, boxes)) return SOK_UNSOLVABLE;
     search *s = calloc(1, sizeof *s);
     if (!s) return SOK_NO_MEMORY;
-    s->board = board;
+    s->board = board, s->guide = by, s->budget = budget;
     uint16_t live = 0;
     for (uint16_t cell = 0; cell < board->cells; cell++)
         if (board->live[cell]) s->cell_of[live] = cell, s->bit_of[cell] = live++;
-    sok_nodes_init(&s->nodes, (live + 63u) / 64, max_nodes, max_bytes);
+    sok_nodes_init(&s->nodes, (live + 63u) / 64, budget);
 
     int result = queue_start(s, boxes, player);
-    if (!result) result = run(s, (uint64_t)max_nodes * STEPS_PER_NODE, moves);
+    if (!result) result = run(s, (uint64_t)budget->max_nodes * STEPS_PER_NODE, moves);
     sok_nodes_free(&s->nodes);
     free(s);
     return result;
+}
+
+int sok_a_star(const sok_board *board, const uint16_t *boxes, int player, sok_budget *budget,
+               char *moves) {
+    return sok_guided_a_star(board, NULL, boxes, player, budget, moves);
 }

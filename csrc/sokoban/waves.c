@@ -4,9 +4,12 @@
  * mispredicted branches, so the loops below always write their result, and count it only if it
  * is wanted.
  */
+#include "waves.h"
+
+#include <stdbool.h>
 #include <stdlib.h>
 
-#include "table.h"
+#include "sokoban.h"
 
 enum {
     MAX_LAYOUTS = 700000, /* four boxes always fit */
@@ -16,6 +19,46 @@ enum {
     ACROSS = 1,     /* the shift between neighbours on each axis */
     ALONG = 8,
 };
+
+/* One way to place the boxes. It is all zero if no position with them is solvable. */
+typedef struct {
+    squares boxes;
+    squares taken; /* walls, boxes, and the player's squares that have a distance */
+    squares grips; /* where the player can pull some box from */
+    uint32_t newest_wave;
+} layout;
+
+/* The player's squares at one distance from the goal, with the boxes in one layout.
+ * Waves count from 1, so that 0 means none. */
+typedef struct {
+    squares players;
+    uint32_t layout, older_wave;
+} wave;
+
+struct wave_table {
+    squares floor, live;
+    int boxes, depth;
+    layout *layouts; /* one for each set of live squares, by rank */
+    wave *waves;     /* in order of distance, so they are the search's queue as well */
+    uint32_t wave_count, wave_capacity;
+    uint32_t first_wave[MAX_DEPTH + 2]; /* of each distance up to depth + 1 */
+    uint32_t weight[64][64];            /* [k][square]: C(live squares below it, k + 1) */
+};
+
+/* The combinatorial number system: sets of one size are numbered from 0 with no gaps. */
+static inline uint32_t rank(const wave_table *t, squares boxes, int count) {
+    uint32_t sum = 0;
+#pragma GCC unroll 4
+    for (int k = 0; k < count; k++, boxes &= boxes - 1) sum += t->weight[k][__builtin_ctzll(boxes)];
+    return sum;
+}
+
+/* The squares that a box can be pulled to in one move, in a room with no other box. */
+static inline squares pulled_to(squares from, squares floor) {
+    squares to = 0;
+    for (int d = 0; d < 4; d++) to |= shifted(from, d) & floor & shifted(floor, d ^ 1);
+    return to;
+}
 
 /* On each axis, the squares with floor on both sides. The player can pull on no other. */
 typedef struct {
@@ -28,7 +71,7 @@ static inline squares grips(squares boxes, squares passage, int axis) {
 }
 
 /* Step every wave of the newest distance, and list the positions that have a box to pull. */
-static uint32_t walk(sok_table *t, positions *gripping) {
+static uint32_t walk(wave_table *t, positions *gripping) {
     layout *layouts = t->layouts;
     wave *waves = t->waves;
     const wave *end = waves + t->wave_count;
@@ -68,7 +111,7 @@ static inline positions *pull(const positions *from, const positions *end, squar
 }
 
 /* Most pulls lead somewhere known. Keep the rest, with their ranks, and return how many. */
-static inline size_t sift(const sok_table *t, positions *pulled, const positions *end, int boxes,
+static inline size_t sift(const wave_table *t, positions *pulled, const positions *end, int boxes,
                           uint32_t *ranks) {
     const layout *layouts = t->layouts;
     for (size_t i = 0; pulled + i < end; i++) {
@@ -87,7 +130,7 @@ static inline size_t sift(const sok_table *t, positions *pulled, const positions
 }
 
 /* Give the next distance, whose waves begin at `first`, to the positions that have none. */
-static void enter(sok_table *t, positions *pulled, const positions *end, passages open,
+static void enter(wave_table *t, positions *pulled, const positions *end, passages open,
                   uint32_t first) {
     uint32_t ranks[BATCH * MAX_PULLS], count = t->wave_count;
     /* With the usual number of boxes as a constant, the compiler unrolls `rank`. */
@@ -111,7 +154,7 @@ static void enter(sok_table *t, positions *pulled, const positions *end, passage
 }
 
 /* Returns how many layouts there are, or some number above MAX_LAYOUTS. */
-static uint64_t number_layouts(sok_table *t, squares targets) {
+static uint64_t number_layouts(wave_table *t, squares targets) {
     t->boxes = __builtin_popcountll(targets);
     t->live = targets;
     for (squares more = targets; more; t->live |= more) more = pulled_to(more, t->floor) & ~t->live;
@@ -124,7 +167,7 @@ static uint64_t number_layouts(sok_table *t, squares targets) {
     return choose[t->boxes];
 }
 
-static int spread(sok_table *t, squares targets, int max_depth, positions *gripping) {
+static int spread(wave_table *t, squares targets, int max_depth, positions *gripping) {
     squares floor = t->floor;
     passages open = {shifted(floor, LEFT) & shifted(floor, RIGHT),
                      shifted(floor, UP) & shifted(floor, DOWN)};
@@ -149,7 +192,7 @@ static int spread(sok_table *t, squares targets, int max_depth, positions *gripp
     }
 }
 
-int sok_table_fill(sok_table *t, squares floor, squares targets, int max_depth) {
+int sok_waves_fill(wave_table *t, squares floor, squares targets, int max_depth) {
     t->floor = floor;
     uint64_t layouts = number_layouts(t, targets);
     if (layouts > MAX_LAYOUTS) return SOK_UNKNOWN;
@@ -164,5 +207,58 @@ int sok_table_fill(sok_table *t, squares floor, squares targets, int max_depth) 
     bool allocated = t->layouts && t->waves && gripping;
     int status = allocated ? spread(t, targets, max_depth, gripping) : SOK_NO_MEMORY;
     free(gripping);
-    return status;
+    return status ? status : t->depth;
+}
+
+wave_table *sok_waves_new(void) { return calloc(1, sizeof(wave_table)); }
+
+void sok_waves_free(wave_table *t) {
+    if (!t) return;
+    free(t->layouts);
+    free(t->waves);
+    free(t);
+}
+
+/* The wave that holds a position, or 0 if it is unsolvable. */
+static uint32_t find_wave(const wave_table *t, squares boxes, squares player) {
+    uint32_t index = boxes & ~t->live ? 0 : t->layouts[rank(t, boxes, t->boxes)].newest_wave;
+    while (index && !(t->waves[index].players & player)) index = t->waves[index].older_wave;
+    return index;
+}
+
+int sok_waves_distance(const wave_table *t, squares boxes, squares player) {
+    uint32_t index = find_wave(t, boxes, player);
+    if (!index) return SOK_UNSOLVABLE;
+    int low = 0, high = t->depth;
+    while (low < high) {
+        int middle = (low + high + 1) / 2;
+        if (t->first_wave[middle] <= index) low = middle;
+        else high = middle - 1;
+    }
+    return low;
+}
+
+int sok_waves_advance(const wave_table *t, squares *boxes, squares *player, int distance) {
+    for (int direction = UP;; direction++) {
+        squares next = shifted(*player, direction) & t->floor, moved = *boxes;
+        if (next & moved) {
+            squares beyond = shifted(next, direction) & t->floor & ~moved;
+            if (!beyond) continue;
+            moved ^= next | beyond;
+        }
+        uint32_t index = next ? find_wave(t, moved, next) : 0;
+        if (!index || index >= t->first_wave[distance]) continue;
+        *boxes = moved;
+        *player = next;
+        return direction;
+    }
+}
+
+uint32_t sok_waves_count(const wave_table *t, int distance) {
+    return t->first_wave[distance + 1] - t->first_wave[distance];
+}
+
+positions sok_waves_at(const wave_table *t, int distance, uint32_t index) {
+    wave one = t->waves[t->first_wave[distance] + index];
+    return (positions){t->layouts[one.layout].boxes, one.players};
 }

@@ -2,6 +2,7 @@
 
 from itertools import groupby
 from pathlib import Path
+from typing import get_type_hints
 
 from typer.main import get_command
 
@@ -35,7 +36,7 @@ def _section(command):
     lines = [f"### `{' '.join(['puzzlebench', command.name, *arguments])}`\n", f"{command.help}\n"]
     lines += ["| Argument or option | Meaning |", "|---|---|"]
     for one in command.params:
-        cells = (f"`{_spelling(one)}`", _meaning(one))
+        cells = (f"`{_spelling(one)}`", _meaning(one, get_type_hints(command.callback)[one.name]))
         lines.append("| {} | {} |".format(*(cell.replace("|", "\\|") for cell in cells)))
     return "\n".join(lines) + "\n"
 
@@ -47,8 +48,8 @@ def _spelling(parameter):
     return ", ".join(parameter.opts) + ("" if parameter.is_flag else f" {value}")
 
 
-def _meaning(parameter):
-    choices = getattr(parameter.type, "choices", ())
+def _meaning(parameter, kind):
+    choices = getattr(kind, "__members__", ())
     sentences = [
         parameter.help,
         choices and f"One of: {', '.join(choices)}.",

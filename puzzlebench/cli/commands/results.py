@@ -110,7 +110,7 @@ def compare(
 def export(
     what: Annotated[Records, typer.Argument(help="What to write one record for.")],
     format: Annotated[
-        Format, typer.Option(case_sensitive=False, help="markdown and latex are for the summary.")
+        Format, typer.Option(case_sensitive=False, help="Markdown and LaTeX: summary only.")
     ] = Format.csv,
     columns: Annotated[
         list[str] | None, typer.Option(metavar="A,B,C", help="Only these fields, in this order.")

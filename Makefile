@@ -6,8 +6,9 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 .PHONY: demo test lint
 
 demo: .venv/installed
-	$(BIN)/pytest puzzles/ -q -k "mock and (fresh-short or ladder or nonogram)" \
+	$(BIN)/pytest puzzles/ -q -k "mock and (fresh-short or ladder or nonogram or skills)" \
 		--bench-db reports/demo.db --bench-report reports/demo
+	$(BIN)/puzzlebench diagnose mock-fair --db reports/demo.db
 
 test: .venv/installed-test
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -rsfE \

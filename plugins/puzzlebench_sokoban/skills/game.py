@@ -56,9 +56,11 @@ class Skills(Game[State]):
 
     def levels(self, tier: str, options: SkillsOptions) -> Levels:
         kind = QUESTIONS[tier]
+        # Titles are published, and a set's name gives away all of its levels.
+        title = f"set {DEFAULT_SET}" if options.set == DEFAULT_SET else "private set"
 
         def load(index: int) -> Level:
-            return Level({"tier": tier, **kind.make(options.set, index)}, f"set {options.set}")
+            return Level({"tier": tier, **kind.make(options.set, index)}, title)
 
         return Levels(load, default=kind.skill.levels)
 

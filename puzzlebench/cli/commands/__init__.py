@@ -13,7 +13,13 @@ from puzzlebench.cli.commands import curating, levels, results, running, setup
 _GROUPS: dict[str, list[Callable[..., None]]] = {
     "Set up": [setup.init, setup.list_, setup.doctor, setup.probe],
     "Run": [running.run, running.status],
-    "Read and publish results": [results.report, results.compare, results.export, results.manifest],
+    "Read and publish results": [
+        results.report,
+        results.compare,
+        results.diagnose,
+        results.export,
+        results.manifest,
+    ],
     "Curate the database": [
         curating.rows,
         curating.hide,

@@ -107,6 +107,17 @@ def compare(
     raise typer.Exit(show_comparison(games, as_json=as_json, as_gate=fail_if_worse))
 
 
+def diagnose(
+    model: Annotated[str, typer.Argument(help="MODEL, or MODEL/CONDITION.")],
+    db: Db = None,
+    hidden: Hidden = False,
+) -> None:
+    """Say why a model fails: which skill it lacks, and what ends its lost levels."""
+    from puzzlebench.cli.diagnose import show_diagnoses
+
+    show_diagnoses(open_database(db), registry_with_complaints(), model, location=db, hidden=hidden)
+
+
 def export(
     what: Annotated[Records, typer.Argument(help="What to write one record for.")],
     format: Annotated[

@@ -1,0 +1,51 @@
+"""The commands that would fetch the data which a diagnosis lacks."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from puzzlebench.results.diagnosis.checks import Finding, SkillCheck
+from puzzlebench.results.diagnosis.gather import STANDARD
+from puzzlebench.results.diagnosis.model import ModelDiagnosis
+from puzzlebench.results.grouping import grouped
+from puzzlebench.results.records import Row
+
+OWN_SUITE = "YOUR.suite.toml"
+
+
+def commands(diagnosis: ModelDiagnosis, options: Sequence[str] = ()) -> list[str]:
+    """Shell commands, each ending in `options`. None plays a recorded level again."""
+    return [shlex.join([*words, *options]) for words in _commands(diagnosis)]
+
+
+def _commands(diagnosis: ModelDiagnosis) -> Iterator[list[str]]:
+    row, planning, declared = diagnosis.row, diagnosis.planning, diagnosis.declared
+    # A row of the planning game may use a prompt that the questions do not have.
+    askable = diagnosis.played or row.prompt.get("name") == STANDARD
+    condition = row.condition if askable else STANDARD
+
+    def run(game: str, earlier: Row | None, tiers: Sequence[str], levels: int = 0) -> list[str]:
+        # Changed rules come from a suite of the user's own, whose name is not stored.
+        installed = None if earlier and earlier.rules else diagnosis.suites.get(game)
+        words = ["puzzlebench", "run", installed or OWN_SUITE]
+        words += ["--bench-model", row.model, "--bench-condition", condition]
+        if tiers:
+            words += ["-m", " or ".join(f'case(tier="{tier}")' for tier in tiers)]
+        return [*words, "--bench-levels", str(levels)] if levels else words
+
+    wanted = [check for check in diagnosis.checks if _needs_more(check)]
+    for levels, checks in grouped(wanted, _levels_to_ask_for).items():
+        tiers = [c.skill.tier for c in checks] if len(checks) < len(diagnosis.checks) else []
+        yield run(diagnosis.skills_game, row if diagnosis.played else None, tiers, levels)
+    if planning is None or planning.figure.n < declared.planning_levels:
+        yield run(declared.planning_game, planning and planning.row, [declared.planning_tier])
+
+
+def _needs_more(check: SkillCheck) -> bool:
+    if check.finding is Finding.UNANSWERED:
+        return False
+    return check.finding is Finding.UNCLEAR or check.figure.n < check.skill.levels
+
+
+def _levels_to_ask_for(check: SkillCheck) -> int:
+    """0 for the suite's own number. Once those are played, twice as many as it has."""
+    return 0 if check.figure.n < check.skill.levels else 2 * check.figure.n

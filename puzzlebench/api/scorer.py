@@ -49,6 +49,9 @@ class Scorer(ABC):
     name: str
     game: str | None = None  # None: every game
     columns: Sequence[Column] = ()
+    # Set on the built-in scorers: another scorer's metric replaces one of theirs that has the same
+    # name, unless one of their columns is made from it.
+    metrics_give_way: bool = False
 
     @abstractmethod
     def metrics(self, episode: Episode[Any]) -> Metrics:

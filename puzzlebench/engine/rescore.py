@@ -15,6 +15,8 @@ from puzzlebench.store.catalog import LEVELS, ROWS, record_game
 from puzzlebench.store.database import Database
 from puzzlebench.store.journal import CALLS, EPISODES, as_call
 from puzzlebench.store.schema import LevelRecord, RowRecord
+from puzzlebench.study.identity import message_data
+from puzzlebench.study.prompts import stored_prompt
 from puzzlebench.study.registry import ANCHOR, Registry
 from puzzlebench.study.text import counted
 
@@ -70,7 +72,7 @@ def rescore(database: Database, registry: Registry) -> Tally:
     for name, episodes in by_game.items():
         scoring = Scoring(registry.games[name], registry.scorers_for(name))
         try:
-            _rescore_game(database, scoring, episodes, tally)
+            _rescore_game(database, registry, scoring, episodes, tally)
         except RulesChanged as level:
             tally.failures.append(
                 f"{name}: its rules or view have changed since {level} was played, so none of its "
@@ -80,10 +82,16 @@ def rescore(database: Database, registry: Registry) -> Tally:
 
 
 def _rescore_game(
-    database: Database, scoring: Scoring, episodes: Mapping[str, RowRecord], tally: Tally
+    database: Database,
+    registry: Registry,
+    scoring: Scoring,
+    episodes: Mapping[str, RowRecord],
+    tally: Tally,
 ) -> None:
     # Nothing is written until every episode is known to have been played under these rules.
-    found = (_rescored(database, key, row, scoring, tally) for key, row in episodes.items())
+    found = (
+        _rescored(database, registry, key, row, scoring, tally) for key, row in episodes.items()
+    )
     updates = [update for update in found if update and update.changes]
     record_game(database, scoring.description())
     for update in updates:
@@ -96,7 +104,7 @@ def _rescore_game(
 
 
 def _rescored(
-    database: Database, key: str, row: RowRecord, scoring: Scoring, tally: Tally
+    database: Database, registry: Registry, key: str, row: RowRecord, scoring: Scoring, tally: Tally
 ) -> _Update | None:
     with database.read() as connection:
         stored = connection.execute(sa.select(EPISODES).where(EPISODES.c.key == key)).one()
@@ -108,7 +116,9 @@ def _rescored(
         calls.setdefault(record.turn, []).append(as_call(record._asdict()))
     try:
         episode = replay(scoring.game, LevelRecord(**level._asdict()), row, stored.turns, calls)
-        if not _shows_the_same(scoring, episode, row, records):
+        if records and not _shows_the_same(
+            scoring, episode, stored_prompt(row.prompt, registry), records
+        ):
             raise RulesChanged(level.name)
         if episode.outcome == UNFINISHED:
             raise ValueError(f"stored as {stored.outcome}, but its answers no longer end the level")
@@ -123,13 +133,13 @@ def _rescored(
 
 
 def _shows_the_same(
-    scoring: Scoring, episode: Episode[Any], row: RowRecord, calls: Sequence[Any]
+    scoring: Scoring, episode: Episode[Any], prompt: Prompt, calls: Sequence[Any]
 ) -> bool:
     """Whether each replayed state still gives the prompt that the model answered."""
     shown = {call.turn: call.messages for call in calls if call.attempt == 1}
     return all(
         shown[turn.number]
-        == [vars(one) for one in Prompt(**row.prompt).messages(scoring.game.view(turn.before))]
+        == [message_data(one) for one in prompt.messages(scoring.game.view(turn.before))]
         for turn in episode.turns
         if turn.number in shown
     )

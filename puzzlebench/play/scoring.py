@@ -56,17 +56,26 @@ class Scoring:
     def _gather(
         self, metrics: dict[str, Any], measure: Callable[[Scorer], Metrics]
     ) -> dict[str, Any]:
+        owners: dict[str, Scorer] = {}
         for scorer in self.scorers:
             for name, value in measure(scorer).items():
-                if name in metrics or name in _RESERVED:
+                if (
+                    name in metrics and not _gives_way(owners.get(name), name)
+                ) or name in _RESERVED:
                     raise ValueError(f"scorer {scorer.name!r}: the metric name {name!r} is in use")
                 if type(value) not in _PLAIN and not _storable(value):
                     raise TypeError(
                         f"scorer {scorer.name!r}: the metric {name!r} is {value!r}; "
                         "give a finite number, a bool, a str or None"
                     )
-                metrics[name] = value
+                metrics[name], owners[name] = value, scorer
         return metrics
+
+
+def _gives_way(owner: Scorer | None, metric: str) -> bool:
+    if owner is None or not owner.metrics_give_way:
+        return False
+    return not any(metric in (one.metric or one.name, one.per) for one in owner.columns)
 
 
 def _storable(value: object) -> bool:

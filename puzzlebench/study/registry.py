@@ -34,6 +34,7 @@ _CORE_COLUMNS = (
     *("tokens_per_call", "tokens_per_turn", "tokens_per_level", "seconds_per_turn"),
     *("seconds_per_level", "cost_per_level", "cost"),
 )
+_CORE_METRICS = {"solved", "turns", "calls"}  # which any column may be made from
 _REPEATS_COLUMN = re.compile(r"(pass_at|pass_all|majority_of)_(k|\d+)")
 
 
@@ -103,6 +104,8 @@ class Registry:
         trial.conditions = {game: dict(presets) for game, presets in self.conditions.items()}
         if built_in:
             trial.built_in += [*given.games, *given.providers, *given.conditions, *given.scorers]
+            for scorer in given.scorers:
+                scorer.metrics_give_way = True
         else:
             trial._make_room(given)
         trial._insert(given)
@@ -142,7 +145,11 @@ class Registry:
                     del presets[condition.name]
         for scorer in given.scorers:
             if self._takes("scorer", self.scorers.get(scorer.name)):
-                self.scorers[f"built-in {scorer.name}"] = self.scorers.pop(scorer.name)
+                # Ours is only renamed, and keeps its place before the plugins' scorers.
+                self.scorers = {
+                    f"built-in {name}" if name == scorer.name else name: one
+                    for name, one in self.scorers.items()
+                }
             self._remove_columns(scorer)
 
     def _takes(self, kind: str, item: Game[Any] | Provider | Condition | Scorer | None) -> bool:
@@ -168,10 +175,13 @@ class Registry:
         }
 
     def _remove_columns(self, newcomer: Scorer) -> None:
-        """Remove the later built-in columns whose name or metric is a column of the newcomer."""
-        names = {one.name for one in newcomer.columns}
+        """Remove the later built-in columns that share a name or a metric with the newcomer's."""
+        names = {
+            name for one in newcomer.columns for name in (one.name, one.metric, one.per) if name
+        }
         for name in sorted(filter(_REPEATS_COLUMN.fullmatch, names)):
             self._notice("column", name)
+        names -= _CORE_METRICS
         for key, scorer in self.scorers.items():
             apart = None not in (scorer.game, newcomer.game) and scorer.game != newcomer.game
             taken = names - self.reserved if newcomer.game in {None, *self.reserved} else names

@@ -5,8 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from puzzlebench.api import Column, ModelFacts, Prompt, Scorer, UserError, hookimpl
+from puzzlebench.api import Column, ModelFacts, Prompt, Scorer, Turn, UserError, hookimpl
 from puzzlebench.cli.overview import list_everything
+from puzzlebench.play.scoring import Scoring
 from puzzlebench.study.cases import Contestant, name_clashes
 from puzzlebench.study.config import make_config
 from puzzlebench.study.registry import load_registry
@@ -32,6 +33,7 @@ def game(name, suite=None):
 def scorer(name, game, *columns):
     columns = [Column(name=column, label="", description="") for column in columns]
     members = {"name": name, "game": game, "columns": columns, "metrics": lambda self, episode: {}}
+    members["turn_metrics"] = lambda self, turn: {one.name: id(self) for one in columns}
     return type("Scorer", (Scorer,), members)()
 
 
@@ -118,6 +120,10 @@ def test_a_plugins_scorer_and_column_win_and_our_other_columns_stay(registry):
     }
     assert (registry.problems, owners["blunders"], owners["slips"]) == ([], True, False)
     assert len(registry.notices) == 3
+    both = [one for one in registry.scorers_for("sokoban") if one.name == "causes"]
+    turn = Turn(number=1, before=None, answer=None, after=None)
+    [stored] = Scoring(registry.games["sokoban"], both).turns([turn])
+    assert (stored["metrics"]["blunders"], stored["metrics"]["slips"]) == (id(theirs), id(both[0]))
 
 
 def test_a_providers_option_wins_over_a_later_key_and_a_clash_with_an_older_one_is_named(registry):

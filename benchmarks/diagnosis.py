@@ -117,7 +117,7 @@ def _cause(episodes: list[StoredEpisode]) -> str | None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", type=int, default=10, help="sets of questions")
+    parser.add_argument("--sets", type=int, default=5, help="sets of questions")
     parser.add_argument("--seeds", type=int, default=20, help="for each mock on each set")
     arguments = parser.parse_args()
     causes = [*GAME.tiers, None]

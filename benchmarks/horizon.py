@@ -57,7 +57,7 @@ def factor(fit: Horizon) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=100, help="for each of nine players")
+    parser.add_argument("--trials", type=int, default=60, help="for each of nine players")
     parser.add_argument("--levels", type=int, nargs="+", default=[30, 60, 120, 240])
     parser.add_argument("--plain", action="store_true", help="fit a curve with no lapse rate")
     arguments = parser.parse_args()

@@ -14,7 +14,7 @@ from puzzlebench_sokoban.skills.question import Fields, Question
 from puzzlebench_sokoban.skills.sampling import Dice, samples
 from puzzlebench_sokoban.skills.squares import read_squares, squares_of, with_json_pairs, written
 
-SQUARES = 5
+SQUARES = 6
 CONTENTS = {character: tile.meaning for character, tile in TILES.items()}
 
 _SYNONYMS = {"space": "floor", "empty": "floor", "empty floor": "floor", "space floor": "floor"}

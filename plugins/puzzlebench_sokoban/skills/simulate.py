@@ -27,6 +27,7 @@ LENGTHS = tuple(round(MOST_MOVES ** (rung / (len(fresh.RUNGS) - 1))) for rung in
 _HAS_ILLEGAL_MOVE = (True, False, False, False)
 _FEWEST_WITH_ILLEGAL = 4  # among fewer moves, it could be guessed
 _PUSH_WEIGHT = 3
+_TOP_DIFFICULTY = 0.5  # following moves is easier than finding as many
 _BACK = dict(zip("UDLR", "DURL", strict=True))
 _MOVE_NUMBER = re.compile(r"(?:move\s*+)?#?([1-9]\d{0,3})\.?")
 _ALL_LEGAL = ("none", "null", "false", "0", "", "n/a")
@@ -86,7 +87,7 @@ class Simulate(Question):
         return _result(self.board, start, as_followed(self.data["moves"], defects, rng))
 
     def difficulty(self) -> float:
-        return log(self.moves_to_follow, MOST_MOVES)
+        return _TOP_DIFFICULTY * log(self.moves_to_follow, MOST_MOVES)
 
     def in_words(self, answer: Fields) -> str:
         if answer["illegal_move"]:

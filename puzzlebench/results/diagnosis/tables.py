@@ -19,15 +19,16 @@ class DiagnosisTable(NamedTuple):
 def diagnosis_tables(diagnosis: ModelDiagnosis) -> list[DiagnosisTable]:
     """Those that have any lines."""
     declared, lost = diagnosis.declared, sum(count for _, count in diagnosis.losses)
-    tier = f"{declared.planning_game} {declared.planning_tier}"
-    planner = f", as {diagnosis.planning.row.label}" if diagnosis.planning else ""
+    details = diagnosis.planning.row.details if diagnosis.planning else ()
+    planner = f" ({', '.join(details)})" if details else ""
     tables = [
         DiagnosisTable(
             "Skills and planning",
             ("", "n", "Right", "95% interval", "Floor", "No answer", "Finding"),
             list(_skill_lines(diagnosis)),
-            f"A skill's floor is what guessing scores. Planning is {tier}{planner}, and its floor "
-            "is the weakest anchor's rate.",
+            f"A skill's floor is what guessing scores. Planning is the tier "
+            f"{declared.planning_tier} of {declared.planning_game}{planner}, and its floor is the "
+            "weakest anchor's rate.",
         ),
         DiagnosisTable(
             "Horizons",
@@ -40,7 +41,7 @@ def diagnosis_tables(diagnosis: ModelDiagnosis) -> list[DiagnosisTable]:
             [_effect_line(effect) for effect in diagnosis.effects],
         ),
         DiagnosisTable(
-            f"What ended its lost levels of {tier}",
+            f"What ended its lost {declared.planning_tier} levels",
             ("", "Episodes", "Share"),
             [(cause, str(n), format_percent(n / lost)) for cause, n in diagnosis.losses],
         ),

@@ -32,6 +32,8 @@ def _with_cause(diagnosis: ModelDiagnosis, cause: SkillCheck) -> Iterator[str]:
         yield f"It also fails to {_listed(also)}, which may follow from that."
     elif diagnosis.planning and _is_shorter(diagnosis.planning.horizon, cause.horizon):
         yield "Its planning horizon is shorter still, so that is not the whole cause."
+    elif diagnosis.planning and _is_shorter(cause.horizon, diagnosis.planning.horizon):
+        yield "Its planning horizon is longer, so it partly makes up for that in play."
 
 
 def _all_sound(diagnosis: ModelDiagnosis) -> Iterator[str]:

@@ -96,7 +96,8 @@ def _confidence_in(
 
 def _with_cells_hidden(reply: str, hidden: Sequence[Drawing]) -> str:
     """The reply at the same length, with these drawings no longer readable as grids."""
-    parts, position = [], 0
+    parts: list[str] = []
+    position = 0
     for start, end, *_ in hidden:
         parts += reply[position:start], re.sub(r"""[^][\s,"']""", "~", reply[start:end])
         position = end

@@ -24,7 +24,7 @@ Position = tuple[int, int]  # a call's turn and attempt
 
 def misread(game: Game[Any], episode: Episode[Any], row: Any) -> Iterator[Position]:
     """Yields each reply in which today's reader finds another answer than the one stored."""
-    thinking = bool(row.settings.get("thinking"))
+    thinking = row.settings.get("thinking") is not False
     for turn in episode.turns:
         for attempt, call in enumerate(turn.calls, 1):
             was_read = attempt == len(turn.calls) and not turn.fallback

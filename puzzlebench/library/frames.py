@@ -55,7 +55,12 @@ def _shapes(value: Any, place: tuple[str | None, ...]) -> Iterator[Shape]:
 
 
 def _fits_no_type(first: dict[Shape, int]) -> bool:
-    kinds = {(at, float if kind is int else kind) for at, kind in first if kind is not type(None)}
+    # Polars widens whole numbers to floats in a column, but raises an error inside a list.
+    kinds = {
+        (at, float if kind is int and None not in at else kind)
+        for at, kind in first
+        if kind is not type(None)
+    }
     clash = len(kinds) > len({at for at, _ in kinds})
     return clash or len(set(first.values())) > _MOST_EXAMPLES
 

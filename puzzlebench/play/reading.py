@@ -19,7 +19,10 @@ def reader_name(game: Game[Any]) -> str:
 
 
 def read_reply(game: Game[Any], state: Any, reply: Reply, *, thinking: bool) -> Answer | None:
-    """The answer in a reply, or None if it is unreadable. `thinking` was asked of the model."""
+    """The answer in a reply, or None if it is unreadable.
+
+    `thinking` is true unless thinking was turned off, since a model may think by default.
+    """
     text = _END_TOKEN.sub("", without_thinking(reply.text))
     if reply.stop_reason != "done":
         if _was_still_thinking(reply, asked=thinking):

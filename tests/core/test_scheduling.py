@@ -11,6 +11,7 @@ from puzzlebench.engine.dispatch import RETIRED_SECONDS, Dispatcher, Job, Lane
 from tests.core.helpers import cloud, ollama
 from tests.support.bench import wait_until
 from tests.support.model_server import Say
+from tests.support.reach import reached, reaches
 
 GPU0, GPU1 = (Endpoint(name=f"gpu{n}", url=f"{n}", gpus=(n,)) for n in range(2))
 BOTH = Endpoint(name="both", url="2", gpus=(0, 1))
@@ -37,6 +38,7 @@ def simulate(sizes, workers, load=10):
     return log, loads
 
 
+@reaches(concurrent=0.2, several_gpus=0.03)
 @given(
     st.lists(
         st.tuples(
@@ -57,6 +59,8 @@ def test_every_job_runs_once_within_every_limit(models, workers):
         assert job.assignment.endpoint in (job.lane.endpoints or [None])
         running = [other for other, start, end in log if start <= moment < end]
         gpus = [g for one in running if one.lane.endpoints for g in one.assignment.endpoint.gpus]
+        reached("concurrent", len(running) > 1)
+        reached("several_gpus", len(gpus) > 1)
         assert len(gpus) == len(set(gpus))
         assert sum(one.lane is job.lane for one in running) <= (job.lane.concurrency or workers)
 

@@ -4,13 +4,14 @@ import sys
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import puzzlebench
 from puzzlebench.api import UserError
 from puzzlebench.library.frames import frame_ready
 from tests.curating.commands import exported
+from tests.support.reach import reached, reaches
 
 TURN = {"answer": "RR", "fallback": False, "metrics": {"distance": 3}}
 
@@ -85,9 +86,13 @@ VALUES = st.recursive(
 )
 
 
+@reaches(mixed=0.3, nested=0.3)
 @settings(max_examples=60)
 @given(st.lists(VALUES, min_size=2, max_size=3))
+@example([None, [2, 2.5]])
 def test_polars_takes_any_values_as_if_it_had_read_them_all_first(values):
+    reached("mixed", len(set(map(type, values))) > 1)
+    reached("nested", any(value and isinstance(value, list | dict) for value in values))
     records = frame_ready([{"value": value} for value in values for _ in range(101)])
     whole = pl.DataFrame(records, infer_schema_length=None)
     assert pl.DataFrame(records).to_dicts() == whole.to_dicts()

@@ -14,6 +14,7 @@ from tests.providers.routes import OFF, THINK_8K, route
 from tests.providers.server_faults import CASES, STOP_REASONS, model_keys, say
 from tests.support.model_server import Held, Say
 from tests.support.model_server_dialects import event, typed
+from tests.support.reach import reached, reaches
 
 CONDITIONS = {
     "standard": OFF,
@@ -142,6 +143,7 @@ def test_a_bad_count_from_any_provider_is_dropped(bad):
         assert judged(request, result).usage == api.Usage(input_tokens=300)
 
 
+@reaches(split_character=0.1)
 @given(
     texts=st.lists(st.text(), min_size=1, max_size=4),
     line_end=st.sampled_from(["\n", "\r\n"]),
@@ -153,5 +155,6 @@ def test_events_are_the_same_however_the_bytes_are_split(texts, line_end, indent
     written = [json.dumps(one, ensure_ascii=False, indent=indent) for one in events]
     body = "".join("data: " + one.replace("\n", "\ndata: ") + "\n\n" for one in written)
     content = (body + "data: [DONE]").replace("\n", line_end).encode()
+    reached("split_character", any(byte >> 6 == 2 for byte in content[::size]))
     chunks = (content[start : start + size] for start in range(0, len(content), size))
     assert list(read_events(chunks)) == [*events, DONE]

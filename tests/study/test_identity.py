@@ -19,6 +19,7 @@ from puzzlebench.study.settings import resolve_settings
 from puzzlebench.study.suites import make_tier
 from puzzlebench.study.validation import Place
 from tests.study import odd_plugin
+from tests.support.reach import reached, reaches
 
 
 @pytest.fixture(scope="module")
@@ -103,9 +104,11 @@ def test_a_value_with_no_stable_form_is_refused():
         canonical.digest({"options": [object()]})
 
 
+@reaches(reordered=0.2)
 @given(st.lists(st.sampled_from("abcdefgh"), min_size=2, unique=True), st.randoms())
 def test_the_order_of_a_set_never_counts_and_that_of_a_list_does(words, rng):
     shuffled = rng.sample(words, len(words))
+    reached("reordered", shuffled != words)
     ours = canonical.canonical({"set": dict.fromkeys(words).keys(), "list": words})
     assert ours == canonical.canonical({"set": dict.fromkeys(shuffled).keys(), "list": words})
     assert canonical.same_but_for_order(ours, {"set": shuffled, "list": words})

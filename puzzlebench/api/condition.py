@@ -97,7 +97,7 @@ def template_error(
 ) -> UserError:
     """One line with a mistake's place and, given the view, the variables on offer."""
     if isinstance(problem, jinja2.TemplateSyntaxError):
-        problem, line = str(problem.message), problem.lineno
+        line, problem = problem.lineno, str(problem.message)
     elif isinstance(problem, Exception):
         frames = traceback.extract_tb(problem.__traceback__)
         line = next((f.lineno or 0 for f in reversed(frames) if f.filename == "<template>"), 0)

@@ -18,8 +18,9 @@ from typing import Any
 
 import jinja2
 from jinja2 import nodes
+from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context, Macro
-from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 MAX_TEMPLATE = 100_000  # characters
@@ -88,7 +89,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             _require_room(left, right, formats=operator == "%")
         return _built(super().call_binop(context, operator, left, right))
 
-    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not isinstance(function, Macro | type):
             given = [value for name, value in kwargs.items() if not name.endswith("_vars")]
             _require_room(getattr(function, "__self__", ""), *args, *given)

@@ -6,7 +6,8 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 .PHONY: demo test lint
 
 demo: .venv/installed
-	$(BIN)/pytest puzzles/ -q -k "mock and (fresh-short or ladder or nonogram or skills)" \
+	$(BIN)/pytest puzzles/ -q \
+		-k "mock and (fresh-short or ladder or nonogram or skills or mate-in or krk)" \
 		--bench-db reports/demo.db --bench-report reports/demo
 	$(BIN)/puzzlebench diagnose mock-fair --db reports/demo.db
 

@@ -32,12 +32,12 @@ def read_fen(text: str) -> Position:
 
     Only the board and the side to move are required.
     """
-    board, side, castling = [*re.split(r"[\s,;]+", text.strip(), maxsplit=3), "", ""][:3]
+    board, side, castling = [*re.split(r'[\s,;"]+', text.strip(), maxsplit=3), "", ""][:3]
     men = _read_board(board)
     if side.lower() not in ("w", "b"):
         raise BadPosition("the side to move is missing; put w or b after the board")
     if re.fullmatch("[KQkq]{1,4}", castling):
-        raise BadPosition(f"the tables know no castling; write - in place of {castling}")
+        raise BadPosition(f"castling rights ({castling}) are not supported; write - for none")
     position = Position(men, side.lower() == "w")
     _check_legal(position)
     return position

@@ -13,6 +13,7 @@ from puzzlebench_chess.solver import best_line, material, value
 
 _COMMENT_SIGNS = ("#", ";", "%", "//")
 _EPD_ID = re.compile(r'\bid\s++(?:"([^"]*+)"|([^\s;]++))')
+_FEN_LABEL = re.compile(r'\A\[?FEN:?\s++"?', re.IGNORECASE)
 _PADDING = " \t\xa0\ufeff\"',"
 
 
@@ -29,7 +30,7 @@ class Line(NamedTuple):
     def position(self) -> Position:
         """Raises a UserError unless the position is legal and a table covers it."""
         try:
-            position = read_fen(self.text.strip(_PADDING))
+            position = read_fen(_FEN_LABEL.sub("", self.text.strip(_PADDING)))
             value(position)
         except BadPosition as problem:
             raise self.error(str(problem)) from None

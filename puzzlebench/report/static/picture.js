@@ -95,7 +95,9 @@ function drawLegend(episodes) {
       }
     }
   }
-  const swatch = (tile) => svg("svg", { class: "picture", viewBox: "0 0 28 28" }, drawTile(tile, 0, 0));
+  // A black outline on no background would be lost on a dark page.
+  const backed = (tile) => (tile.outline && tile.fill === "blank" ? { ...tile, fill: "sand" } : tile);
+  const swatch = (tile) => svg("svg", { class: "picture", viewBox: "0 0 28 28" }, drawTile(backed(tile), 0, 0));
   return [
     ...[...tiles.values()].map((tile) => html("li", {}, swatch(tile), tile.meaning)),
     ...(judged ? [html("li", {}, "✓ satisfied"), html("li", {}, "✗ not satisfied")] : []),

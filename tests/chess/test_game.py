@@ -26,15 +26,30 @@ def test_a_mate_with_a_detour_and_an_illegal_move():
     played = episode(MATE_IN_2, "Rh2", "Kb7", "Rh8", "Ra8")
     assert played.outcome == "solved"
     assert SCORER.metrics(played) == {
-        **{"ending": "KRK", "optimal": 2, "moves": 3, "at_optimal": False, "length_ratio": 1.5},
-        **{"optimal_moves": 2, "optimal_share": 2 / 3, "wasted_moves": 1, "closest_approach": 0},
-        **{"blundered": False, "fatal_move": None, "fatal_kind": None},
-        **{"tried_moves": 4, "illegal_moves": 1},
+        "ending": "KRK",
+        "optimal": 2,
+        "moves": 3,
+        "at_optimal": False,
+        "length_ratio": 1.5,
+        "optimal_moves": 2,
+        "optimal_share": 2 / 3,
+        "wasted_moves": 1,
+        "closest_approach": 0,
+        "blundered": False,
+        "fatal_move": None,
+        "fatal_kind": None,
+        "tried_moves": 4,
+        "illegal_moves": 1,
     }
     # Ka7 and Kb8 resist equally long, and a8a7 is the lesser UCI string.
     assert SCORER.turn_metrics(played.turns[0]) == {
-        **{"fen": MATE_IN_2, "move": "Rh2", "defence": "Ka7", "best_move": "Kb6"},
-        **{"illegal": False, "distance_before": 2, "distance_after": 2},
+        "fen": MATE_IN_2,
+        "move": "Rh2",
+        "defence": "Ka7",
+        "best_move": "Kb6",
+        "illegal": False,
+        "distance_before": 2,
+        "distance_after": 2,
     }
     frames = [frame for turn in played.turns for frame in GAME.frames(turn.before, turn.after)]
     assert [(frame.caption, frame.value, frame.mark) for frame in frames] == [

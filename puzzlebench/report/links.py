@@ -8,6 +8,7 @@ from puzzlebench.results import StoredEpisode, StoredLevel
 
 STATIC = Path(__file__).with_name("static")
 REPLAY_PAGE = "replay.html"
+DIAGNOSIS_PAGE = f"diagnosis-{digest()}.html"
 MANIFEST = "manifest.json"
 
 

@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from puzzlebench.report import links, overview, tier_charts
 from puzzlebench.report.charts import drawn
+from puzzlebench.report.diagnosis import section_inputs, section_values
 from puzzlebench.report.folder import FILES, Folder, stamp
 from puzzlebench.report.game_charts import game_charts
 from puzzlebench.report.grid import outcome_grid
@@ -19,6 +20,7 @@ from puzzlebench.report.tables import compared_pairs, leaderboard, tier_lines
 from puzzlebench.report.templating import environment
 from puzzlebench.report.verdicts import verdicts
 from puzzlebench.results import GameResults, Results, TierTable
+from puzzlebench.results.diagnosis import ModelDiagnosis
 from puzzlebench.study.config_keys import ReportKeys
 from puzzlebench.study.text import escape_controls
 
@@ -26,8 +28,16 @@ from puzzlebench.study.text import escape_controls
 class Pages:
     """A game's and a tier's sections are worked out again only when their episodes change."""
 
-    def __init__(self, results: Results, folder: Folder, public: bool, heading: ReportKeys) -> None:
+    def __init__(
+        self,
+        results: Results,
+        diagnoses: Sequence[ModelDiagnosis],
+        folder: Folder,
+        public: bool,
+        heading: ReportKeys,
+    ) -> None:
         self._results = results
+        self._diagnoses = diagnoses
         self._folder = folder
         self._public = public
         self._heading = heading
@@ -51,6 +61,9 @@ class Pages:
     def write_inner_pages(self) -> None:
         if not self._public:
             self._folder.write(links.REPLAY_PAGE, self._render("replay.html"))
+        if self._diagnoses:
+            page = self._render("diagnosis.html", section=self._diagnosis_section)
+            self._folder.write(links.DIAGNOSIS_PAGE, page)
         for game in self._results.games:
             self._write_page(links.game_page(game.name), game, None, self._game_sections)
             for tier in game.tiers:
@@ -91,6 +104,12 @@ class Pages:
             trade_offs=list(tier_charts.trade_off_charts(game, tier)),
         )
 
+    def _diagnosis_section(self, diagnosis: ModelDiagnosis) -> Markup:
+        def make() -> str:
+            return self._render("diagnosis_row.html", **section_values(diagnosis))
+
+        return Markup(self._folder.cached(f"section-{stamp(section_inputs(diagnosis))}.html", make))
+
     def _cached(
         self, what: str, game: GameResults, tiers: Sequence[TierTable], make: Callable[..., str]
     ) -> Markup:
@@ -109,6 +128,7 @@ class Pages:
         common = {
             "base": "",
             "results": self._results,
+            "diagnoses": self._diagnoses,
             "public": self._public,
             "heading": self._heading,
             "drawn": partial(drawn, self._folder),

@@ -38,9 +38,9 @@ def write_project(folder: Path) -> None:
         (folder / f"{game}.suite.toml").write_text(f'game = "{game}"\n{tables}')
 
 
-def run(folder: Path, *arguments: str) -> tuple[float, float]:
+def run(folder: Path, *arguments: str, python: str = sys.executable) -> tuple[float, float]:
     """The CPU seconds and peak megabytes of one Python process."""
-    command = [sys.executable, "-m", *arguments]
+    command = [python, "-m", *arguments]
     environment = os.environ | {"PUZZLEBENCH_DB": str(folder / "puzzlebench.db")}
     process = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
@@ -50,9 +50,9 @@ def run(folder: Path, *arguments: str) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, peak / MEGABYTE
 
 
-def play(folder: Path, *options: str) -> None:
+def play(folder: Path, *options: str, python: str = sys.executable) -> None:
     suites = [f"{game}.suite.toml" for game in SUITES]
-    run(folder, "pytest", *suites, "--bench-no-report", *options)
+    run(folder, "pytest", *suites, "--bench-no-report", *options, python=python)
 
 
 def add_long_thinking(folder: Path) -> None:

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from puzzlebench.report import links, overview, tier_charts
 from puzzlebench.report.charts import drawn
 from puzzlebench.report.diagnosis import section_inputs, section_values
-from puzzlebench.report.folder import FILES, Folder, stamp
+from puzzlebench.report.folder import FILES, Folder, digest, stamp
 from puzzlebench.report.game_charts import game_charts
 from puzzlebench.report.grid import outcome_grid
 from puzzlebench.report.headline import headline_chart, headlines
@@ -41,6 +41,7 @@ class Pages:
         self._folder = folder
         self._public = public
         self._heading = heading
+        self._tier_digests = {t: _tier_digest(t) for game in results.games for t in game.tiers}
 
     def front_page(self) -> str:
         results = self._results
@@ -113,13 +114,11 @@ class Pages:
     def _cached(
         self, what: str, game: GameResults, tiers: Sequence[TierTable], make: Callable[..., str]
     ) -> Markup:
-        entries = [entry for tier in tiers for entry in (*tier.entries, *tier.anchors)]
         backlog = game.backlog if tiers is game.tiers else tiers[0].backlog
         inputs = (
             (what, self._public, game.name, game.win, game.rank_mocks),
             (game.columns, game.anchor_descriptions, game.tier_descriptions),
-            [(e.row.label, e.row.kind, e.row.served, e.row.refusals) for e in entries],
-            [(episode.key, episode.updated) for entry in entries for episode in entry.episodes],
+            [self._tier_digests[tier] for tier in tiers],
             [(b.row.label, b.not_begun, [(e.key, e.status) for e in b.episodes]) for b in backlog],
         )
         return Markup(self._folder.cached(f"section-{stamp(inputs)}.html", partial(make, game)))
@@ -134,3 +133,12 @@ class Pages:
             "drawn": partial(drawn, self._folder),
         }
         return escape_controls(environment().get_template(template).render(common | values))
+
+
+def _tier_digest(tier: TierTable) -> str:
+    """Changes with any of the tier's rows or finished episodes."""
+    entries = [*tier.entries, *tier.anchors]
+    return digest(
+        [(e.row.label, e.row.kind, e.row.served, e.row.refusals) for e in entries],
+        [(episode.key, episode.updated) for entry in entries for episode in entry.episodes],
+    )

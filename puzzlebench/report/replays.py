@@ -70,7 +70,7 @@ def _write_index(
 ) -> None:
     """A level's id says which index file lists its episodes."""
     games = {game.name: game for game in results.games}
-    by_level = grouped(episodes, lambda episode: digest(episode.level.key))
+    by_level = {digest(key): own for key, own in grouped(episodes, lambda e: e.level.key).items()}
     for number, ids in grouped(by_level, lambda id_: int(id_[:3], 16) % INDEX_FILES).items():
         levels = {i: _level(by_level[i], games.get(by_level[i][0].row.game), files) for i in ids}
         folder.write_data(f"levels-{number}.js", levels)

@@ -71,7 +71,7 @@ def play_flags(row: Row, episodes: Sequence[StoredEpisode]) -> Iterator[Flag]:
 
 def readers(episodes: Sequence[StoredEpisode]) -> Counter[str]:
     """The number of these episodes in which each version of the reading rules read a reply."""
-    stored = Counter(e.metrics.get("readers") for e in episodes if number(e, "calls"))
+    stored = Counter(e.metrics.get("readers") for e in episodes if e.metrics.get("calls"))
     counts: Counter[str] = Counter()
     for names, count in stored.items():
         counts.update(dict.fromkeys(re.findall(r"[^\s,]+", str(names or FIRST_READER)), count))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Select, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from puzzlebench.api import Column
 from puzzlebench.results.backlog import Backlog, CaseCounts, backlogs, load_not_begun
@@ -27,6 +27,7 @@ from puzzlebench.store import schema
 
 _EPISODES = schema.table(schema.EpisodeRecord)
 _ROWS = schema.table(schema.RowRecord)
+_EPISODE_FIELDS = ("key", "repeat", "status", "outcome", "problem", "metrics", "updated")
 _KEYS_A_QUERY = 500
 
 # Pairs of a row's key and a tier.
@@ -127,14 +128,12 @@ def _episodes(
 ) -> list[StoredEpisode]:
     """The chosen episodes, and those of the anchors on the same tiers under the same rules."""
     levels = load_levels(connection)
-    query = _select(schema.EpisodeRecord, StoredEpisode)
-    query = query.add_columns(_EPISODES.c.row_key, _EPISODES.c.level_key)
+    query = select(*_EPISODES.c[("row_key", "level_key", *_EPISODE_FIELDS)])
 
     def read(where: ColumnElement[bool]) -> Iterator[StoredEpisode]:
-        for found in connection.execute(query.where(where)):
-            own = found._asdict()
-            row, level = rows[own.pop("row_key")], levels[own.pop("level_key")]
-            yield StoredEpisode(row=row, level=level, **own)
+        for row_key, level_key, *values in connection.execute(query.where(where)):
+            own = dict(zip(_EPISODE_FIELDS, values, strict=True))
+            yield StoredEpisode(row=rows[row_key], level=levels[level_key], **own)
 
     episodes = list(read(chosen))
     played = {(episode.row.rules_key, episode.level.tier) for episode in episodes}
@@ -219,10 +218,7 @@ def _shows_model(model: str, rows: Mapping[str, Row], filters: Filters) -> bool:
 
 
 def _values(connection: Connection, record: type[schema.Record], kind: type[Value]) -> list[Value]:
-    return [kind(**found) for found in connection.execute(_select(record, kind)).mappings()]
-
-
-def _select(record: type[schema.Record], kind: type) -> Select[Any]:
-    """The columns of a record that a dataclass has fields for."""
+    """Reads the columns of a table that a dataclass has fields for."""
     names = {field.name for field in fields(kind)}
-    return select(*(column for column in schema.table(record).c if column.name in names))
+    query = select(*(column for column in schema.table(record).c if column.name in names))
+    return [kind(**found) for found in connection.execute(query).mappings()]

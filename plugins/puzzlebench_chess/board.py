@@ -100,7 +100,7 @@ def _paths(man: str, square: int) -> dict[int, frozenset[int]]:
     """Each square that a man attacks on an empty board, with the squares on the way to it."""
     directions, reach = _GAITS.get(man) or _GAITS[man.upper()]
     rank, file = divmod(square, 8)
-    paths = {}
+    paths: dict[int, frozenset[int]] = {}
     for across, up in directions:
         ray = [
             square + steps * (8 * up + across)

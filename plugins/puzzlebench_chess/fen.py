@@ -51,7 +51,7 @@ def _read_board(board: str) -> dict[int, str]:
     ranks = board.split("/")
     if len(ranks) != 8:
         raise BadPosition(f"the board has {len(ranks)} ranks, and needs 8")
-    men = {}
+    men: dict[int, str] = {}
     for rank, written in enumerate(reversed(ranks)):
         squares = re.sub(r"\d", lambda count: EMPTY * int(count[0]), written)
         if len(squares) != 8:

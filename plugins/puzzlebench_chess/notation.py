@@ -54,7 +54,7 @@ def pgn(start: Position, moves: Sequence[Move], tags: Mapping[str, str]) -> str:
         "SetUp": "1",
         "FEN": write_fen(start),
     }
-    words = []
+    words: list[str] = []
     for position, move in steps(start, moves):
         if position.white_to_move or not words:
             words.append(move_number(position))

@@ -24,12 +24,14 @@ _PIECE_IN_WORDS = re.compile(
 )
 _BETWEEN_SQUARES = re.compile(r"(?<=[a-h][1-8]) ?(?:to|takes|->) ?(?=[a-h][1-8])", re.I)
 
-_NUMBER = r"(?:\d{1,3}+ ?\.[. ]*+|\.\.\. ?)"
+_NUMBER = r"(?:\d{1,3}+[. ]++|\.\.\. ?)"
 _SIGNS = r"[+#!?]*+"
 _WRITTEN = re.compile(rf"(?:(?P<number>{_NUMBER})|(?<!\w))(?P<move>{MOVE}){_SIGNS}")
 # A sentence such as "Qa8 is stalemate" talks about a move, and does not make it.
 _AFTER_MOVE = re.compile(
-    r" ?(?:$|[-.,;:()\[{*]|1-0|0-1|(?:is |with )?(?:check|mate)|because|since|which)", re.I
+    r"""[ ]?(?: $ | [—.,;:()\[{*] | -(?!\w) | 1-0 | 0-1 | (?:or|/)[ ]?$ | because | since | which
+              | (?:is[ ]|with[ ])?(?:check|mate) | is[ ](?:the[ ])?best )""",
+    re.IGNORECASE | re.VERBOSE,
 )
 _ALTERNATIVE = re.compile(r"\bor\b|/|\b(?:instead|better|rather)\b", re.I)
 
@@ -71,6 +73,9 @@ def _ends_with_move(text: str) -> bool:
 
 
 def _move(state: State, value: object) -> str | None:
+    if isinstance(value, dict) and {"from", "to"} <= value.keys():
+        promotion = value.get("promotion")
+        value = f"{value['from']}-{value['to']}" + (f"={promotion}" if promotion else "")
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = " ".join(value)
     if not isinstance(value, str) or len(value) > _LONGEST_VALUE:

@@ -39,7 +39,8 @@ FORMS = [
     (ROOK, "a1a8", ["Ra8+", "Ra8 check", "Ra8# 1-0", "Rook from a1 to a8", "Raa8", "R1a8"]),
     (PAWN, "f7f8r", ["f8=R", "f8R", "f8(R)", "f8 (R)", "f8=r", "f7f8r", "F7F8R", "f7-f8=R"]),
     (PAWN, "f7f8r", ["f8=♖", "Pf8=R", "f8/R", "f8=Rook", "f8, promoting to a rook", "f7f8 R"]),
-    (PAWN, "f7f8b", ["f8=B", "f7f8b"]),
+    (ROOK, "e5d6", ["Kd6 or e5d6", "Kd6/e5d6", "1 Kd6", "Kd6 is best", {"from": "e5", "to": "d6"}]),
+    (PAWN, "f7f8b", ["f8=B", "f7f8b", {"from": "f7", "to": "f8", "promotion": "b"}]),
     (BISHOPS, "b1d3", ["Bbd3", "b1d3", "bbd3", "Bb1-d3"]),
     (BISHOPS, "b1c2", ["Bc2", "bc2", "bxc2"]),
     (KNIGHT, "b1c3", ["b1c3", "Nc3"]),
@@ -58,7 +59,7 @@ def test_forms_of_a_move(fen, uci, forms):
     [
         (PAWN, ["f8", "f7f8", "f7-f8"]),
         (BISHOPS, ["Bd3", "B1d3"]),
-        (KNIGHT, ["B1C3"]),
+        (KNIGHT, ["B1C3", "Nc3 or a bishop move", {"from": "b1", "to": None}]),
         (
             ROOK,
             ["Kd6 or Ra7", "Kd6/Ra7", "Kd6, Ra7", ["Kd6", "Ra7"], "1. Kd6 2. Ra7", "Kd6 or Kd7"],

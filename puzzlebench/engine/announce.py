@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from puzzlebench.engine.dispatch import Job, capacity
+from puzzlebench.engine.concurrency import concurrency_advice
+from puzzlebench.engine.lanes import Job
 from puzzlebench.engine.plan import Plan
 from puzzlebench.study.text import counted
 
@@ -36,16 +37,4 @@ def announcement(plan: Plan, jobs: Sequence[Job], workers: int) -> Iterator[str]
             "The tables will count the old and the new; to keep them apart, rename the tier or "
             "raise the game's version"
         )
-    yield from _gpu_advice(plan, workers)
-
-
-def _gpu_advice(plan: Plan, workers: int) -> Iterator[str]:
-    lanes = plan.lanes.values()
-    slots = capacity({endpoint for lane in lanes for endpoint in lane.endpoints})
-    if slots == 1 and workers > 1:
-        yield (
-            f"{workers} workers share one endpoint, so its cases will queue. To use two GPUs, give "
-            "--bench-gpus 0,1, or list a server for each under [endpoints]"
-        )
-    elif workers < slots:
-        yield f"the endpoints can run {slots} cases at once; give -n {slots} to keep them all busy"
+    yield from concurrency_advice(plan.config, plan.lanes.values(), plan.access, workers)

@@ -1,4 +1,4 @@
-"""What the controller tells a worker about a case, and what it hears back."""
+"""What a run tells a worker about a case, and what it hears back."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -6,23 +6,28 @@ from typing import Literal
 from puzzlebench.api import Endpoint, ModelFacts, Settings
 
 # `played` is for a game with nothing to win. A `moved` case is run again, on another endpoint.
-Status = Literal["won", "lost", "played", "recorded", "skipped", "aborted", "failed", "moved"]
+# An `unbegun` case was handed out but never started, and is not reported as a test.
+Status = Literal[
+    "won", "lost", "played", "recorded", "skipped", "aborted", "failed", "moved", "unbegun"
+]
 
 
 @dataclass(frozen=True)
 class Result:
     status: Status
     message: str = ""
-    stops: Literal["endpoint", "model", "run"] | None = None  # what cannot go on after this
-    seconds: float = 0  # that its calls took, and their loads: the scheduler learns from both
+    stops: Literal["endpoint", "row", "model", "run"] | None = None  # what cannot go on after this
+    seconds: float = 0  # that its calls took, and their loads: the dispatcher learns from both
     load_seconds: float = 0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Assignment:
     row_key: str = ""
+    anchor_rows: tuple[str, ...] = ()  # the row key for each of the game's anchors
     settings: Settings = field(default_factory=Settings)
     facts: ModelFacts = field(default_factory=ModelFacts)
+    alone: bool = True  # its worker runs nothing else meanwhile, so its calls need no thread
     endpoint: Endpoint | None = None
     can_move: bool = False
     unload: tuple[tuple[str, Endpoint], ...] = ()  # models that hold this endpoint's GPUs

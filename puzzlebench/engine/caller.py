@@ -1,173 +1,244 @@
-"""Getting one reply: the deadline, retries and the spending cap, with every request committed."""
+"""Gets one question answered: the spending cap, back-off and retries, with every call committed."""
 
-import random
 import time
 import uuid
-from dataclasses import dataclass, replace
-from functools import cached_property
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import count
+from pathlib import Path
 from typing import Any
 
-import tenacity
+import sqlalchemy as sa
 
 from puzzlebench.api import (
-    Call,
-    CallFailed,
+    Game,
+    LiveCall,
     ModelUnavailable,
+    Oracle,
     Outage,
-    Rejected,
     Reply,
     Request,
-    Unreachable,
-    Usage,
+    Throttled,
 )
-from puzzlebench.engine.stopping import CutShort, Stop, Stopped
-from puzzlebench.engine.verdict import judged
-from puzzlebench.store.journal import Journal
-from puzzlebench.store.spending import Budget, Settlement
-from puzzlebench.study.config import ModelConfig
-from puzzlebench.study.pricing import charge, has_price, worst_case
-from puzzlebench.study.redaction import Redactor
-from puzzlebench.study.text import duration
+from puzzlebench.engine.activity import Activity
+from puzzlebench.engine.batches import Batcher
+from puzzlebench.engine.budget import Budget
+from puzzlebench.engine.call_records import Recorder
+from puzzlebench.engine.services import Services
+from puzzlebench.engine.tasks import Awaited
+from puzzlebench.engine.throttle import Throttle, back_off
+from puzzlebench.play.loop import Question
+from puzzlebench.play.oracle import oracle_for
+from puzzlebench.store.batches import read_call
+from puzzlebench.store.database import StoreFailed
+from puzzlebench.store.journal import CallFields, ClaimLost, Journal
+from puzzlebench.store.rescue import rescue
+from puzzlebench.store.spending import settle
+from puzzlebench.study.identity import message_data
+from puzzlebench.study.pricing import worst_case
 
-_LONGEST_BACK_OFF = 60
-# A longer Retry-After is a usage limit, not a brief one.
-_LONGEST_WAIT = 15 * 60
 _RETRIES_BEFORE_MOVING = 1
-_CAP_POLL_SECONDS = 0.1
+
+Attempt = tuple[CallFields, Reply | Exception | None]  # None: a batch's line was answered
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
+class Ticket:
+    """Permission for one call."""
+
+    key: str
+    reserved: float | None  # None if the model is outside the cap
+
+
+@dataclass(kw_only=True)
 class Caller:
-    entry: ModelConfig
-    journal: Journal
-    budget: Budget | None  # None if this model is outside the cap
-    stop: Stop
-    redactor: Redactor
-    endpoint: str | None
+    """Makes the calls of one case."""
+
+    services: Services
+    recorder: Recorder
+    game: Game[Any]
+    row_key: str
+    request: Request  # all that is the same in each call
+    activity: Activity
+    budget: Budget | None  # None if the model is outside the cap
+    batcher: Callable[[], Batcher]
+    threaded: bool
     can_move: bool  # another endpoint could take the case
+    _ticket: Ticket | None = field(default=None, init=False)  # reserved, and not yet used
 
-    def call(self, request: Request, turn: int, attempt: int) -> Call:
-        return self._retrying(self._request, request, turn, attempt)
+    @property
+    def _throttle(self) -> Throttle:
+        return self.services.throttles[self.request.model.name, self.activity.endpoint]
 
-    @cached_property
-    def _retrying(self) -> tenacity.Retrying:
-        return tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(Outage),
-            stop=self._has_tried_enough,
-            wait=_back_off,
-            sleep=self.stop.sleep,
-            reraise=True,
+    async def get_answer(self, question: Question, journal: Journal) -> None:
+        """Return once the journal has the answer. Raises the failure that ends the case."""
+        retries = self.recorder.entry.keys.retries
+        if self.can_move:
+            retries = min(retries, _RETRIES_BEFORE_MOVING)
+        self.activity.turn = question.turn
+        self.activity.progress = self.game.progress(question.state)
+        outages, throttle = count(1), self._throttle
+        throttled: tuple[int, Exception] | None = None  # since which surrender, and how
+        while True:
+            call, result = await self._attempt(question, journal, throttled)
+            journal.note(call)
+            if not isinstance(result, Exception):
+                self.services.watch.answered(self.request.model.name, self.row_key, call)
+                return
+            if isinstance(result, Throttled) and call["batch_key"] is None:
+                throttled = (throttled[0] if throttled else throttle.surrenders), result
+                if throttle.strikes > retries:
+                    throttle.surrender()
+            elif isinstance(result, Outage) and (tries := next(outages)) <= retries:
+                self.activity.waits_for("back-off")
+                await self.services.tasks.sleep(back_off(tries, result.retry_after))
+            else:
+                if isinstance(result, ModelUnavailable) and not self.can_move:
+                    self.services.watch.stop(self.request.model.name, str(result))
+                raise result
+
+    async def reserve(self, question: Question) -> Ticket:
+        """Set the next call's worst case aside, unless that is done. Raises CapReached."""
+        self._check()
+        if self._ticket is None:
+            key, amount, entry = uuid.uuid4().hex, None, self.recorder.entry
+            if self.budget is not None:
+                settings = self.request.settings
+                amount = worst_case(entry, question.messages, settings, batch=entry.keys.batch)
+                self.activity.waits_for("spending cap")
+                await self.budget.reserve(key, amount)
+            self._ticket = Ticket(key, amount)
+        return self._ticket
+
+    async def release(self) -> None:
+        """Give back a reservation that no call has used."""
+        ticket, self._ticket = self._ticket, None
+        if ticket and self.budget:
+            await self.budget.release(ticket.key)
+
+    def _check(self) -> None:
+        self.services.stop.check()
+        self.services.watch.check(self.request.model.name)
+
+    async def _attempt(
+        self, question: Question, journal: Journal, throttled: tuple[int, Exception] | None
+    ) -> Attempt:
+        if submitted := journal.in_batch.get((question.turn, question.attempt)):
+            batch_key, call_key = submitted
+            return await self._from_batch(call_key, Awaited(self.batcher().follow(batch_key)))
+        ticket = await self.reserve(question)
+        request = self._request(question, journal)
+        if self.recorder.entry.keys.batch:
+            self._ticket = None
+            known = self._known(ticket, question, journal)
+            line = {**known, "reserved": ticket.reserved, "seed": request.seed}
+            return await self._from_batch(ticket.key, Awaited(self.batcher().add(line, request)))
+
+        self.activity.waits_for("back-off")
+        await self.services.tasks.until(partial(self._is_admitted, throttled))
+        self._ticket = None
+        self.activity.waits_for("call", request.live)
+        return await self._call(ticket, self._known(ticket, question, journal), request, journal)
+
+    def _is_admitted(self, throttled: tuple[int, Exception] | None) -> bool:
+        self._check()
+        if throttled and self._throttle.surrenders > throttled[0]:
+            raise throttled[1]
+        return self._throttle.admit()
+
+    async def _call(
+        self, ticket: Ticket, known: CallFields, request: Request, journal: Journal
+    ) -> Attempt:
+        # This runs on the call's thread, so that a long search here cannot delay the commit.
+        def land(result: Reply | Exception, seconds: float) -> tuple[Attempt, "_Commit"]:
+            call, result = self.recorder.record(known, request, result, seconds)
+            return (call, result), _Commit(self.services, journal, call, ticket.reserved)
+
+        provider, result = self.recorder.entry.provider, None
+        flight = self.services.flights.launch(provider, request, land, threaded=self.threaded)
+        try:
+            (call, result), commit = await Awaited(flight)
+            await commit.finished()
+        finally:
+            self._throttle.leave(result)
+        return call, result
+
+    async def _from_batch(self, key: str, stored: Awaited[Any]) -> Attempt:
+        self.activity.waits_for("batch")
+        failures = await stored
+        call = await self.services.write(partial(read_call, key=key))
+        return call, call["failure"] and failures.get(key, Outage(call["failure"]))
+
+    def _request(self, question: Question, journal: Journal) -> Request:
+        turn, attempt = question.turn, question.attempt
+        return replace(
+            self.request,
+            messages=question.messages,
+            seed=zlib.crc32(f"{journal.key}/{turn}/{attempt}".encode()) >> 1,
+            answered=len(journal.costs),
+            failures=journal.failures[turn, attempt],
+            oracle=self._oracle(question) if self.recorder.entry.kind == "mock" else None,
+            live=LiveCall(),
         )
 
-    def _has_tried_enough(self, state: tenacity.RetryCallState) -> bool:
-        retries = self.entry.keys.retries
-        if self.can_move and isinstance(_failure(state), Unreachable):
-            retries = min(retries, _RETRIES_BEFORE_MOVING)
-        return state.attempt_number > retries
+    def _oracle(self, question: Question) -> Oracle:
+        if self.threaded:
+            return oracle_for(self.game, question.state, self.services.tasks.from_thread)
+        return oracle_for(self.game, question.state)
 
-    def _request(self, request: Request, turn: int, attempt: int) -> Call:
-        self.stop.check()
-        reserved = self._reserve(request)
-        if failures := self.journal.failures[turn, attempt]:
-            request = replace(request, failures=failures)
-        record: dict[str, Any] = {
-            "key": uuid.uuid4().hex,
-            "turn": turn,
-            "attempt": attempt,
+    def _known(self, ticket: Ticket, question: Question, journal: Journal) -> CallFields:
+        return {
+            "key": ticket.key,
+            "episode_key": journal.key,
+            "run_key": self.services.worker.run_key,
+            "turn": question.turn,
+            "attempt": question.attempt,
             "started": time.time(),
-            "endpoint": self.endpoint,
-            "messages": [vars(message) for message in request.messages],
+            "endpoint": self.activity.endpoint,
+            "previous": question.previous and vars(question.previous),
+            "messages": [message_data(message) for message in question.messages],
         }
-        clock = time.monotonic()
+
+
+class _Commit:
+    """Stores a call and settles its cost. A reply that cannot be stored yet is kept in a file."""
+
+    def __init__(
+        self, services: Services, journal: Journal, call: CallFields, reserved: float | None
+    ) -> None:
+        self._services, self._journal = services, journal
+        self._call, self._reserved = call, reserved
+        self._needs_rescue = call["failure"] is None
+        self._file: Path | None = None
+        self._is_ours = services.write(self._store, durable=True, on_trouble=self._rescue)
+
+    async def finished(self) -> None:
         try:
-            try:
-                result: Reply | CallFailed = self._within_deadline(request)
-            except CallFailed as failure:
-                result = failure
-            reply = judged(request, result)
-            if isinstance(reply, CallFailed):
-                raise reply
-        except Exception as error:
-            record["seconds"] = time.monotonic() - clock
-            self._commit_failure(record, error, reserved)
-            if isinstance(error, Outage) and (wait := error.retry_after or 0) > _LONGEST_WAIT:
-                raise ModelUnavailable(
-                    f"a usage limit holds for {duration(wait)} ({error})"
+            is_ours = await self._is_ours
+        except StoreFailed as problem:
+            if self._call["failure"] is None and self._file is None:
+                raise StoreFailed(
+                    f"{problem}. AN ANSWERED CALL WAS LOST, since no folder had room for it either"
                 ) from None
             raise
-        reply = self._storable(reply)
-        record["seconds"] = max(0, time.monotonic() - clock - reply.load_seconds)
-        record |= {
-            "text": reply.text,
-            "thinking": reply.thinking,
-            "load_seconds": reply.load_seconds,
-            "stop_reason": reply.stop_reason,
-            "sent": reply.sent,
-            "served_model": reply.served_model,
-            "fingerprint": reply.fingerprint,
-            "refusal": reply.refusal,
-        }
-        self._commit(record, reply.usage, reserved)
-        return Call(reply, record["seconds"])
+        if self._file is not None:
+            with suppress(OSError):
+                self._file.unlink()
+        if not is_ours:
+            raise ClaimLost
 
-    def _storable(self, reply: Reply) -> Reply:
-        """SDKs give None for what is empty; a provider that passes it on must not lose the call."""
-        return Reply(
-            text=self.redactor.reply(reply.text or ""),
-            thinking=self.redactor.reply(reply.thinking or ""),
-            stop_reason=reply.stop_reason,
-            usage=reply.usage or Usage(),
-            load_seconds=reply.load_seconds or 0,
-            sent=self.redactor.data(reply.sent),
-            served_model=reply.served_model,
-            fingerprint=reply.fingerprint,
-            refusal=reply.refusal,
-        )
+    def _store(self, connection: sa.Connection) -> bool:
+        call = self._call
+        is_ours, is_new = self._journal.add(connection, call)
+        if self._reserved is not None:
+            if is_new:
+                settle(connection, call["run_key"], self._reserved, call["cost"])
+            self._services.ledger.forget(connection, call["key"])
+        return is_ours
 
-    def _within_deadline(self, request: Request) -> Reply:
-        try:
-            with self.stop.deadline(request.timeout):
-                reply = self.entry.provider.call(request)
-        except CutShort:
-            if self.stop.abandoned:
-                raise Stopped("interrupted during a call") from None
-            raise Rejected(
-                f"no whole reply within {request.timeout:g} s; raise the model's timeout"
-            ) from None
-        if not isinstance(reply, Reply):
-            raise TypeError(f"provider {self.entry.provider.name!r} returned no Reply")
-        return reply
-
-    def _reserve(self, request: Request) -> float:
-        if self.budget is None:
-            return 0
-        amount = worst_case(self.entry, request.messages, request.settings)
-        while not self.budget.reserve(amount):
-            self.stop.sleep(_CAP_POLL_SECONDS)
-        return amount
-
-    def _commit_failure(self, record: dict[str, Any], error: Exception, reserved: float) -> None:
-        record["failure"] = self.redactor.message(f"{type(error).__name__}: {error}")
-        usage = error.usage if isinstance(error, CallFailed) else None
-        if isinstance(error, CallFailed) and not error.billable and has_price(self.entry):
-            record["cost"] = 0.0
-        self._commit(record, usage or Usage(), reserved)
-
-    def _commit(self, record: dict[str, Any], usage: Usage, reserved: float) -> None:
-        record |= vars(usage)
-        if priced := charge(self.entry, usage):
-            record |= {"cost": priced.cost, "price": priced.price}
-        settlement = None
-        if self.budget is not None:
-            settlement = Settlement(self.budget, reserved, record.get("cost"))
-        self.journal.commit(record, settlement)
-
-
-def _failure(state: tenacity.RetryCallState) -> BaseException | None:
-    return state.outcome.exception() if state.outcome else None
-
-
-def _back_off(state: tenacity.RetryCallState) -> float:
-    asked: float | None = getattr(_failure(state), "retry_after", None)
-    wait = min(2.0 ** (state.attempt_number - 1), _LONGEST_BACK_OFF) if asked is None else asked
-    return wait * random.uniform(1, 1.25)  # so that workers do not all return at once
+    def _rescue(self) -> None:
+        if self._needs_rescue:
+            self._needs_rescue, self._file = False, rescue(self._call)

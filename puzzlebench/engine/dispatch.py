@@ -1,49 +1,32 @@
-"""Which case runs next, and where. Knows nothing of xdist.
+"""Decides which case runs next, on which endpoint, and whether it shares its worker.
 
-Loading a model can take minutes, so an endpoint stays on its model; then takes the one with most
-work left for each endpoint on it; and joins a busy model only if that work outweighs a load.
+Loading a model can take minutes. So an endpoint stays on its model; then takes the model with the
+most work left for each endpoint on it; and joins a busy model only if that work outweighs a load.
 """
 
 import math
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field, replace
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from puzzlebench.api import Endpoint
 from puzzlebench.engine.assignment import Assignment, Result
+from puzzlebench.engine.lanes import Job, Lane, capacity, share_a_gpu
 
-RETIRED_SECONDS = 300  # then it is tried again, since a run can last days
+# A retired endpoint is tried again, since a run can last days. One that still answers, sooner.
+RETIRED_SECONDS, RESTED_SECONDS = 300, 60
 _MOST_MOVES = 3
-
-
-@dataclass(eq=False)
-class Lane:
-    """The cases of one model at one context size: they need no load between them."""
-
-    model: str
-    endpoints: Collection[Endpoint] = ()
-    concurrency: int | None = None
-    queue: deque["Job"] = field(default_factory=deque)
-    finished: int = 0
-    seconds: float = 0  # of those cases, loads aside
-    load_seconds: float = 0  # the longest seen
-
-
-@dataclass(eq=False, slots=True)
-class Job:
-    index: int  # among pytest's items
-    assignment: Assignment
-    lane: Lane | None = None  # None: it needs no model
-    moves: int = 0
-    crashes: int = 0
+_VERDICTS_A_WORKER = 64
 
 
 class Dispatcher:
     def __init__(self, jobs: Iterable[Job], clock: Callable[[], float] = time.monotonic) -> None:
-        self.running: list[Job] = []
+        self.running: dict[Job, str] = {}  # with its worker's name
+        self.dropped: Counter[str] = Counter()  # cases that will not be begun, by reason
         self._clock = clock
+        self._held: defaultdict[str, dict[Job, None]] = defaultdict(dict)  # by worker
         self._lanes: dict[Lane, None] = {}
         self._quick: deque[Job] = deque()
         self._loaded: dict[Endpoint, Lane] = {}
@@ -58,50 +41,96 @@ class Dispatcher:
     def waiting(self) -> int:
         return len(self._quick) + sum(len(lane.queue) for lane in self._lanes)
 
-    def take(self, workers: int) -> Job | None:
-        """The job for a free worker, one of `workers` in all. None if it has to wait."""
+    def jobs_of(self, worker: str) -> list[Job]:
+        return list(self._held[worker])
+
+    def load_of(self, worker: str) -> int:
+        return len(self._held[worker])
+
+    def take(self, worker: str, workers: int) -> Job | None:
+        """One more job for this worker, one of `workers` in all. None if it has to wait."""
+        held = self._held[worker]
+        newest = next(reversed(held)).assignment if held else None
+        if newest and newest.alone and not newest.verdict:
+            return None
         # Verdicts take no time, and the user should see them now.
-        job = self._quick.popleft() if self._quick and self._quick[0].assignment.verdict else None
-        job = job or self._take_local() or self._take_cloud(workers)
-        job = job or (self._quick.popleft() if self._quick else None)
+        if self._quick and self._quick[0].assignment.verdict:
+            verdicts_held = len(held) if newest and newest.verdict else 0
+            job = self._quick.popleft() if verdicts_held < _VERDICTS_A_WORKER else None
+        else:
+            job = self._next_job(workers, idle=all(one.assignment.verdict for one in held))
         if job:
-            self.running.append(job)
+            self.running[job], held[job] = worker, None
+            if job.lane:
+                job.lane.running[job.assignment.endpoint] += 1
         return job
 
     def finish(self, job: Job, result: Result | None) -> None:
         lane, endpoint = job.lane, job.assignment.endpoint
         if lane and endpoint and result and result.status == "moved":
-            scope = None if result.stops == "endpoint" else lane.model
-            self._retired[endpoint, scope] = self._clock() + RETIRED_SECONDS
+            is_down = result.stops == "endpoint"
+            until = self._clock() + (RETIRED_SECONDS if is_down else RESTED_SECONDS)
+            self._retired[endpoint, None if is_down else lane.model] = until
             self._loaded.pop(endpoint, None)
             job.moves += 1
+        if result and result.status in ("moved", "unbegun"):
             self.requeue(job)
-            return
-        self.running.remove(job)
-        if not (lane and result):
-            return
-        if result.status in ("won", "lost", "played"):
-            lane.finished += 1
-            lane.seconds += result.seconds
-            lane.load_seconds = max(lane.load_seconds, result.load_seconds)
-        elif result.stops == "endpoint" and endpoint:
-            self._dead.add(endpoint)
-            stranded = (one for one in self._lanes if one.endpoints and not self._usable(one))
-            self._give_up(stranded, result)
-        elif result.stops == "model":
-            self._give_up((one for one in self._lanes if one.model == lane.model), result)
+        else:
+            self._take_back(job)
+        if lane and result and result.status != "moved":
+            self._learn(job, lane, result)
 
     def requeue(self, job: Job) -> None:
-        self.running.remove(job)
+        self._take_back(job)
         (job.lane.queue if job.lane else self._quick).appendleft(job)
         if job.lane and job.lane.endpoints and not self._usable(job.lane):
             self._give_up([job.lane], Result("aborted", f"{job.lane.model}: no endpoint is left"))
 
+    def _take_back(self, job: Job) -> None:
+        del self._held[self.running.pop(job)][job]
+        if job.lane:
+            job.lane.running -= Counter([job.assignment.endpoint])
+
+    def _learn(self, job: Job, lane: Lane, result: Result) -> None:
+        if result.status in ("won", "lost", "played"):
+            lane.finished += 1
+            lane.seconds += result.seconds
+            lane.load_seconds = max(lane.load_seconds, result.load_seconds)
+        elif result.stops == "endpoint" and job.assignment.endpoint:
+            self._dead.add(job.assignment.endpoint)
+            stranded = (one for one in self._lanes if one.endpoints and not self._usable(one))
+            self._give_up(stranded, result)
+        elif result.stops == "model":
+            self._give_up((one for one in self._lanes if one.model == lane.model), result)
+        elif result.stops == "row":
+            row, before = job.assignment.row_key, len(lane.queue)
+            lane.queue = deque(one for one in lane.queue if one.assignment.row_key != row)
+            self.dropped += Counter({result.message: before - len(lane.queue)})
+
     def _give_up(self, lanes: Iterable[Lane], result: Result) -> None:
+        verdict = Assignment(verdict=result)
         for lane in lanes:
-            verdict = Assignment(verdict=result)
             self._quick.extendleft(Job(job.index, verdict) for job in reversed(lane.queue))
             lane.queue.clear()
+
+    def _next_job(self, workers: int, *, idle: bool) -> Job | None:
+        running: Counter[str] = Counter()
+        for lane in self._lanes:
+            running[lane.model] += lane.running.total()
+        lanes = [
+            lane
+            for lane in self._lanes
+            if lane.queue and running[lane.model] < (lane.concurrency or math.inf)
+        ]
+        kinds = [[lane for lane in lanes if not lane.alone]]
+        if idle:
+            # One worker can hold all the cases that share, so the rest are better spent on others.
+            is_sharing = any(lane.running for lane in self._lanes if not lane.alone)
+            kinds.insert(0 if is_sharing else 1, [lane for lane in lanes if lane.alone])
+        for kind in kinds:
+            if job := self._take_local(kind) or self._take_cloud(kind, workers):
+                return job
+        return self._quick.popleft() if idle and self._quick else None
 
     def _healthy(self, lane: Lane) -> list[Endpoint]:
         now = self._clock()
@@ -116,21 +145,13 @@ class Dispatcher:
         """With no healthy endpoint left, the retired ones get a last try with full patience."""
         return self._healthy(lane) or [one for one in lane.endpoints if one not in self._dead]
 
-    def _open_lanes(self, *, local: bool) -> list[Lane]:
-        running = Counter(job.lane.model for job in self.running if job.lane)
-        return [
-            lane
-            for lane in self._lanes
-            if lane.queue
-            and bool(lane.endpoints) == local
-            and running[lane.model] < (lane.concurrency or math.inf)
-        ]
-
-    def _take_local(self) -> Job | None:
-        busy = Counter(job.assignment.endpoint for job in self.running if job.assignment.endpoint)
+    def _take_local(self, lanes: Sequence[Lane]) -> Job | None:
+        busy: Counter[Endpoint] = Counter()
+        for lane in self._lanes:
+            busy.update({endpoint: n for endpoint, n in lane.running.items() if endpoint})
         choices = [
             (self._preference(lane, endpoint, busy), lane, endpoint)
-            for lane in self._open_lanes(local=True)
+            for lane in lanes
             for endpoint in self._usable(lane)
             if self._may_start(lane, endpoint, busy)
         ]
@@ -138,38 +159,37 @@ class Dispatcher:
             return None
         _, lane, endpoint = max(choices, key=lambda choice: choice[0])
         job = lane.queue.popleft()
-        evicted = [other for other in self._loaded if _share_a_gpu(endpoint, other)]
+        evicted = [other for other in self._loaded if share_a_gpu(endpoint, other)]
         job.assignment = replace(
             job.assignment,
+            alone=lane.alone,
             endpoint=endpoint,
+            facts=lane.facts_at.get(endpoint, job.assignment.facts),
             can_move=job.moves < _MOST_MOVES and bool(set(self._healthy(lane)) - {endpoint}),
             unload=tuple((self._loaded.pop(other).model, other) for other in evicted),
         )
-        self._loaded[endpoint] = lane
+        if not lane.resident:
+            self._loaded[endpoint] = lane
         return job
 
     def _may_start(self, lane: Lane, endpoint: Endpoint, busy: Counter[Endpoint]) -> bool:
-        if busy[endpoint] >= endpoint.slots or any(_share_a_gpu(endpoint, one) for one in busy):
+        if busy[endpoint] >= endpoint.slots or any(share_a_gpu(endpoint, one) for one in busy):
             return False
-        if self._loaded.get(endpoint) is lane:
+        if lane.resident or self._loaded.get(endpoint) is lane:
             return True
-        serving = self._serving(lane)
-        if busy[endpoint] or not serving:
+        if busy[endpoint] or not lane.running:
             return not busy[endpoint]
-        return self._work_left(lane) / serving > self._load_seconds(lane)
+        return self._work_left(lane) / len(lane.running) > self._load_seconds(lane)
 
     def _preference(
         self, lane: Lane, endpoint: Endpoint, busy: Counter[Endpoint]
     ) -> tuple[float, ...]:
         return (
-            not busy[endpoint],  # an idle card before a second slot
+            -busy[endpoint] / endpoint.slots,  # an idle card before a second slot
             self._loaded.get(endpoint) is lane,
             len(endpoint.gpus) or 1,  # a wide endpoint goes first, while no card has to be drained
-            self._work_left(lane) / (self._serving(lane) + 1) / len(lane.endpoints),
+            self._work_left(lane) / (len(lane.running) + 1) / len(lane.endpoints),
         )
-
-    def _serving(self, lane: Lane) -> int:
-        return len({job.assignment.endpoint for job in self.running if job.lane is lane})
 
     def _work_left(self, lane: Lane) -> float:
         each = [one.seconds / one.finished for one in self._timed_like(lane)]
@@ -184,30 +204,24 @@ class Dispatcher:
             return [lane]
         return [one for one in self._lanes if one.finished and one.endpoints]
 
-    def _take_cloud(self, workers: int) -> Job | None:
-        lanes = self._open_lanes(local=False)
-        if not lanes:
+    def _take_cloud(self, lanes: Sequence[Lane], workers: int) -> Job | None:
+        cloud = [lane for lane in lanes if not lane.endpoints]
+        if not cloud:
             return None
-        running = Counter(job.lane for job in self.running if job.lane)
-        local = [lane for lane in self._lanes if lane.endpoints and (lane.queue or running[lane])]
-        # A cloud case can take an hour: keep enough workers for the GPUs.
+        lane = min(cloud, key=lambda one: one.running.total())
+        if lane.alone and not self._can_spare_a_worker(workers):
+            return None
+        job = lane.queue.popleft()
+        if not lane.alone:
+            job.assignment = replace(job.assignment, alone=False)
+        return job
+
+    def _can_spare_a_worker(self, workers: int) -> bool:
+        """A cloud case can take an hour, so enough workers are kept for the GPUs."""
+        alone = [lane for lane in self._lanes if lane.alone and (lane.queue or lane.running)]
+        local = [lane for lane in alone if lane.endpoints]
         kept = min(
-            capacity({endpoint for lane in local for endpoint in self._usable(lane)}),
-            sum(min(len(one.queue) + running[one], one.concurrency or workers) for one in local),
+            capacity(endpoint for lane in local for endpoint in self._usable(lane)),
+            sum(min(len(x.queue) + x.running.total(), x.concurrency or workers) for x in local),
         )
-        if sum(count for lane, count in running.items() if not lane.endpoints) >= workers - kept:
-            return None
-        return min(lanes, key=running.__getitem__).queue.popleft()
-
-
-def capacity(endpoints: Iterable[Endpoint]) -> int:
-    """How many cases these endpoints can run at once."""
-    chosen: list[Endpoint] = []
-    for endpoint in sorted(endpoints, key=lambda one: (len(one.gpus), one.name)):
-        if not any(_share_a_gpu(endpoint, other) for other in chosen):
-            chosen.append(endpoint)
-    return sum(endpoint.slots for endpoint in chosen)
-
-
-def _share_a_gpu(one: Endpoint, other: Endpoint) -> bool:
-    return one != other and not set(one.gpus).isdisjoint(other.gpus)
+        return sum(lane.running[None] for lane in alone) < workers - kept

@@ -1,30 +1,33 @@
-"""Before any call: check each selected model, fix its rows, and see what is already recorded."""
+"""Plans a run before any call: checks each model, fixes its rows, and finds what is recorded."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
-from puzzlebench.api import Anchor, CallFailed, Endpoint, LevelsUnavailable, UserError
-from puzzlebench.engine.access import Access, check_access
+from puzzlebench.api import (
+    Anchor,
+    CallFailed,
+    Endpoint,
+    LevelsUnavailable,
+    SubmitsBatches,
+    UserError,
+)
+from puzzlebench.engine.access import Access, check_access, smallest_that_fit
 from puzzlebench.engine.assignment import Assignment, Result, Status
-from puzzlebench.engine.dispatch import Job, Lane
-from puzzlebench.store.catalog import Finished, finished_levels
-from puzzlebench.store.database import Database
+from puzzlebench.engine.concurrency import new_lane
+from puzzlebench.engine.lanes import Job, Lane
+from puzzlebench.store.catalog import Finished
 from puzzlebench.study import identity
 from puzzlebench.study.cases import Case, Contestant, Player
 from puzzlebench.study.config import Config, ModelConfig
 from puzzlebench.study.pricing import NO_PRICE, has_price
+from puzzlebench.study.prompts import check_prompt
 from puzzlebench.study.redaction import Redactor
 from puzzlebench.study.settings import resolve_settings
 from puzzlebench.study.suites import Tier
 
 _RECORDED = Assignment(verdict=Result("recorded"))
-_CONCURRENCY = {"paid": 8, "subscription": 2, "local": 1, "mock": None}
-
-
-def concurrency(entry: ModelConfig) -> int | None:
-    return entry.keys.concurrency or _CONCURRENCY[entry.kind]
 
 
 @dataclass
@@ -32,6 +35,7 @@ class Plan:
     config: Config
     redactor: Redactor
     max_cost: float | None
+    stored_row: Callable[[identity.Fields], identity.Fields]  # see store.catalog.stored_row
     started: Sequence[Endpoint] = ()  # by --bench-gpus
 
     access: dict[str, Access] = field(default_factory=dict)  # by model
@@ -48,14 +52,19 @@ class Plan:
             if _pair(case) not in self._assignments:
                 self._assignments[_pair(case)] = self._assign(case.tier, case.player)
 
-    def jobs(self, cases: Sequence[Case | None], database: Database) -> list[Job]:
-        """One for each of pytest's items. None stands for an ordinary test."""
-        finished = finished_levels(database, list(self.rows))
+    def jobs(self, cases: Sequence[Case | None], finished: Finished) -> list[Job]:
+        """One for each case, where None stands for an ordinary test. Also checks the prompts."""
         level_key, missing_data = cache(_level_key), cache(_missing_data)
         jobs = [
             self._job(index, case, finished, level_key, missing_data)
             for index, case in enumerate(cases)
         ]
+        to_play = {
+            _pair(case): case for job, case in zip(jobs, cases, strict=True) if job.lane and case
+        }
+        for case in to_play.values():
+            assert isinstance(case.player, Contestant)
+            check_prompt(case.tier, case.player.condition)
         return sorted(jobs, key=lambda job: job.assignment.verdict is None)
 
     def planned(self, cases: Sequence[Case]) -> list[identity.Fields]:
@@ -89,22 +98,28 @@ class Plan:
 
     def _lane(self, entry: ModelConfig, context: int | None) -> Lane:
         if (entry.name, context) not in self.lanes:
-            endpoints = self.access[entry.name].endpoints
-            limit = entry.keys.concurrency if endpoints else concurrency(entry)
-            self.lanes[entry.name, context] = Lane(entry.name, endpoints, limit)
+            access = self.access[entry.name]
+            lane = new_lane(entry, smallest_that_fit(access, context))
+            self.lanes[entry.name, context] = replace(lane, facts_at=access.facts_at)
         return self.lanes[entry.name, context]
 
     def _assign(self, tier: Tier, player: Player) -> Assignment:
-        for anchor in tier.game.anchors():
-            row = identity.anchor_row(tier, anchor)
-            self.rows[row["key"]] = row
+        anchors = {
+            anchor.name: self._add_row(identity.anchor_row(tier, anchor))
+            for anchor in tier.game.anchors()
+        }
         if isinstance(player, Anchor):
-            assignment = Assignment(row_key=identity.anchor_row(tier, player)["key"])
+            assignment = Assignment(row_key=anchors[player.name])
         else:
             assignment = self._assign_model(tier, player)
         if assignment.verdict is None:
             self.selection.add((assignment.row_key, tier.name))
-        return assignment
+        return replace(assignment, anchor_rows=tuple(anchors.values()))
+
+    def _add_row(self, row: identity.Fields) -> str:
+        row = self.stored_row(row)
+        self.rows[row["key"]] = row
+        return str(row["key"])
 
     def _assign_model(self, tier: Tier, contestant: Contestant) -> Assignment:
         entry = contestant.model
@@ -125,6 +140,8 @@ class Plan:
             raise CallFailed("it costs money; allow that with --bench-max-cost USD")
         if entry.kind == "paid" and not has_price(entry):
             raise CallFailed(NO_PRICE)
+        if entry.keys.batch and isinstance(entry.provider, SubmitsBatches):
+            _require_none(entry, entry.provider.batch_problem(entry.model))
         if entry.name not in self.access:
             self.access[entry.name] = check_access(entry, self.config, self.started)
         facts = self.access[entry.name].facts
@@ -132,11 +149,15 @@ class Plan:
         if entry.kind == "paid" and settings.max_tokens is None:
             raise CallFailed("with no output cap its cost has no bound; set output_limit")
         row = identity.model_row(tier, contestant, facts, settings, notes, self.redactor)
-        self.rows[row["key"]] = row
-        return Assignment(row_key=row["key"], settings=settings, facts=facts)
+        return Assignment(row_key=self._add_row(row), settings=settings, facts=facts)
 
     def _refuse(self, entry: ModelConfig, status: Status, why: object) -> None:
         self._refused[entry.name] = Result(status, self.redactor.message(f"{entry.name}: {why}"))
+
+
+def _require_none(entry: ModelConfig, batch_problem: str | None) -> None:
+    if batch_problem:
+        raise entry.place.at("batch").error(batch_problem)
 
 
 def _pair(case: Case) -> tuple[Tier, int]:

@@ -1,4 +1,4 @@
-"""How the runs in progress are doing, read from the store so that any shell can ask."""
+"""Describes the runs in progress. It reads the store, so that any shell can ask."""
 
 import time
 from collections import Counter
@@ -7,19 +7,29 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from puzzlebench.engine.activity import MOST_LISTED
 from puzzlebench.store.catalog import ROWS
 from puzzlebench.store.database import Database
 from puzzlebench.store.journal import EPISODES
 from puzzlebench.store.spending import RUNS
 from puzzlebench.store.workers import live_workers
 from puzzlebench.study.registry import ANCHOR
-from puzzlebench.study.text import duration, plain
+from puzzlebench.study.text import counted, duration, plain
 
 _HUNDREDTH_OF_A_CENT = 1e-4
+_WAITS = {
+    "call": "in flight",
+    "batch": "in a batch",
+    "back-off": "backing off",
+    "spending cap": "waiting for room under the cap",
+}
 
 
-def progress_lines(database: Database, only_run: str | None = None) -> list[str]:
-    """For each live run, a line of totals and then one for each worker."""
+def progress_lines(database: Database, only_run: str | None = None, room: int = 20) -> list[str]:
+    """For each live run, its totals and then a line for each call.
+
+    If that would take more than `room` lines, the calls are summed up by model.
+    """
     lines = []
     with database.read() as connection:
         workers = live_workers(database, connection)
@@ -27,7 +37,7 @@ def progress_lines(database: Database, only_run: str | None = None) -> list[str]
         runs = sa.select(RUNS).where(RUNS.c.key.in_(keys)).order_by(RUNS.c.started)
         for run in connection.execute(runs).all():
             lines.append(_totals(run, _statuses(connection, run.key)))
-            lines += _workers([worker for worker in workers if worker.run_key == run.key])
+            lines += _calls([one for one in workers if one.run_key == run.key], room - 1)
     return [plain(line) for line in lines]
 
 
@@ -55,20 +65,36 @@ def _totals(run: Any, statuses: Counter[str]) -> str:
     return ", ".join(parts)
 
 
-def _workers(workers: Sequence[Any]) -> list[str]:
+def _calls(workers: Sequence[Any], room: int) -> list[str]:
     ordered = sorted(workers, key=lambda worker: (len(worker.name), worker.name))
-    return [f"  {worker.name}: {_activity(worker.activity)}" for worker in ordered]
+    sums = [total for worker in ordered for total in worker.activity.get("sums", ())]
+    if sum(total["cases"] for total in sums) > min(room, MOST_LISTED):
+        by_model: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
+        for total in sums:
+            by_model.setdefault((total["model"], total["wait"]), []).append(total)
+        return [f"  {model}: {_summed(wait, parts)}" for (model, wait), parts in by_model.items()]
+    return [
+        f"  {worker.name}: {line}"
+        for worker in ordered
+        for line in list(map(_case, worker.activity.get("cases", ()))) or ["idle"]
+    ]
 
 
-def _activity(activity: Mapping[str, Any]) -> str:
-    if not activity:
-        return "idle"
+def _case(case: Mapping[str, Any]) -> str:
     parts = (
-        activity["model"],
-        activity["level"],
-        f"turn {activity['turn']}",
-        activity["progress"],
-        f"call {duration(time.time() - activity['call_started'])}",
-        activity["endpoint"] and f"on {activity['endpoint']}",
+        case["model"],
+        case["level"],
+        case["turn"] and f"turn {case['turn']}",
+        case["progress"],
+        f"{case['wait']} {duration(time.time() - case['since'])}",
+        case["tokens"] and f"{case['tokens']:,} tokens so far",
+        case["endpoint"] and f"on {case['endpoint']}",
     )
     return ", ".join(filter(None, parts))
+
+
+def _summed(wait: str, totals: Sequence[Mapping[str, Any]]) -> str:
+    cases, tokens = (sum(total[name] for total in totals) for name in ("cases", "tokens"))
+    longest = duration(time.time() - min(total["since"] for total in totals))
+    streamed = f", {tokens:,} tokens so far" if tokens else ""
+    return f"{counted(cases, 'call')} {_WAITS[wait]}, the longest for {longest}{streamed}"

@@ -1,168 +1,231 @@
-"""One case, from its level to its stored result."""
+"""Plays one case, from loading its level to storing its result."""
 
+from collections.abc import Callable
+from concurrent.futures import Executor
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
-from puzzlebench.api import (
-    Anchor,
-    CallFailed,
-    Level,
-    LevelsUnavailable,
-    ModelUnavailable,
-    Outage,
-    Request,
-    Turn,
-    Unloads,
-    Unreachable,
-)
-from puzzlebench.engine.anchors import anchor_outcomes
-from puzzlebench.engine.asking import Asker
+from puzzlebench.api import Anchor, CallFailed, Level, Request, Turn, Unloads
+from puzzlebench.engine.activity import Activity
 from puzzlebench.engine.assignment import Assignment, Result
+from puzzlebench.engine.batches import Batcher
+from puzzlebench.engine.call_records import Recorder
 from puzzlebench.engine.caller import Caller
-from puzzlebench.engine.stopping import Stop, Stopped
-from puzzlebench.play.loop import finished_episode, play_turns
+from puzzlebench.engine.services import Services
+from puzzlebench.engine.stopping import on_main_thread
+from puzzlebench.engine.tasks import Awaited
+from puzzlebench.play.anchors import play_anchor
+from puzzlebench.play.loop import Opening, Play, Question
+from puzzlebench.play.replay import resumed
 from puzzlebench.play.scoring import Scoring
-from puzzlebench.store.claims import CaseRecords, Held, claim
-from puzzlebench.store.database import StoreFailed
-from puzzlebench.store.journal import ClaimLost, Journal
-from puzzlebench.store.spending import Budget, CapReached
-from puzzlebench.store.workers import Worker
+from puzzlebench.store.claims import CaseRecords, Unclaimed
+from puzzlebench.store.journal import ClaimLost, Journal, as_call
 from puzzlebench.study import identity
 from puzzlebench.study.cases import Case, Contestant
 from puzzlebench.study.config import Config
 from puzzlebench.study.pricing import has_price
-from puzzlebench.study.redaction import Redactor
-from puzzlebench.study.suites import Tier
+
+Outcome = TypeVar("Outcome")
+
+_CLAIM_RETRY_SECONDS = 0.5
+_HELD = "held by another run or worker, which is playing it now"
 
 
-@dataclass(frozen=True)
+@dataclass
 class CaseRunner:
+    services: Services
     config: Config
-    worker: Worker
-    stop: Stop
-    redactor: Redactor
-    max_cost: float | None
+    case: Case
+    assignment: Assignment
+    batchers: dict[str, Batcher]  # by row; shared with the other cases
+    starters: Executor  # threads that may start a level
+    has_begun: bool = False  # whether the database holds anything of the model's episode
 
-    def run(self, case: Case, assignment: Assignment) -> Result:
-        """Anything raised is a bug in a plugin or the harness, or a level that cannot be played."""
+    async def run(self) -> Result:
+        case, tier, assignment = self.case, self.case.tier, self.assignment
+        self.services.stop.check()
+        level = await self._slowly(partial(tier.level, case.position))
+        records = CaseRecords(self.services.worker, level_record(case, level), case.repeat)
+        rows = {*assignment.anchor_rows, assignment.row_key}
+        outcomes = await self.services.write(partial(records.outcomes, row_keys=rows))
+        if outcome := outcomes.get(assignment.row_key):
+            return self._result(outcome) if isinstance(case.player, Anchor) else Result("recorded")
+        opening = await self._slowly(partial(Opening.of, tier.game, tier.name, level, tier.options))
+        if isinstance(case.player, Contestant):
+            self.has_begun = assignment.row_key in outcomes
+            return await self._play_model(case.player, opening, records, outcomes)
+        await self._play_anchors(opening, records, outcomes)
+        if outcome := outcomes.get(assignment.row_key):
+            return self._result(outcome)
+        return Result("skipped", f"{case.player.name} has no answer for this level")
+
+    @property
+    def _scoring(self) -> Scoring:
+        game = self.case.tier.game
+        return Scoring(game, self.config.registry.scorers_for(game.name))
+
+    async def _slowly(self, work: Callable[[], Outcome]) -> Outcome:
+        """Do what may run a solver, on another thread if that keeps other cases going."""
+        if self.assignment.alone or not self.case.tier.game.starts_on_any_thread:
+            return work()
+        return await Awaited(self.starters.submit(copy_context().run, work))
+
+    async def _play_anchors(
+        self, opening: Opening, records: CaseRecords, outcomes: dict[str, str | None]
+    ) -> None:
+        """Play and store the anchors that this level lacks, and add them to `outcomes`."""
+        results, scoring = {}, self._scoring
+        for row, anchor in zip(self.assignment.anchor_rows, opening.game.anchors(), strict=True):
+            if row not in outcomes and (episode := play_anchor(opening, anchor, records.key(row))):
+                outcomes[row] = episode.outcome
+                results[row] = {
+                    "outcome": episode.outcome,
+                    "metrics": scoring.metrics(episode, cost=None, anchor=True),
+                    "turns": scoring.turns(episode.turns),
+                }
+        if results:
+            store = partial(records.add_finished, results=results)
+            await self.services.write(store, order=records.level["key"])
+
+    async def _play_model(
+        self,
+        contestant: Contestant,
+        opening: Opening,
+        records: CaseRecords,
+        outcomes: dict[str, str | None],
+    ) -> Result:
+        services, key = self.services, records.key(self.assignment.row_key)
+        thinking = self.assignment.settings.thinking is not False
+        play = Play(opening, contestant.condition.prompt, seed=key, thinking=thinking)
+        caller = self._caller(contestant)
+        # Two suites can hold the same level, and a worker cannot claim a case from itself.
+        await services.tasks.until(
+            lambda: services.activities.setdefault(key, caller.activity) is caller.activity
+        )
         try:
-            self.stop.check()
-            return self._run(case, assignment)
-        except (LevelsUnavailable, Held, ClaimLost) as problem:
-            return Result("skipped", self.redactor.message(problem))
-        except CallFailed as failure:
-            return self._after_failure(case, assignment, failure)
-        except CapReached as problem:
-            return Result("aborted", str(problem))
-        except (Stopped, StoreFailed) as problem:
-            return Result("aborted", self.redactor.message(problem), stops="run")
+            # Before anything is stored, so that a case which cannot be paid for leaves no trace.
+            if play.question and not self.has_begun:
+                await caller.reserve(play.question)
+            await self._play_anchors(opening, records, outcomes)
+            journal = await self._claim(records, caller)
+            if isinstance(journal, Journal):
+                self.has_begun = True
+                return await self._play_to_the_end(play, journal, caller)
+            return Result("skipped", _HELD) if journal is Unclaimed.HELD else Result("recorded")
         finally:
-            self.worker.activity = {}
+            del services.activities[key]
+            with suppress(Exception):
+                await caller.release()
 
-    def _run(self, case: Case, assignment: Assignment) -> Result:
-        tier = case.tier
-        level = tier.level(case.position)
-        records = CaseRecords(self.worker, _level_record(case, level), case.repeat)
-        scoring = Scoring(tier.game, self.config.registry.scorers_for(tier.game.name))
-        # Whatever the case, and first, so that no recorded episode ever lacks its anchors.
-        anchors = anchor_outcomes(tier, level, records, scoring)
-        if isinstance(case.player, Anchor):
-            if assignment.row_key not in anchors:
-                return Result("skipped", f"{case.player.name} has no answer for this level")
-            return _result(tier, anchors[assignment.row_key])
+    async def _claim(self, records: CaseRecords, caller: Caller) -> Journal | Unclaimed:
+        services = self.services
+        claim = partial(
+            records.claim, row_key=self.assignment.row_key, batches=services.open_batches
+        )
+        while True:
+            journal = await services.write(claim, order=records.level["key"])
+            if not isinstance(journal, Journal) or journal.answered or journal.in_batch:
+                await caller.release()  # another run has got further since the reservation
+            if journal is not Unclaimed.HELD_FOR_NOW:
+                return journal
+            services.say_once("waiting for cases that another worker has yet to let go of")
+            await services.tasks.sleep(_CLAIM_RETRY_SECONDS)
 
-        journal = claim(records, assignment.row_key)
-        if journal is None:
-            return Result("recorded")
-        asker = self._asker(case, case.player, assignment, journal)
-        turns: list[Turn[Any]] = []
+    async def _play_to_the_end(self, play: Play, journal: Journal, caller: Caller) -> Result:
+        scoring = self._scoring
         try:
-            self._make_room(assignment)
-            case.player.model.provider.prepare(asker.request.model)
-            start = tier.game.start(level, tier.options)
-            turns.extend(
-                play_turns(
-                    tier.game,
-                    start,
-                    asker,
-                    journal.key,
-                    thinking=bool(assignment.settings.thinking),
-                )
-            )
-            episode = finished_episode(tier.game, tier.name, tier.options, level, start, turns)
+            self._make_room()
+            caller.recorder.entry.provider.prepare(caller.request.model)
+            while question := play.question:
+                position = question.turn, question.attempt
+                if position not in journal.answered:
+                    await caller.get_answer(question, journal)
+                stored = journal.answered.pop(position)
+                self._check_prompt(question, stored["messages"])
+                call, game = as_call(stored), scoring.game
+                play.respond(resumed(game, question, call, journal.led_to, journal.turns))
+            episode = play.episode()
             metrics = scoring.metrics(episode, cost=journal.cost(), anchor=False)
-            journal.finish(episode.outcome, metrics, scoring.turns(turns))
+            turns = scoring.turns(play.turns)
+            await self._end(journal, "done", outcome=episode.outcome, metrics=metrics, turns=turns)
         except Exception as problem:
             # The first problem is the one to report, and the calls are safe whatever happens here.
             with suppress(Exception):
-                journal.abort(self.redactor.message(problem), _whatever_scores(scoring, turns))
+                message = self.services.redactor.message(problem)
+                turns = _whatever_scores(scoring, play.turns)
+                turns += journal.turns[len(turns) :]
+                await self._end(journal, "aborted", problem=message, turns=turns)
             raise
-        calls = [call for turn in turns for call in turn.calls]
+        calls = [call for turn in play.turns for call in turn.calls]
         return replace(
-            _result(tier, episode.outcome),
+            self._result(episode.outcome),
             seconds=sum(call.seconds for call in calls),
             load_seconds=sum(call.reply.load_seconds for call in calls),
         )
 
-    def _asker(
-        self, case: Case, contestant: Contestant, assignment: Assignment, journal: Journal
-    ) -> Asker:
-        entry = contestant.model
-        endpoint = assignment.endpoint.name if assignment.endpoint else None
-        budget = None
-        # A priced mock is capped too, so that a budget can be rehearsed.
-        if self.max_cost is not None and entry.kind in ("paid", "mock") and has_price(entry):
-            budget = Budget(self.worker, self.max_cost)
-        return Asker(
-            game=case.tier.game,
-            prompt=contestant.condition.prompt,
-            request=Request(
-                model=entry.at(assignment.endpoint),
-                facts=assignment.facts,
-                messages=(),
-                settings=assignment.settings,
-                timeout=entry.keys.timeout,
-            ),
-            caller=Caller(
-                entry=entry,
-                journal=journal,
-                budget=budget,
-                stop=self.stop,
-                redactor=self.redactor,
-                endpoint=endpoint,
-                can_move=assignment.can_move,
-            ),
-            worker=self.worker,
-            activity={
-                "model": "/".join(case.model_and_condition),
-                "level": case.level_name,
-                "endpoint": endpoint,
-            },
+    def _check_prompt(self, question: Question, stored: object) -> None:
+        if stored != [identity.message_data(message) for message in question.messages]:
+            raise RuntimeError(
+                f"turn {question.turn} was answered for another prompt than "
+                f"{self.case.tier.game.name} gives now: if its rules or view changed, raise the "
+                "game's `version`"
+            )
+
+    async def _end(self, journal: Journal, status: str, **values: Any) -> None:
+        if not await self.services.write(partial(journal.end, values={"status": status, **values})):
+            raise ClaimLost
+
+    def _caller(self, contestant: Contestant) -> Caller:
+        services, assignment, entry = self.services, self.assignment, contestant.model
+        recorder, row_key = Recorder(entry, services.redactor), assignment.row_key
+        request = Request(
+            model=entry.at(assignment.endpoint),
+            facts=assignment.facts,
+            messages=(),
+            settings=assignment.settings,
+            asked=contestant.condition.settings,
+            timeout=entry.keys.timeout,
         )
 
-    def _make_room(self, assignment: Assignment) -> None:
-        for name, endpoint in assignment.unload:
+        def batcher() -> Batcher:
+            if row_key not in self.batchers:
+                self.batchers[row_key] = Batcher(services, recorder, row_key, request)
+            return self.batchers[row_key]
+
+        # A priced mock is capped too, so that a budget can be rehearsed.
+        is_capped = services.budget and entry.kind in ("paid", "mock") and has_price(entry)
+        endpoint = assignment.endpoint.name if assignment.endpoint else None
+        return Caller(
+            services=services,
+            recorder=recorder,
+            game=self.case.tier.game,
+            row_key=row_key,
+            request=request,
+            activity=Activity(
+                "/".join(self.case.model_and_condition), self.case.level_name, endpoint
+            ),
+            budget=services.budget if is_capped else None,
+            batcher=batcher,
+            threaded=entry.provider.thread_safe and not (assignment.alone and on_main_thread()),
+            can_move=assignment.can_move,
+        )
+
+    def _make_room(self) -> None:
+        for name, endpoint in self.assignment.unload:
             entry = self.config.models[name]
             if isinstance(entry.provider, Unloads):
                 with suppress(CallFailed):  # a server that is down holds nothing
                     entry.provider.unload(entry.at(endpoint))
 
-    def _after_failure(self, case: Case, assignment: Assignment, failure: CallFailed) -> Result:
-        where = f" on {assignment.endpoint.name}" if assignment.endpoint else ""
-        message = self.redactor.message(f"{case.model_and_condition[0]}{where}: {failure}")
-        endpoint_down = assignment.endpoint is not None and isinstance(failure, Unreachable)
-        if assignment.can_move and isinstance(failure, Outage | ModelUnavailable):
-            return Result("moved", message, stops="endpoint" if endpoint_down else None)
-        # A cloud that is out of reach may be back for the next case; a local server will not be.
-        local = isinstance(case.player, Contestant) and case.player.model.kind == "local"
-        server_down = local and not endpoint_down and isinstance(failure, Unreachable)
-        if server_down or isinstance(failure, ModelUnavailable):
-            return Result("aborted", message, stops="model")
-        return Result("aborted", message, stops="endpoint" if endpoint_down else None)
+    def _result(self, outcome: str) -> Result:
+        win = self.case.tier.game.win
+        return Result("played" if win is None else "won" if outcome == win else "lost", outcome)
 
 
-def _level_record(case: Case, level: Level) -> dict[str, Any]:
+def level_record(case: Case, level: Level) -> dict[str, Any]:
     return {
         "key": identity.level_key(case.tier, level),
         "game": case.tier.game.name,
@@ -174,14 +237,8 @@ def _level_record(case: Case, level: Level) -> dict[str, Any]:
     }
 
 
-def _whatever_scores(scoring: Scoring, turns: list[Turn[Any]]) -> list[dict[str, Any]]:
+def _whatever_scores(scoring: Scoring, turns: list[Turn[Any]]) -> list[Any]:
     try:
         return scoring.turns(turns)
     except Exception:
         return Scoring(scoring.game, ()).turns(turns)
-
-
-def _result(tier: Tier, outcome: str) -> Result:
-    if tier.game.win is None:
-        return Result("played", outcome)
-    return Result("won" if outcome == tier.game.win else "lost", outcome)

@@ -1,13 +1,12 @@
-"""Stopping: no further call once asked, and a way out of a call that is in flight."""
+"""The flags that end a run: start no further call, or give up those in flight too."""
 
 import signal
 import threading
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-_POLL_SECONDS = 0.05
+_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Stopped(Exception):
@@ -15,11 +14,11 @@ class Stopped(Exception):
 
 
 class CutShort(BaseException):
-    """Raised inside a provider's call. No Exception, so that an SDK cannot swallow it."""
+    """Raised inside a provider's call. It is no Exception, so that an SDK cannot swallow it."""
 
 
 class Stop:
-    """Plain flags and polling: these are set from signal handlers, where a lock can deadlock."""
+    """Plain flags, which are polled: signal handlers set them, and there a lock can deadlock."""
 
     def __init__(self) -> None:
         self.reason: str | None = None
@@ -30,7 +29,7 @@ class Stop:
         self.reason = self.reason or reason
 
     def abandon(self) -> None:
-        """Give up the call in flight too. Any thread may ask."""
+        """Give up the calls in flight too. Any thread may ask."""
         self.request("interrupted")
         self.abandoned = True
         if self._in_call:
@@ -40,15 +39,12 @@ class Stop:
         if self.reason is not None:
             raise Stopped(self.reason)
 
-    def sleep(self, seconds: float) -> None:
-        end = time.monotonic() + seconds
-        while (left := end - time.monotonic()) > 0:
-            self.check()
-            time.sleep(min(left, _POLL_SECONDS))
-
     @contextmanager
     def alarms(self) -> Iterator[None]:
         """Needed around any use of `deadline`."""
+        if not on_main_thread():
+            yield
+            return
         previous = signal.signal(signal.SIGALRM, self._on_alarm)
         try:
             yield
@@ -57,7 +53,10 @@ class Stop:
 
     @contextmanager
     def deadline(self, seconds: float) -> Iterator[None]:
-        """A wall-clock limit for any provider. SDK timeouts only measure silence."""
+        """A wall-clock limit for a call on the main thread. SDK timeouts only measure silence."""
+        if not on_main_thread():
+            yield
+            return
         self._in_call = True
         signal.setitimer(signal.ITIMER_REAL, seconds)
         try:
@@ -70,3 +69,36 @@ class Stop:
         if self._in_call:
             self._in_call = False
             raise CutShort
+
+
+def on_main_thread() -> bool:
+    """Python handles signals only there."""
+    return threading.current_thread() is threading.main_thread()
+
+
+@contextmanager
+def ending_signals(handle: Callable[[signal.Signals], None]) -> Iterator[None]:
+    """Pass Ctrl-C, SIGTERM and SIGHUP to `handle`, so that a run can end gently."""
+    previous = {
+        number: signal.signal(number, lambda received, _: handle(signal.Signals(received)))
+        for number in _ENDING
+        # nohup ignores SIGHUP so that the run goes on.
+        if on_main_thread()
+        and (number, signal.getsignal(number)) != (signal.SIGHUP, signal.SIG_IGN)
+    }
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDING)  # see `signals_held`
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def signals_held() -> Iterator[None]:
+    """A process started in here gets no ending signal until it calls `ending_signals`."""
+    previous = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, previous)

@@ -1,4 +1,4 @@
-"""Applying the scorers, in the form in which their results are stored."""
+"""Runs a game's scorers, and gives their results in the form in which they are stored."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from puzzlebench.api import Episode, Game, Metrics, Scorer, Turn
+from puzzlebench.play.reading import FIRST_READER
 from puzzlebench.play.usage import SOLVED, usage_columns, usage_metrics
 
 # Exports put these beside the metrics.
@@ -24,7 +25,11 @@ class Scoring:
             metrics["solved"] = episode.outcome == self.game.win
         if not anchor:
             metrics |= usage_metrics(episode.turns, cost)
-        return self._gather(metrics, lambda scorer: scorer.metrics(episode))
+        metrics = self._gather(metrics, lambda scorer: scorer.metrics(episode))
+        readers = {turn.reader or FIRST_READER for turn in episode.turns}
+        if not anchor and readers - {FIRST_READER}:
+            metrics.setdefault("readers", ", ".join(sorted(readers)))
+        return metrics
 
     def turns(self, turns: Iterable[Turn[Any]]) -> list[dict[str, Any]]:
         return [self._turn(turn) for turn in turns]
@@ -51,7 +56,10 @@ class Scoring:
 
     def _turn(self, turn: Turn[Any]) -> dict[str, Any]:
         metrics = self._gather({}, lambda scorer: scorer.turn_metrics(turn))
-        return {"answer": turn.answer, "fallback": turn.fallback, "metrics": metrics}
+        record = {"answer": turn.answer, "fallback": turn.fallback, "metrics": metrics}
+        if turn.reader not in (None, FIRST_READER):
+            record["reader"] = turn.reader
+        return record
 
     def _gather(
         self, metrics: dict[str, Any], measure: Callable[[Scorer], Metrics]

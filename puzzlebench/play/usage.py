@@ -28,7 +28,7 @@ def usage_metrics(turns: Sequence[Turn[Any]], cost: float | None) -> Metrics:
             name: known_sum(getattr(reply.usage, name) for reply in replies)
             for name in ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens")
         },
-        "seconds": sum(call.seconds for call in calls),
+        "seconds": known_sum(None if call.batched else call.seconds for call in calls),
         "cost": cost,
     }
 

@@ -73,9 +73,9 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
     if not _is_benchmark(config):
         return None
-    from puzzlebench.pytest_plugin.start import useful_workers
+    from puzzlebench.pytest_plugin.start import automatic_workers
 
-    return useful_workers(config)
+    return automatic_workers(config)
 
 
 def _is_benchmark(config: pytest.Config) -> bool:

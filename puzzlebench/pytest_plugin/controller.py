@@ -1,44 +1,57 @@
 """The pytest hooks of the process that the user started."""
 
-import signal
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Sequence
+from dataclasses import astuple
 from typing import Any
 
 import pytest
 
+from puzzlebench.engine.engine import Engine
+from puzzlebench.engine.interrupts import Interrupts
 from puzzlebench.engine.progress import progress_lines
-from puzzlebench.pytest_plugin.run import Run
-from puzzlebench.pytest_plugin.scheduler import Node, Scheduler, channel_to
+from puzzlebench.engine.run import Run
+from puzzlebench.engine.stopping import ending_signals, signals_held
+from puzzlebench.pytest_plugin.collect import CaseItem
+from puzzlebench.pytest_plugin.items import ItemRunner
+from puzzlebench.pytest_plugin.scheduler import Link, Node, Scheduler
 from puzzlebench.pytest_plugin.screen import Screen
-from puzzlebench.pytest_plugin.setup import Setup
-from puzzlebench.pytest_plugin.signals import ending_signals
+from puzzlebench.pytest_plugin.setup import Setup, usage_errors
 from puzzlebench.pytest_plugin.summary import Summary
-from puzzlebench.pytest_plugin.worker import ABANDON, STOP, ItemRunner
+from puzzlebench.pytest_plugin.worker import ABANDON, STOP
+from puzzlebench.study.cases import Case
 from puzzlebench.study.text import plain
 
 _PROGRESS_SECONDS = 60
-# Shells and wrappers often pass one signal on twice.
-_SAME_SIGNAL_SECONDS = 0.5
+_POLL_SECONDS = 0.05
 
 
 class Controller:
     def __init__(self, config: pytest.Config, setup: Setup) -> None:
         self._config, self._setup = config, setup
-        self._run = Run(config, setup, self._say, lambda: self._tell_workers(STOP))
+        option = config.option
+        self._run = Run(
+            setup.config,
+            option.bench_db,
+            max_cost=option.bench_max_cost,
+            say=self._say,
+            gpus=option.bench_gpus or (),
+        )
+        self._run.on_stop.append(lambda _: self._tell_workers(STOP))
+        self._interrupts = Interrupts(self._run, self._say_soon, self._abandon)
         self._summary = Summary(config, self._run)
-        self._nodes: list[Node] = []
-        self._local: ItemRunner | None = None
+        self._links: dict[Node, Link] = {}
+        self._engine: Engine | None = None  # with no xdist
         self._screen: Screen | None = None
-        self._signals: list[float] = []
+        self._session: pytest.Session | None = None
         self._expected = self._failures = 0
         config.pluginmanager.register(self._summary, "puzzlebench-summary")
         config.add_cleanup(self._run.resources.close)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        self._run.resources.enter_context(ending_signals(self._on_signal))
+        self._run.resources.enter_context(ending_signals(self._interrupts))
         if self._config.pluginmanager.has_plugin("terminalreporter"):
             interval = self._config.option.bench_progress
             writer: Any = self._config.get_terminal_writer()
@@ -57,38 +70,37 @@ class Controller:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Node) -> None:
+        link = self._links[node] = Link(node, self._say_soon)
         node.workerinput["puzzlebench"] = {
-            "config": (self._setup.file.name, self._setup.file.text),
+            "config": astuple(self._setup.file),
             "root": str(self._config.rootpath),
             "db": self._run.location,
             "run": self._run.key,
             "versions": self._setup.config.registry.versions,
-            "channel": node.gateway.newchannel(),
+            "channel": link.channel,
         }
-        self._nodes.append(node)
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_xdist_make_scheduler(self) -> Scheduler:
-        return Scheduler(self._run, self._expected)
+        # Ctrl-C would kill a crashed worker's replacement as it starts, and xdist with it.
+        xdist: Any = self._config.pluginmanager.get_plugin("dsession")
+        xdist._clone_node = signals_held()(xdist._clone_node)
+        return Scheduler(self._run, self._links, self._expected, self._begin_by_id)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
-        """With no xdist, be the only worker."""
+        """With no xdist, this process is the only worker."""
         collection_failed = (
             session.testsfailed and not self._config.option.continue_on_collection_errors
         )
-        if self._nodes or collection_failed:
+        if self._links or collection_failed:
             return None
-        run = self._run
-        self._local = local = ItemRunner(
-            self._config, self._setup, location=run.location, run_key=run.key, name="main"
-        )
-        self._config.pluginmanager.register(local, "puzzlebench-worker")
-        run.begin([item.nodeid for item in session.items], workers=1)
-        while not (session.shouldfail or session.shouldstop) and (job := run.take(workers=1)):
-            local.assignment = job.assignment
-            self._config.hook.pytest_runtest_protocol(item=session.items[job.index], nextitem=None)
-            run.finish(job, local.result)
+        self._session, self._engine = session, self._run.engine()
+        self._begin([item.case if isinstance(item, CaseItem) else None for item in session.items])
+        try:
+            self._run.play_here(ItemRunner(session, self._engine, self._run.redactor))
+        finally:
+            self._engine.close()
         return True
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -97,59 +109,70 @@ class Controller:
         if report.failed and self._failures == self._config.option.maxfail:
             self._run.stop("stopped by -x or --maxfail")
 
+    def pytest_runtest_logfinish(self) -> None:
+        """Another plugin, such as --stepwise, may have asked pytest to stop."""
+        if self._session and (reason := self._session.shouldfail or self._session.shouldstop):
+            self._run.stop(str(reason))
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._screen is not None:
-            self._screen.end_progress()
         if self._run.begun and not self._run.finished:
             self._run.stop("the session ended early, as it does when too many workers crash")
-        if self._signals:
+        # xdist is about to kill its workers, whose calls in flight are paid for.
+        while (
+            any(link.is_busy for link in self._links.values()) and len(self._interrupts.times) < 3
+        ):
+            time.sleep(_POLL_SECONDS)
+        if self._screen is not None:
+            self._screen.end_progress()
+        if self._interrupts.times:
             session.exitstatus = pytest.ExitCode.INTERRUPTED
         elif self._run.stopped:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         elif session.exitstatus == pytest.ExitCode.OK and self._measured_nothing():
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
 
+    def _begin_by_id(self, nodeids: Sequence[str], workers: int) -> None:
+        known = self._setup.cases_by_nodeid()
+        self._begin([known.get(nodeid) for nodeid in nodeids], workers)
+
+    def _begin(self, cases: Sequence[Case | None], workers: int = 1) -> None:
+        with usage_errors():
+            self._run.begin(cases, workers)
+        if any(cases):
+            for model in sorted(self._setup.config.models.keys() - self._setup.models_with_cases):
+                self._say(f"{model} has no case: these games have none of its conditions")
+
     def _measured_nothing(self) -> bool:
         asked_for_anchors = self._config.option.keyword or self._config.option.markexpr
         no_model = not self._setup.models_with_cases and not asked_for_anchors
         return no_model or self._summary.all_skipped()
 
-    def _progress(self) -> list[str]:
-        return progress_lines(self._run.database, self._run.key) if self._run.database else []
+    def _progress(self, room: int) -> list[str]:
+        run = self._run
+        return progress_lines(run.database, run.key, room) if run.database else []
 
     def _say(self, line: str) -> None:
         if self._screen is not None:
-            self._screen.line(plain(self._run.redactor.message(f"puzzlebench: {line}")))
+            self._screen.line(self._printable(line))
 
-    def _on_signal(self, number: signal.Signals) -> None:
-        now = time.monotonic()
-        repeated = self._signals and now - self._signals[-1] < _SAME_SIGNAL_SECONDS
-        if self._signals and (repeated or number == signal.SIGHUP):
-            return
-        self._signals.append(now)
-        if not self._run.begun:
-            raise KeyboardInterrupt  # no call can be in flight
-        if len(self._signals) == 1:
-            self._run.stop(f"interrupted by {number.name}")
-            if self._screen is not None:
-                self._screen.line_soon(
-                    "puzzlebench: stopping once the calls in flight are answered; "
-                    "Ctrl-C again gives them up"
-                )
-        elif len(self._signals) == 2:
-            self._tell_workers(ABANDON)
-        else:
-            raise KeyboardInterrupt
+    def _say_soon(self, line: str) -> None:
+        """For a signal handler or execnet's thread, neither of which may wait for the terminal."""
+        if self._screen is not None:
+            self._screen.line_soon(self._printable(line))
+
+    def _printable(self, line: str) -> str:
+        return plain(self._run.redactor.message(f"puzzlebench: {line}"))
+
+    def _abandon(self) -> None:
+        if self._engine is not None:
+            self._engine.stop.abandon()
+        self._tell_workers(ABANDON)
 
     def _tell_workers(self, message: str) -> None:
-        if self._local is not None and message == ABANDON:
-            self._local.stop.abandon()
-        elif self._local is not None:
-            self._local.stop.request(self._run.stopped or message)
-        # From a thread, since a signal may have interrupted a write to the same channel.
-        threading.Thread(target=self._send, args=[message], daemon=True).start()
+        def send() -> None:
+            for link in list(self._links.values()):
+                link.send(message)
 
-    def _send(self, message: str) -> None:
-        for node in self._nodes:
-            with suppress(OSError):
-                channel_to(node).send(message)
+        # From a thread, since a signal may have interrupted a write to the same channel.
+        threading.Thread(target=send, daemon=True).start()

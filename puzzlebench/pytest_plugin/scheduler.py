@@ -1,39 +1,69 @@
-"""The dispatcher as an xdist scheduler.
-
-An xdist worker will not start an item until it holds the next, so a case could wait behind an
-hour-long one. Each item is therefore sent twice, and the worker swallows the copy.
-"""
+"""Connects a run's dispatcher to xdist's workers."""
 
 import pickle
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import pytest
 
-from puzzlebench.engine.dispatch import Job
-from puzzlebench.pytest_plugin.run import Run
+from puzzlebench.engine.assignment import Result
+from puzzlebench.engine.lanes import Job
+from puzzlebench.engine.run import Run
 
 Node = Any  # xdist's handle on a worker
 
 _MOST_CRASHES = 3  # of one case, which is then more likely the cause than the victim
 
 
-def channel_to(node: Node) -> Any:
-    return node.workerinput["puzzlebench"]["channel"]
+class Link:
+    """The controller's end of the channel to one worker. `say` is called on execnet's thread."""
+
+    def __init__(self, node: Node, say: Callable[[str], None]) -> None:
+        self.name: str = node.gateway.id
+        self.channel = node.gateway.newchannel()
+        self.ended: deque[tuple[Job, Result | None]] = deque()
+        self._sent: dict[int, Job] = {}
+        self._say = say
+        self.channel.setcallback(self._receive, endmarker=None)
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._sent) and not self.channel.isclosed()
+
+    def give(self, job: Job, nodeid: str) -> None:
+        self._sent[job.index] = job
+        self.send(pickle.dumps((job.index, nodeid, job.assignment)))
+
+    def send(self, message: bytes | str) -> None:
+        with suppress(OSError):  # it has crashed, and xdist is about to say so
+            self.channel.send(message)
+
+    def _receive(self, message: bytes | str | None) -> None:
+        if isinstance(message, bytes):
+            index, result = pickle.loads(message)
+            self.ended.append((self._sent.pop(index), result))
+        elif message is None:
+            self._sent.clear()
+        else:
+            self._say(message)
 
 
 class Scheduler:
-    """Implements xdist.scheduler.Scheduling."""
+    """Implements xdist.scheduler.Scheduling. `begin` starts the run with the items' ids."""
 
-    def __init__(self, run: Run, expected: int) -> None:
-        self._run = run
-        self._expected = expected
+    def __init__(
+        self,
+        run: Run,
+        links: dict[Node, Link],
+        expected: int,
+        begin: Callable[[Sequence[str], int], None],
+    ) -> None:
+        self._run, self._links, self._expected, self._begin = run, links, expected, begin
         self._nodeids: Sequence[str] | None = None
         self._nodes: list[Node] = []
         self._collected: set[Node] = set()
-        self._jobs: dict[Node, Job] = {}
-        self._holding_a_copy: set[Node] = set()
 
     @property
     def nodes(self) -> list[Node]:
@@ -65,22 +95,20 @@ class Scheduler:
         self._collected.add(node)
 
     def schedule(self) -> None:
-        if not self._run.begun:
-            self._run.begin(self._nodeids or (), self._expected)
-        workers = [one for one in self._nodes if one in self._collected and not one.shutting_down]
-        for node in workers:
-            if node not in self._jobs and (job := self._run.take(len(workers))):
-                self._jobs[node] = job
-                with suppress(OSError):  # it has crashed, and xdist is about to say so
-                    channel_to(node).send(pickle.dumps(job.assignment))
-                    node.send_runtest_some([job.index, job.index])
+        run, nodeids = self._run, self._nodeids or ()
+        if not run.begun:
+            self._begin(nodeids, self._expected)
+        ready = [one for one in self._nodes if one in self._collected and not one.shutting_down]
+        links = [self._links[node] for node in ready]
+        while links:
+            link = min(links, key=lambda one: run.dispatcher.load_of(one.name))
+            if job := run.take(link.name, len(ready)):
+                link.give(job, nodeids[job.index])
+            else:
+                links.remove(link)
 
     def mark_test_complete(self, node: Node, item_index: int, duration: float = 0) -> None:
-        if node in self._holding_a_copy:
-            self._holding_a_copy.remove(node)
-            return
-        self._holding_a_copy.add(node)
-        self._run.finish(self._jobs.pop(node), pickle.loads(channel_to(node).receive()))
+        self._run.finish(*self._links[node].ended.popleft())
         self.schedule()
 
     def remove_node(self, node: Node) -> str | None:
@@ -89,17 +117,25 @@ class Scheduler:
             return None
         self._nodes.remove(node)
         self._collected.discard(node)
-        job = self._jobs.pop(node, None)
-        if job is None or self._nodeids is None:
+        run, link, given_up = self._run, self._links[node], None
+        while link.ended:
+            run.finish(*link.ended.popleft())
+        jobs = run.dispatcher.jobs_of(link.name) if run.begun else []
+        if not (jobs and self._nodeids):
             return None
-        job.crashes += 1
-        given_up = job.crashes >= _MOST_CRASHES
-        self._run.crashed(job, node.gateway.id, again=not given_up)
+        run.worker_crashed(link.name)
+        for job in reversed(jobs):
+            job.crashes += 1
+            if job.crashes >= _MOST_CRASHES and given_up is None:
+                given_up = self._nodeids[job.index]
+                run.finish(job, None)
+            else:
+                run.dispatcher.requeue(job)
         self.schedule()
-        return self._nodeids[job.index] if given_up else None
+        return given_up
 
     def mark_test_pending(self, item: str) -> None:
         raise NotImplementedError("puzzlebench requeues cases itself")
 
     def remove_pending_tests_from_node(self, node: Node, indices: Sequence[int]) -> None:
-        raise NotImplementedError("a worker holds one case, so there is none to steal")
+        raise NotImplementedError("a worker starts all that it holds, so there is none to steal")

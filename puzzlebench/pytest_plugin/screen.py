@@ -1,4 +1,4 @@
-"""pytest's terminal, with live progress kept below whatever pytest writes."""
+"""Keeps live progress on the terminal, below whatever pytest writes."""
 
 import os
 import shutil
@@ -23,7 +23,7 @@ class Screen:
     calls in flight are still worth keeping, so write errors are dropped."""
 
     def __init__(
-        self, file: TextIO, progress: Callable[[], Sequence[str]], interval: float
+        self, file: TextIO, progress: Callable[[int], Sequence[str]], interval: float
     ) -> None:
         file.flush()
         # A copy, because pytest redirects the original while a case runs.
@@ -61,6 +61,7 @@ class Screen:
     def end_progress(self) -> None:
         self._closing.set()
         self._thread.join()
+        self._show_notices()
         self.write("")
 
     def _emit(self, text: str) -> None:
@@ -68,15 +69,18 @@ class Screen:
             self._file.write(text)
             self._file.flush()
 
+    def _show_notices(self) -> None:
+        while self._notices:
+            self.line(self._notices.popleft())
+
     def _refresh(self) -> None:
         due, lines = time.monotonic() + self._interval, []
         while not self._closing.wait(_TICK_SECONDS):
-            while self._notices:
-                self.line(self._notices.popleft())
+            self._show_notices()
             refreshed = bool(self._interval) and time.monotonic() >= due
             if refreshed:
                 with suppress(StoreFailed):
-                    lines = list(self._progress())
+                    lines = list(self._progress(max(1, self._size()[1] - 3)))
                 due = time.monotonic() + self._interval
             if lines and self._live and (refreshed or not self._drawn):
                 self._draw(lines)

@@ -10,9 +10,9 @@ import pytest
 from rich.console import Console
 
 from puzzlebench.api import UserError
+from puzzlebench.engine.run import Run
 from puzzlebench.pytest_plugin.reporting import LETTERS, result_of
-from puzzlebench.pytest_plugin.run import Run
-from puzzlebench.store.database import Database, StoreFailed
+from puzzlebench.store.database import LONG_PATIENCE_SECONDS, Database, StoreFailed
 from puzzlebench.study.text import counted, plain
 from puzzlebench.terminal.leaderboard import print_leaderboard
 
@@ -56,6 +56,8 @@ class Summary:
             yield
         writer = self._config.get_terminal_writer()
         if self._run.database is not None:
+            if not self._run.stopped:
+                self._run.database.patience = LONG_PATIENCE_SECONDS
             terminalreporter.write_sep("=", "puzzlebench")
             self._write_leaderboard(self._run.database)
         for line in self._unmeasured():
@@ -81,8 +83,8 @@ class Summary:
             yield f"{counted(count, 'case')} {status}: {message}"
         if len(reasons) > _MOST_REASONS:
             yield f"and {len(reasons) - _MOST_REASONS} more reasons"
-        if self._run.stopped:
-            yield f"{counted(self._run.waiting, 'case')} not begun: {self._run.stopped}"
+        for reason, count in self._run.not_begun().items():
+            yield f"{counted(count, 'case')} not begun: {reason}"
         if self._run.stopped or any(status == "aborted" for status, _ in self._reasons):
             yield "Unfinished cases are never scored. The same command resumes them."
 
@@ -91,7 +93,8 @@ class Summary:
 
         folder = self._config.option.bench_report or DEFAULT_REPORT
         try:
-            page = build_report(database, self._run.plan.config.registry, folder)
+            config = self._run.plan.config
+            page = build_report(database, config.registry, folder, heading=config.report)
         except (UserError, OSError) as problem:
             return f"no report ({problem}); once that is mended, run `puzzlebench report`"
         return f"report: {page.absolute()}"

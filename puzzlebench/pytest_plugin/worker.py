@@ -1,135 +1,123 @@
-"""The side of a session that plays cases."""
+"""An xdist worker. It takes its cases from a channel of our own, on which it can be reached even
+in the middle of a call, and can hold many at once."""
 
 import gc
 import pickle
-import queue
 import threading
+from collections import deque
 from contextlib import ExitStack, suppress
-from functools import cached_property, partial
+from typing import Any
 
 import pytest
 
-from puzzlebench.engine.assignment import Assignment, Result
-from puzzlebench.engine.runner import CaseRunner
-from puzzlebench.engine.stopping import Stop
-from puzzlebench.pytest_plugin.collect import CaseItem
-from puzzlebench.pytest_plugin.reporting import run_case, run_test
+from puzzlebench.engine.assignment import Assignment
+from puzzlebench.engine.engine import Engine
+from puzzlebench.engine.lanes import Job
+from puzzlebench.engine.stopping import ending_signals
+from puzzlebench.pytest_plugin.items import ItemRunner
 from puzzlebench.pytest_plugin.setup import Setup
-from puzzlebench.pytest_plugin.signals import ending_signals
-from puzzlebench.store.database import Database, StoreFailed
-from puzzlebench.store.rescue import restore_rescued
-from puzzlebench.store.workers import Worker
+from puzzlebench.store.database import RUN_PATIENCE_SECONDS, Database
 
-# What the controller may send, beside a pickled Assignment.
+# The controller sends one of these, or a pickled job: its number, its item's id and its Assignment.
+# A worker sends a line for the user, or a pickled job number and Result.
 STOP, ABANDON = "stop", "abandon"
 
 
-class ItemRunner:
-    """Runs the items that it is handed, in this process."""
-
-    def __init__(
-        self, config: pytest.Config, setup: Setup, *, location: str, run_key: str, name: str
-    ) -> None:
-        self.stop = Stop()
-        self.assignment = Assignment()
-        self.result: Result | None = None
-        self._config, self._setup = config, setup
-        self._location, self._run_key, self._name = location, run_key, name
-        self._redactor = setup.config.redactor(location)
+class RemoteWorker:
+    def __init__(self, config: pytest.Config, setup: Setup) -> None:
+        given = vars(config)["workerinput"]
+        handed = given["puzzlebench"]
+        _check_versions(handed["versions"], setup.config.registry.versions)
+        self._config, self._channel = config, handed["channel"]
+        self._redactor = setup.config.redactor(handed["db"])
         self._resources = ExitStack()
+        self._engine = Engine(
+            setup.config,
+            lambda: self._open(handed["db"]),
+            run_key=handed["run"],
+            name=given["workerid"],
+            max_cost=config.option.bench_max_cost,
+            redactor=self._redactor,
+            say=self._send,
+        )
+        self._inbox: deque[tuple[int, str, Assignment]] = deque()
+        self._is_dismissed = False
+        self._playing = threading.Lock()
+        self._channel.setcallback(self._receive, endmarker=None)
+        stop = self._engine.stop
+        self._resources.enter_context(
+            ending_signals(lambda number: stop.request(f"interrupted by {number.name}"))
+        )
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
-        self.result = None
-        if not isinstance(item, CaseItem):
-            return None
-        self.result = run_case(item, partial(self._play, item), self._redactor)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        """In place of xdist's loop, which holds one item and will not start it without the next."""
+        self._forget_reports()
+        gc.collect()  # the deselected items, which are often most of them
+        plugins = self._config.pluginmanager.get_plugins()
+        xdist: Any = next(one for one in plugins if type(one).__name__ == "WorkerInteractor")
+        xdist.channel.setcallback(self._dismiss, endmarker=None)
+        with self._playing:
+            try:
+                self._play(session, xdist)
+            finally:
+                self._engine.close()
         return True
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
         self._resources.close()
 
-    def _play(self, item: CaseItem) -> Result:
-        if self.assignment.verdict is not None:
-            return self.assignment.verdict
-        try:
-            runner = self._runner
-        except StoreFailed as problem:
-            return Result("aborted", self._redactor.message(problem), stops="run")
-        return runner.run(item.case, self.assignment)
+    def _play(self, session: pytest.Session, xdist: Any) -> None:
+        # By id, since a plugin may have shuffled each worker's items differently.
+        indices = {item.nodeid: index for index, item in enumerate(session.items)}
+        items = ItemRunner(
+            session, self._engine, self._redactor, lambda index: setattr(xdist, "item_index", index)
+        )
+        numbers: dict[Job, int] = {}
+        while not self._is_dismissed or self._inbox or numbers:
+            if self._inbox:
+                number, nodeid, assignment = self._inbox.popleft()
+                numbers[job := Job(indices[nodeid], assignment)] = number
+                items.start(job)
+            for job, result in items.step(wait=not self._inbox):
+                self._send(pickle.dumps((numbers.pop(job), result)))
+                xdist.sendevent("runtest_protocol_complete", item_index=job.index, duration=0)
+                self._forget_reports()
 
-    @cached_property
-    def _runner(self) -> CaseRunner:
-        database = Database(self._location)
+    def _open(self, location: str) -> Database:
+        database = Database(location, patience=RUN_PATIENCE_SECONDS)
         self._resources.callback(database.close)
-        restore_rescued(database)
-        worker = Worker(database, self._run_key, self._name)
-        self._resources.callback(worker.close)
-        self._resources.enter_context(self.stop.alarms())
-        max_cost = self._config.option.bench_max_cost
-        return CaseRunner(self._setup.config, worker, self.stop, self._redactor, max_cost)
-
-
-class RemoteWorker(ItemRunner):
-    """An xdist worker. It hears from the controller on a channel of our own, even mid-call."""
-
-    def __init__(self, config: pytest.Config, setup: Setup) -> None:
-        given = vars(config)["workerinput"]
-        handed = given["puzzlebench"]
-        _check_versions(handed["versions"], setup.config.registry.versions)
-        super().__init__(
-            config, setup, location=handed["db"], run_key=handed["run"], name=given["workerid"]
-        )
-        self._assignments: queue.SimpleQueue[Assignment] = queue.SimpleQueue()
-        self._is_copy = False
-        self._channel = handed["channel"]
-        self._playing = threading.Lock()
-        self._channel.setcallback(self._receive, endmarker=None)
-        self._resources.enter_context(
-            ending_signals(lambda number: self.stop.request(f"interrupted by {number.name}"))
-        )
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtestloop(self) -> None:
-        self._forget_reports()
-        gc.collect()  # the deselected items, which are often most of them
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
-        """Each item comes twice (see the scheduler), and the copy is swallowed."""
-        is_copy, self._is_copy = self._is_copy, not self._is_copy
-        if is_copy:
-            return True
-        self.assignment = self._assignments.get()
-        self._forget_reports()
-        if not super().pytest_runtest_protocol(item):
-            run_test(item)
-        with suppress(OSError):  # the controller is gone
-            self._channel.send(pickle.dumps(self.result))
-        return True
-
-    def _play(self, item: CaseItem) -> Result:
-        with self._playing:
-            return super()._play(item)
+        return database
 
     def _forget_reports(self) -> None:
         """A worker's own reporter shows nothing, but holds every report and deselected item."""
         if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
             reporter.stats.clear()
 
+    def _send(self, message: bytes | str) -> None:
+        with suppress(OSError):  # the controller is gone
+            self._channel.send(message)
+
+    def _dismiss(self, command: object) -> None:
+        """xdist itself sends only the order to shut down once the cases in hand are done."""
+        self._is_dismissed = True
+        self._engine.wake()
+
     def _receive(self, message: bytes | str | None) -> None:
         if isinstance(message, bytes):
-            self._assignments.put(pickle.loads(message))
+            self._inbox.append(pickle.loads(message))
         elif message == ABANDON:
-            self.stop.abandon()
+            self._engine.stop.abandon()
         else:
-            self.stop.request("the run was stopped")
+            self._engine.stop.request("the run was stopped")
+        self._engine.wake()
         if message is None:
             # The controller is gone, and execnet ends this process soon after this thread returns.
-            # Hold it until the call in flight is committed.
-            self._playing.acquire()
-            self._playing.release()
+            # Hold it until the calls in flight are committed.
+            self._is_dismissed = True
+            with self._playing:
+                pass
 
 
 def _check_versions(controller: dict[str, str], own: dict[str, str]) -> None:

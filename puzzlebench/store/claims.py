@@ -1,30 +1,35 @@
-"""Claiming a case, so that two runs which select it play it once."""
+"""Claims a case for one worker, so that two runs which select it play it only once."""
 
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
 import sqlalchemy as sa
 
+from puzzlebench.store.batches import OpenBatches
 from puzzlebench.store.journal import EPISODES, Journal
 from puzzlebench.store.schema import EpisodeRecord, LevelRecord
-from puzzlebench.store.workers import WORKERS, Worker, live_workers
+from puzzlebench.store.workers import WORKERS, Worker, is_leaving, live_workers
 from puzzlebench.study.identity import case_key
 
-_RECORDED = sa.select(EPISODES.c.key, EPISODES.c.outcome).where(
+_OUTCOMES = sa.select(EPISODES.c.key, EPISODES.c.outcome).where(
     EPISODES.c.key.in_(sa.bindparam("keys", expanding=True))
 )
 
 
-class Held(Exception):
-    def __init__(self) -> None:
-        super().__init__("held by another run or worker, which is playing it now")
+class Unclaimed(Enum):
+    """Why a case was not claimed."""
+
+    FINISHED = auto()
+    HELD = auto()  # another run is playing it
+    HELD_FOR_NOW = auto()  # by a worker that is stopping, or by another worker of this run
 
 
 @dataclass(frozen=True)
 class CaseRecords:
-    """What the episodes of all rows on one level and repeat have in common."""
+    """The episodes that any row has, or may get, on one level and repeat."""
 
     worker: Worker
     level: Mapping[str, Any]
@@ -33,7 +38,45 @@ class CaseRecords:
     def key(self, row_key: str) -> str:
         return case_key(row_key, self.level["key"], self.repeat)
 
-    def episode(self, row_key: str, **fields: Any) -> dict[str, Any]:
+    def outcomes(
+        self, connection: sa.Connection, row_keys: Collection[str]
+    ) -> dict[str, str | None]:
+        """The outcome for each row that has an episode. It is None for an unfinished one."""
+        rows = {self.key(row_key): row_key for row_key in row_keys}
+        found = connection.execute(_OUTCOMES, {"keys": list(rows)})
+        return {rows[key]: outcome for key, outcome in found}
+
+    def add_finished(
+        self, connection: sa.Connection, results: Mapping[str, Mapping[str, Any]]
+    ) -> None:
+        """For anchors, which need no claim: they are free, and always get the same result."""
+        database = self.worker.database
+        episodes = [self._episode(row, status="done", **fields) for row, fields in results.items()]
+        connection.execute(database.insert_if_new(LevelRecord), self.level)
+        connection.execute(database.insert_if_new(EpisodeRecord), episodes)
+
+    def claim(
+        self, connection: sa.Connection, row_key: str, batches: OpenBatches
+    ) -> Journal | Unclaimed:
+        """The case's journal, with every call that was answered or submitted before."""
+        worker, database = self.worker, self.worker.database
+        new = self._episode(row_key, status="running", worker_key=worker.key, metrics={}, turns=[])
+        connection.execute(database.insert_if_new(LevelRecord), self.level)
+        inserted = connection.execute(
+            database.insert_if_new(EpisodeRecord),
+            new,
+            execution_options={"preserve_rowcount": True},
+        )
+        if inserted.rowcount:
+            return Journal(worker, new["key"], epoch=1)
+        journal = _take_over(connection, worker, new["key"])
+        if isinstance(journal, Journal):
+            # In this order, a batch that is collected meanwhile is seen twice and never missed.
+            batches.note_lines(connection, row_key, journal)
+            journal.load(connection)
+        return journal
+
+    def _episode(self, row_key: str, **fields: Any) -> dict[str, Any]:
         return {
             "key": self.key(row_key),
             "row_key": row_key,
@@ -46,34 +89,16 @@ class CaseRecords:
         }
 
 
-def claim(records: CaseRecords, row_key: str) -> Journal | None:
-    """The case's journal, with all that was answered before. None if it is finished."""
-    worker, database = records.worker, records.worker.database
-    fresh = records.episode(row_key, status="running", worker_key=worker.key, metrics={}, turns=[])
-    with database.write(durable=False) as connection:
-        connection.execute(database.insert_if_new(LevelRecord), records.level)
-        inserted = connection.execute(
-            database.insert_if_new(EpisodeRecord),
-            fresh,
-            execution_options={"preserve_rowcount": True},
-        )
-        if inserted.rowcount:
-            return Journal(worker, fresh["key"], epoch=1)
-        return _take_over(connection, worker, fresh["key"])
-
-
-def _take_over(connection: sa.Connection, worker: Worker, key: str) -> Journal | None:
+def _take_over(connection: sa.Connection, worker: Worker, key: str) -> Journal | Unclaimed:
     this = EPISODES.c.key == key
-    status, holder, epoch = connection.execute(
-        sa.select(EPISODES.c.status, EPISODES.c.worker_key, EPISODES.c.epoch)
-        .where(this)
-        .with_for_update()
-    ).one()
-    if status == "done":
-        return None
-    held = status == "running" and holder != worker.key
-    if held and live_workers(worker.database, connection, WORKERS.c.key == holder):
-        raise Held
+    episode = connection.execute(sa.select(EPISODES).where(this).with_for_update()).one()
+    if episode.status == "done":
+        return Unclaimed.FINISHED
+    if episode.status == "running" and episode.worker_key != worker.key:
+        database = worker.database
+        for holder in live_workers(database, connection, WORKERS.c.key == episode.worker_key):
+            brief = holder.run_key == worker.run_key or is_leaving(database, connection, holder)
+            return Unclaimed.HELD_FOR_NOW if brief else Unclaimed.HELD
     connection.execute(
         sa.update(EPISODES)
         .where(this)
@@ -82,29 +107,10 @@ def _take_over(connection: sa.Connection, worker: Worker, key: str) -> Journal |
             problem=None,
             run_key=worker.run_key,
             worker_key=worker.key,
-            epoch=epoch + 1,
+            epoch=episode.epoch + 1,
             updated=time.time(),
         )
     )
-    journal = Journal(worker, key, epoch + 1)
-    journal.load(connection)
+    journal = Journal(worker, key, episode.epoch + 1)
+    journal.turns = episode.turns
     return journal
-
-
-def recorded(records: CaseRecords, row_keys: Collection[str]) -> dict[str, str]:
-    """The outcome for each of the anchors' rows that has this level."""
-    rows = {records.key(row_key): row_key for row_key in row_keys}
-    with records.worker.database.read() as connection:
-        found = connection.execute(_RECORDED, {"keys": list(rows)})
-        return {rows[key]: outcome for key, outcome in found}
-
-
-def record_anchors(records: CaseRecords, results: Mapping[str, Mapping[str, Any]]) -> None:
-    """Anchors need no claim: they are free, and whoever plays one gets the same result."""
-    if not results:
-        return
-    database = records.worker.database
-    episodes = [records.episode(row, status="done", **fields) for row, fields in results.items()]
-    with database.write(durable=False) as connection:
-        connection.execute(database.insert_if_new(LevelRecord), records.level)
-        connection.execute(database.insert_if_new(EpisodeRecord), episodes)

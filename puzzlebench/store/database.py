@@ -3,7 +3,8 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -19,11 +20,19 @@ from puzzlebench.study.redaction import without_password
 
 DEFAULT_DATABASE = "puzzlebench.db"
 DATABASE_VARIABLE = "PUZZLEBENCH_DB"
+LONG_PATIENCE_SECONDS = 300  # a report's query on a large database can be slow
+RUN_PATIENCE_SECONDS = 20  # a run has replies to keep safe, and must hear Ctrl-C
 _BUSY_SECONDS = 60
+_SLOW_FAILURE_SECONDS = 5
+_REST_SECONDS = 15
 
 
 class StoreFailed(UserError):
     """The database cannot be reached, read or written."""
+
+    def __init__(self, message: str, *, may_pass: bool = False) -> None:
+        super().__init__(message)
+        self.may_pass = may_pass  # as a lock, a restart or a lost connection does
 
 
 def database_location(given: str | os.PathLike[str] | None) -> str:
@@ -35,32 +44,39 @@ def database_location(given: str | os.PathLike[str] | None) -> str:
 
 class Database:
     def __init__(
-        self, location: str | os.PathLike[str] | None, create: bool = False, read_only: bool = False
+        self,
+        location: str | os.PathLike[str] | None,
+        create: bool = False,
+        read_only: bool = False,
+        patience: float = LONG_PATIENCE_SECONDS,
     ) -> None:
-        """An older format is upgraded, unless `read_only`: see `store.untouched`."""
+        """An older format is upgraded, unless `read_only`: see `store.untouched`.
+
+        `patience` is how many seconds to wait for a lock or a silent server.
+        """
         self.location = database_location(location)
         self.name = without_password(self.location)
         self.shared = "://" in self.location  # other hosts can reach it
+        self.patience = patience
+        self._resting: tuple[float, StoreFailed] | None = None  # until when, and why
         if self.shared:
-            self._writer, self._reader = _postgres_engines(self.location)
+            self._writer, self._reader = _postgres_engines(self.location, lambda: self.patience)
         else:
-            self._writer, self._reader = _sqlite_engines(Path(self.location), create, read_only)
+            path, wait = Path(self.location), min(patience, _BUSY_SECONDS)
+            self._writer, self._reader = _sqlite_engines(path, create, read_only, wait)
         with self.read() as connection:
             current = is_current(connection, self.name, create)
         if not current and not read_only:
-            with self.write() as connection:
+            with self.migration() as connection:
                 upgrade(connection)
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """One read-only snapshot."""
-        try:
-            with self._reader.begin() as connection:
-                if not self.shared:
-                    _driver(connection).execute("BEGIN")
-                yield connection
-        except (sa.exc.DBAPIError, sqlite3.Error) as error:
-            raise self._failure(error) from None
+        with self._failures(), self._reader.begin() as connection:
+            if not self.shared:
+                _driver(connection).execute("BEGIN")
+            yield connection
 
     @contextmanager
     def write(self, *, durable: bool = True) -> Iterator[sa.Connection]:
@@ -69,13 +85,27 @@ class Database:
         What replay can restore need not be `durable`: it then waits for no disk, and only a power
         cut can undo it.
         """
-        try:
-            with self._writer.begin() as connection:
+        with self._failures(), self._writer.begin() as connection:
+            if not self.shared:
+                _begin_writing(connection, "FULL" if durable else "NORMAL")
+                # SQLite would go on writing to a deleted file, and say nothing.
+                if durable and not os.access(self.location, os.F_OK):
+                    raise StoreFailed(f"database {self.name}: it was moved or deleted")
+            yield connection
+
+    @contextmanager
+    def migration(self) -> Iterator[sa.Connection]:
+        """One transaction in which a table that others refer to may be rebuilt."""
+        with self._failures(), self._writer.connect() as connection:
+            driver = _driver(connection)
+            connection.detach()  # so that no other write runs with its checks off
+            with connection.begin():
                 if not self.shared:
-                    _begin_writing(connection, "FULL" if durable else "NORMAL")
+                    driver.execute("PRAGMA foreign_keys=OFF")  # ignored inside a transaction
+                    driver.execute("BEGIN IMMEDIATE")
                 yield connection
-        except (sa.exc.DBAPIError, sqlite3.Error) as error:
-            raise self._failure(error) from None
+                if not self.shared and driver.execute("PRAGMA foreign_key_check").fetchone():
+                    raise StoreFailed(f"database {self.name}: some records refer to missing ones")
 
     def now(self) -> sa.ColumnElement[float]:
         """The database's clock, since the hosts' clocks may disagree."""
@@ -90,11 +120,30 @@ class Database:
         self._reader.dispose()
         self._writer.dispose()
 
-    def _failure(self, error: Exception) -> StoreFailed:
-        cause = without_password(str(getattr(error, "orig", error))).partition("\n")[0]
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        started = time.monotonic()
+        if (resting := self._resting) and started < resting[0]:
+            raise StoreFailed(str(resting[1]), may_pass=True)
+        try:
+            yield
+        except (sa.exc.DBAPIError, sqlite3.Error) as error:
+            failure = self._failure(getattr(error, "orig", error))
+            # Or else each step of stopping a run would wait for the same silent server in turn.
+            if failure.may_pass and time.monotonic() - started > _SLOW_FAILURE_SECONDS:
+                self._resting = time.monotonic() + _REST_SECONDS, failure
+            raise failure from None
+
+    def _failure(self, error: BaseException) -> StoreFailed:
+        cause = without_password(str(error)).partition("\n")[0]
         disk = any(word in cause for word in ("full", "disk I/O", "No space"))
         remedy = "; if the disk is full, free some space and run again" if disk else ""
-        return StoreFailed(f"database {self.name}: {cause}{remedy}")
+        may_pass = "is locked" in cause
+        if self.shared:
+            from puzzlebench.store import postgres
+
+            may_pass = postgres.may_pass(error)
+        return StoreFailed(f"database {self.name}: {cause}{remedy}", may_pass=may_pass)
 
 
 @cache
@@ -123,7 +172,9 @@ def _begin_writing(connection: sa.Connection, sync: str) -> None:
 _to_json = json.JSONEncoder(default=str, check_circular=False, separators=(",", ":")).encode
 
 
-def _sqlite_engines(path: Path, create: bool, read_only: bool) -> tuple[sa.Engine, sa.Engine]:
+def _sqlite_engines(
+    path: Path, create: bool, read_only: bool, wait: float
+) -> tuple[sa.Engine, sa.Engine]:
     if not create and not path.exists():
         raise UserError(f"no database at {path}; run a benchmark first, or name it with --db")
     try:
@@ -135,8 +186,8 @@ def _sqlite_engines(path: Path, create: bool, read_only: bool) -> tuple[sa.Engin
     )
     uri = path.as_uri() + (_read_only_mode(path) if read_only else "")
     return (
-        engine(creator=partial(_connect, uri, "journal_mode=WAL")),
-        engine(creator=partial(_connect, uri, "query_only=ON")),
+        engine(creator=partial(_connect, uri, wait, "journal_mode=WAL")),
+        engine(creator=partial(_connect, uri, wait, "query_only=ON")),
     )
 
 
@@ -152,31 +203,27 @@ def _read_only_mode(path: Path) -> str:
 # Switching a new file to WAL ignores the busy timeout.
 @tenacity.retry(
     retry=tenacity.retry_if_exception_message(match="database is locked"),
-    stop=tenacity.stop_after_delay(_BUSY_SECONDS),
+    stop=tenacity.stop_after_delay(RUN_PATIENCE_SECONDS),
     wait=tenacity.wait_random(0, 0.1),
     reraise=True,
 )
-def _connect(uri: str, *pragmas: str) -> sqlite3.Connection:
+def _connect(uri: str, wait: float, *pragmas: str) -> sqlite3.Connection:
     connection = sqlite3.connect(
-        uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        uri, uri=True, timeout=wait, isolation_level=None, check_same_thread=False
     )
     for pragma in (*pragmas, "foreign_keys=ON"):
         connection.execute(f"PRAGMA {pragma}")
     return connection
 
 
-def _postgres_engines(location: str) -> tuple[sa.Engine, sa.Engine]:
+def _postgres_engines(location: str, patience: Callable[[], float]) -> tuple[sa.Engine, sa.Engine]:
     name = without_password(location)
     if not location.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
         raise UserError(f"database {name}: give a file's path or a postgresql:// URL")
     try:
-        writer = sa.create_engine(
-            sa.make_url(location).set(drivername="postgresql+psycopg"),
-            json_serializer=_to_json,
-            pool_pre_ping=True,  # a connection may have idled through an hour-long call
-            pool_size=1,
-            connect_args={"connect_timeout": 10},
-        )
+        from puzzlebench.store.postgres import postgres_engine
+
+        writer = postgres_engine(sa.make_url(location), patience, json_serializer=_to_json)
     except ImportError:
         raise UserError("PostgreSQL needs its driver: install the `postgres` extra") from None
     except (ValueError, sa.exc.ArgumentError):

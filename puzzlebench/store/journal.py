@@ -1,29 +1,31 @@
-"""The calls of one claimed episode. Each is committed before the next is made."""
+"""Reads and writes the calls of one claimed episode. Each is committed before it is acted on."""
 
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 import sqlalchemy as sa
 
 from puzzlebench.api import Call, Reply, Usage
+from puzzlebench.play.loop import Reading
+from puzzlebench.play.replay import Position, StoredTurn
 from puzzlebench.play.usage import known_sum
-from puzzlebench.store.database import StoreFailed
-from puzzlebench.store.rescue import rescue
 from puzzlebench.store.schema import CallRecord, EpisodeRecord, table
-from puzzlebench.store.spending import Settlement
 from puzzlebench.store.workers import Worker
 
 EPISODES, CALLS = table(EpisodeRecord), table(CallRecord)
+BLANK_CALL = dict.fromkeys(CALLS.c.keys()) | {"price": {}, "sent": {}, "text": "", "thinking": ""}
+
+CallFields = Mapping[str, Any]
 
 # Built once: making a statement costs more than running it.
 _OURS = (EPISODES.c.key == sa.bindparam("ours")) & (EPISODES.c.epoch == sa.bindparam("our_epoch"))
 _STILL_OURS = sa.select(EPISODES.c.epoch).where(_OURS).with_for_update()
 _END = sa.update(EPISODES).where(_OURS)
-_ADD_CALL = sa.insert(CALLS)
-_BLANK_CALL = dict.fromkeys(CALLS.c.keys()) | {"price": {}, "sent": {}, "text": "", "thinking": ""}
+_USAGE = [field.name for field in fields(Usage)]
+_COUNTED = {"preserve_rowcount": True}
 
 
 class ClaimLost(Exception):
@@ -31,17 +33,14 @@ class ClaimLost(Exception):
         super().__init__("another run took this case over while this one was stalled")
 
 
-@dataclass(frozen=True)
-class Answered:
-    messages: Sequence[Mapping[str, str]]
-    call: Call
-
-
 class Journal:
     def __init__(self, worker: Worker, key: str, epoch: int) -> None:
         self.key = key
-        self.answered: dict[tuple[int, int], Answered] = {}  # before this claim, by turn, attempt
-        self.failures: Counter[tuple[int, int]] = Counter()
+        self.turns: Sequence[StoredTurn] = ()  # as they were stored when it was last aborted
+        self.answered: dict[Position, CallFields] = {}  # calls that the turn loop has yet to take
+        self.in_batch: dict[Position, tuple[str, str]] = {}  # the batch's key and the call's
+        self.led_to: dict[Position, Reading | None] = {}  # see play.replay.resumed
+        self.failures: Counter[Position] = Counter()
         self.costs: list[float | None] = []  # of each answered call
         self._cost_of_failures = 0.0
         self._worker = worker
@@ -49,63 +48,63 @@ class Journal:
 
     def load(self, connection: sa.Connection) -> None:
         stored = connection.execute(sa.select(CALLS).where(CALLS.c.episode_key == self.key))
-        for record in stored.mappings():
-            self._count(dict(record))
-            if record["failure"] is None:
-                answered = Answered(record["messages"], as_call(dict(record)))
-                self.answered[record["turn"], record["attempt"]] = answered
+        for call in stored.mappings():
+            self.note(dict(call))
+
+    def note(self, call: CallFields) -> None:
+        """Count a call that has been committed."""
+        position = call["turn"], call["attempt"]
+        if self.in_batch.get(position, (None, None))[1] == call["key"]:
+            del self.in_batch[position]
+        if call["failure"] is None:
+            self.answered[position] = call
+            self.led_to[position] = _previous(call)
+            self.costs.append(call["cost"])
+        else:
+            self.failures[position] += 1
+            self._cost_of_failures += call["cost"] or 0
+
+    def note_in_batch(self, batch_key: str, line: CallFields) -> None:
+        position = line["turn"], line["attempt"]
+        self.in_batch[position] = batch_key, line["key"]
+        self.led_to[position] = _previous(line)
 
     def cost(self) -> float | None:
         answered = known_sum(self.costs) if self.costs else None
         return None if answered is None else answered + self._cost_of_failures
 
-    def commit(self, call: Mapping[str, Any], settlement: Settlement | None) -> None:
-        record = {**_BLANK_CALL, **call, "episode_key": self.key, "run_key": self._worker.run_key}
-        database = self._worker.database
-        try:
-            with database.write() as connection:
-                ours = connection.scalar(_STILL_OURS, self._ours) is not None
-                # Kept even if it comes too late, since it was paid for.
-                late = {} if ours else {"failure": record["failure"] or str(ClaimLost())}
-                connection.execute(_ADD_CALL, record | late)
-                if settlement is not None:
-                    settlement.apply(connection)
-        except StoreFailed:
-            if record["failure"] is None:
-                rescue(database, record)
-            raise
-        if not ours:
-            raise ClaimLost
-        self._count(record)
+    def is_ours(self, connection: sa.Connection) -> bool:
+        return connection.scalar(_STILL_OURS, self._ours) is not None
 
-    def finish(
-        self, outcome: str, metrics: Mapping[str, Any], turns: Sequence[Mapping[str, Any]]
-    ) -> None:
-        self._end(status="done", outcome=outcome, metrics=metrics, turns=turns)
+    def add(self, connection: sa.Connection, call: CallFields) -> tuple[bool, bool]:
+        """Store a call. Tells whether the claim still holds, and whether the call was new."""
+        ours = self.is_ours(connection)
+        if not ours:  # it is kept all the same, since it was paid for
+            call = {**call, "failure": call["failure"] or str(ClaimLost())}
+        insert = self._worker.database.insert_if_new(CallRecord)
+        return ours, bool(connection.execute(insert, call, execution_options=_COUNTED).rowcount)
 
-    def abort(self, problem: str, turns: Sequence[Mapping[str, Any]]) -> None:
-        self._end(status="aborted", problem=problem, turns=turns)
-
-    def _end(self, **values: Any) -> None:
-        values |= {"worker_key": None, "updated": time.time(), **self._ours}
-        with self._worker.database.write(durable=False) as connection:
-            if not connection.execute(_END, values).rowcount:
-                raise ClaimLost
-
-    def _count(self, record: Mapping[str, Any]) -> None:
-        if record["failure"] is None:
-            self.costs.append(record["cost"])
-        else:
-            self.failures[record["turn"], record["attempt"]] += 1
-            self._cost_of_failures += record["cost"] or 0
+    def end(self, connection: sa.Connection, values: Mapping[str, Any]) -> bool:
+        """Store the episode's last status and give up the claim. False if the claim was lost."""
+        values = {**values, "worker_key": None, "updated": time.time(), **self._ours}
+        return bool(connection.execute(_END, values).rowcount)
 
 
-def as_call(record: Mapping[str, Any]) -> Call:
+def _previous(call: CallFields) -> Reading | None:
+    return Reading(**call["previous"]) if call["previous"] else None
+
+
+def as_call(record: CallFields) -> Call:
     reply = Reply(
         text=record["text"],
         thinking=record["thinking"],
         stop_reason=record["stop_reason"],
-        usage=Usage(**{field.name: record[field.name] for field in fields(Usage)}),
+        usage=Usage(**{name: record[name] for name in _USAGE}),
+        load_seconds=record["load_seconds"] or 0,
         sent=record["sent"],
+        served_model=record["served_model"],
+        fingerprint=record["fingerprint"],
+        refusal=record["refusal"],
+        blocks=record["blocks"] or (),
     )
-    return Call(reply, record["seconds"])
+    return Call(reply, record["seconds"], batched=record["batch_key"] is not None)

@@ -1,4 +1,4 @@
-"""An answered call that the database would not take waits in a file until the next run."""
+"""Keeps an answered call in a file while the database will not take it."""
 
 import json
 import os
@@ -12,42 +12,54 @@ import platformdirs
 import sqlalchemy as sa
 
 from puzzlebench.store.database import Database
-from puzzlebench.store.schema import CallRecord, RunRecord, table
-from puzzlebench.study.canonical import digest
+from puzzlebench.store.schema import CallRecord, EpisodeRecord, RunRecord, table
 
-_CALLS, _RUNS = table(CallRecord), table(RunRecord)
+_CALLS, _EPISODES, _RUNS = table(CallRecord), table(EpisodeRecord), table(RunRecord)
+_KEY = "[0-9a-f]" * 24 + "*"
 
 
-def rescue(database: Database, call: Mapping[str, Any]) -> None:
+def rescue(call: Mapping[str, Any]) -> Path | None:
+    """Write the call to a file. None if no folder has room for it."""
     for folder in _folders():
-        with suppress(OSError):
+        path = folder / f"puzzlebench-{call['run_key']}-{call['key']}.json"
+        partial = path.with_suffix(".partial")
+        try:
             folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as file:
-                json.dump(call, file, default=str)
-            Path(file.name).rename(folder / f"{_prefix(database)}-{call['key']}.json")
-            return
+            partial.touch(mode=0o600, exist_ok=False)
+            partial.write_text(json.dumps(call, default=str))
+            return partial.rename(path)
+        except OSError:
+            with suppress(OSError):
+                partial.unlink()
+    return None
 
 
 def restore_rescued(database: Database) -> None:
+    """Store the rescued calls of this database's runs, even if it has been moved since."""
     for folder in _folders():
-        for path in folder.glob(f"{_prefix(database)}-*.json"):
+        for path in folder.glob(f"puzzlebench-{_KEY}-{_KEY}.json"):
             # Another worker may be restoring the same file.
-            with suppress(FileNotFoundError):
-                if path.stat().st_uid == os.getuid():
-                    _restore(database, json.loads(path.read_text()))
+            with suppress(FileNotFoundError, json.JSONDecodeError):
+                is_ours = path.stat().st_uid == os.getuid()
+                if is_ours and _restore(database, json.loads(path.read_text())):
                     path.unlink()
 
 
-def _restore(database: Database, call: dict[str, Any]) -> None:
+def _restore(database: Database, call: dict[str, Any]) -> bool:
+    """False if the call belongs to another database."""
     same_request = [_CALLS.c[name] == call[name] for name in ("episode_key", "turn", "attempt")]
     with database.write() as connection:
-        if not connection.scalar(sa.select(sa.exists().where(_RUNS.c.key == call["run_key"]))):
-            return  # the database has been replaced since
-        if connection.scalar(
-            sa.select(sa.exists().where(*same_request, _CALLS.c.failure.is_(None)))
-        ):
+
+        def exists(*conditions: sa.ColumnElement[bool]) -> bool:
+            return bool(connection.scalar(sa.select(sa.exists().where(*conditions))))
+
+        if not exists(_RUNS.c.key == call["run_key"]):
+            return False
+        if exists(*same_request, _CALLS.c.failure.is_(None)):
             call["failure"] = "answered again elsewhere before this reply could be stored"
-        connection.execute(database.insert_if_new(CallRecord), call)
+        if exists(_EPISODES.c.key == call["episode_key"]):  # or else its row was dropped
+            connection.execute(database.insert_if_new(CallRecord), call)
+    return True
 
 
 def _folders() -> list[Path]:
@@ -56,7 +68,3 @@ def _folders() -> list[Path]:
     with suppress(OSError):
         folders.append(Path(tempfile.gettempdir()))
     return folders
-
-
-def _prefix(database: Database) -> str:
-    return f"puzzlebench-{digest(database.name)}"

@@ -84,7 +84,7 @@ class LevelRecord(Record, table=True):
 
 
 class RunRecord(Record, table=True):
-    """One invocation of pytest."""
+    """One invocation: of pytest, or of the library's `run`."""
 
     __tablename__ = "runs"
 
@@ -111,7 +111,7 @@ class WorkerRecord(Record, table=True):
     pid: int
     process_started: float = Field(sa_type=Double)
     heartbeat: float = Field(sa_type=Double)
-    reserved: float = Field(default=0, sa_type=Double)  # the worst case of its call in flight
+    reserved: float = Field(default=0, sa_type=Double)  # the worst case of its calls in flight
     activity: dict[str, Any] = Field(sa_type=JSON)
 
 

@@ -1,4 +1,4 @@
-"""The spending cap, shared by all the workers of a run through its record."""
+"""Keeps the accounts of the spending cap in the run's record, where all its workers share them."""
 
 from dataclasses import dataclass
 
@@ -9,58 +9,67 @@ from puzzlebench.store.workers import WORKERS, Worker, live_workers
 
 RUNS = table(RunRecord)
 
+_THE_RUN = RUNS.c.key == sa.bindparam("run")
+_CHARGED = RUNS.c.charged + sa.bindparam("more")
+_RESERVE = sa.update(RUNS).where(_THE_RUN, sa.bindparam("cap") >= _CHARGED).values(charged=_CHARGED)
+_SETTLE = (
+    sa.update(RUNS)
+    .where(_THE_RUN)
+    .values(charged=_CHARGED, spent=RUNS.c.spent + sa.bindparam("cost"))
+)
+_SET_RESERVED = sa.update(WORKERS).where(WORKERS.c.key == sa.bindparam("worker"))
 
-class CapReached(Exception):
-    pass
+
+@dataclass
+class Room:
+    """The dollars left under the cap."""
+
+    now: float
+    at_best: float  # if the calls in flight turn out to cost nothing
 
 
-@dataclass(frozen=True)
-class Budget:
-    worker: Worker
-    cap: float
+class Ledger:
+    """One worker's reservations. Each is the worst case of a call that is about to be made."""
 
-    def reserve(self, amount: float) -> bool:
-        """Set aside a call's worst case. False: it may fit once the calls in flight are settled."""
-        worker = self.worker
-        with worker.database.write() as connection:
-            charged = connection.execute(
-                sa.select(RUNS.c.charged)
-                .where(RUNS.c.key == worker.run_key)
-                .with_for_update(key_share=True)
-            ).scalar_one()
-            if charged + amount <= self.cap:
-                self.move(connection, charged=amount, spent=0, reserved=amount)
-                return True
-            others = live_workers(worker.database, connection, WORKERS.c.run_key == worker.run_key)
-        in_flight = sum(other.reserved for other in others if other.key != worker.key)
-        if in_flight and charged - in_flight + amount <= self.cap:
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._reserved: dict[str, float] = {}  # by the call's key
+
+    def reserve(self, connection: sa.Connection, key: str, amount: float, cap: float) -> bool:
+        values = {"run": self._worker.run_key, "more": amount, "cap": cap}
+        if not connection.execute(_RESERVE, values).rowcount:
+            self.forget(connection, key)
             return False
-        raise CapReached(
-            f"the spending cap of ${self.cap:g} leaves no room for the next call's worst case "
-            "(its prompt plus its output cap); run again, or raise --bench-max-cost"
-        )
+        self._reserved[key] = amount
+        self._publish(connection)
+        return True
 
-    def move(
-        self, connection: sa.Connection, *, charged: float, spent: float, reserved: float
-    ) -> None:
-        connection.execute(
-            sa.update(RUNS)
-            .where(RUNS.c.key == self.worker.run_key)
-            .values(charged=RUNS.c.charged + charged, spent=RUNS.c.spent + spent)
-        )
-        connection.execute(
-            sa.update(WORKERS).where(WORKERS.c.key == self.worker.key).values(reserved=reserved)
-        )
+    def forget(self, connection: sa.Connection, *keys: str) -> None:
+        """These calls are no longer in flight."""
+        if [key for key in keys if self._reserved.pop(key, None) is not None]:
+            self._publish(connection)
+
+    def release(self, connection: sa.Connection, key: str) -> None:
+        """Give back the reservation of a call that was never made."""
+        if key in self._reserved:
+            settle(connection, self._worker.run_key, self._reserved[key], 0)
+            self.forget(connection, key)
+
+    def room(self, connection: sa.Connection, cap: float) -> Room:
+        worker = self._worker
+        this_run = sa.select(RUNS.c.charged).where(RUNS.c.key == worker.run_key)
+        # Locked, so that no call is settled between the two queries.
+        left = cap - connection.execute(this_run.with_for_update(key_share=True)).scalar_one()
+        others = (WORKERS.c.run_key == worker.run_key) & (WORKERS.c.key != worker.key)
+        theirs = sum(other.reserved for other in live_workers(worker.database, connection, others))
+        return Room(left, left + theirs + sum(self._reserved.values()))
+
+    def _publish(self, connection: sa.Connection) -> None:
+        values = {"worker": self._worker.key, "reserved": sum(self._reserved.values())}
+        connection.execute(_SET_RESERVED, values)
 
 
-@dataclass(frozen=True)
-class Settlement:
-    """Swaps a call's worst case for its cost. With no cost known, the worst case stands."""
-
-    budget: Budget
-    reserved: float
-    cost: float | None
-
-    def apply(self, connection: sa.Connection) -> None:
-        change = 0 if self.cost is None else self.cost - self.reserved
-        self.budget.move(connection, charged=change, spent=self.cost or 0, reserved=0)
+def settle(connection: sa.Connection, run_key: str, reserved: float, cost: float | None) -> None:
+    """Swap a call's worst case for its cost. With no cost known, the worst case stands."""
+    if cost is not None:
+        connection.execute(_SETTLE, {"run": run_key, "more": cost - reserved, "cost": cost})

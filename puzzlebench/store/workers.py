@@ -1,9 +1,10 @@
-"""Workers. A claim on an episode lasts as long as its worker's heartbeat."""
+"""Records the processes that play cases. A claim lasts as long as its worker's heartbeat."""
 
 import os
 import socket
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -16,20 +17,30 @@ from puzzlebench.store.database import Database, StoreFailed
 from puzzlebench.store.schema import WorkerRecord, table
 
 LEASE_SECONDS = 120
-_ACTIVITY_SECONDS = 1
+_ACTIVITY_SECONDS = 0.5
 _HEARTBEAT_SECONDS = 15
+_LATE_SECONDS = 3 * _HEARTBEAT_SECONDS
 
 WORKERS = table(WorkerRecord)
 
 
 class Worker:
-    """This process, as others see it. A thread keeps its record fresh through long calls."""
+    """This process, as others see it. A thread keeps its record fresh through long calls.
 
-    def __init__(self, database: Database, run_key: str, name: str) -> None:
+    That thread calls `activity` for what the process is doing, which `puzzlebench status` shows.
+    """
+
+    def __init__(
+        self,
+        database: Database,
+        run_key: str,
+        name: str,
+        activity: Callable[[], dict[str, Any]] = dict,
+    ) -> None:
         self.database = database
         self.run_key = run_key
         self.key = worker_key(run_key, name)
-        self.activity: dict[str, Any] = {}  # replaced whole, so the thread needs no lock
+        self._activity = activity
         self._closing = threading.Event()
         with database.write() as connection:
             connection.execute(
@@ -54,9 +65,10 @@ class Worker:
         remove_worker(self.database, self.key)
 
     def _beat(self) -> None:
-        written, written_at = self.activity, time.monotonic()
+        written: dict[str, Any] = {}
+        written_at = time.monotonic()
         while not self._closing.wait(_ACTIVITY_SECONDS):
-            activity = self.activity
+            activity = self._activity()
             if activity == written and time.monotonic() - written_at < _HEARTBEAT_SECONDS:
                 continue
             # If the database is failing, the next call's commit will say so.
@@ -85,6 +97,12 @@ def live_workers(
     fresh = WORKERS.c.heartbeat > database.now() - LEASE_SECONDS
     workers = connection.execute(sa.select(WORKERS).where(fresh, *conditions))
     return [one for one in workers if one.host != _host() or _runs(one.pid, one.process_started)]
+
+
+def is_leaving(database: Database, connection: sa.Connection, worker: Any) -> bool:
+    """Whether a live worker has been told to stop, or has missed several heartbeats."""
+    now: float = connection.execute(sa.select(database.now())).scalar_one()
+    return bool(worker.activity.get("stopping") or now - worker.heartbeat > _LATE_SECONDS)
 
 
 def _runs(pid: int, started: float) -> bool:

@@ -17,6 +17,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any, Literal
 
 from puzzlebench.api import Condition, Game, Provider, Scorer
+from puzzlebench.play.anchors import ANCHOR as ANCHOR
 from puzzlebench.study.canonical import uses_later_fields
 from puzzlebench.study.plugins import (
     PROJECT,
@@ -27,7 +28,6 @@ from puzzlebench.study.plugins import (
     explained,
 )
 
-ANCHOR = "anchor"  # the condition, and the kind of row, of every anchor
 # The columns that the first release gave every game.
 _CORE_COLUMNS = (
     *("fallback_rate", "cap_rate", "unreadable_rate", "refusal_rate", "loop_rate", "wall_time"),

@@ -10,8 +10,8 @@ from random import Random
 from typing import Any
 
 from puzzlebench.api import Anchor, Episode, Game, Level
-from puzzlebench.engine.anchors import play_anchor
-from puzzlebench.play.loop import as_stored
+from puzzlebench.play.anchors import play_anchor
+from puzzlebench.play.loop import Opening, as_stored
 from puzzlebench.play.reading import read_reply
 from puzzlebench.play.replay import replay
 from puzzlebench.play.scoring import Scoring
@@ -112,7 +112,8 @@ def _play(
     reply: Callable[[Any, Random], str | None],
     anchor: Anchor[Any] | None = None,
 ) -> Episode[Any]:
-    episode = play_anchor(tier, level, anchor or Anchor("check", "", reply), seed="check")
+    opening = Opening.of(tier.game, tier.name, level, tier.options)
+    episode = play_anchor(opening, anchor or Anchor("check", "", reply), seed="check")
     _require(episode is not None, "there is no reference answer")
     assert episode is not None
     for turn in episode.turns:

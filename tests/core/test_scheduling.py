@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from puzzlebench.api import Endpoint
 from puzzlebench.engine.assignment import Assignment, Result
-from puzzlebench.engine.dispatch import RETIRED_SECONDS, Dispatcher, Job, Lane
+from puzzlebench.engine.dispatch import RETIRED_SECONDS, Dispatcher
+from puzzlebench.engine.lanes import Job, Lane
 from tests.core.helpers import cloud, ollama
 from tests.support.bench import wait_until
 from tests.support.model_server import Say
@@ -22,12 +23,17 @@ def jobs_of(sizes):
     return [Job(index, Assignment(), lane) for index, lane in enumerate(lanes)]
 
 
+def take(dispatcher, workers):
+    """A job for the first worker that can have one."""
+    return next(filter(None, (dispatcher.take(f"w{n}", workers) for n in range(workers))), None)
+
+
 def simulate(sizes, workers, load=10):
     """Each case takes one second. Gives each job with its start and end, and the models loaded."""
     dispatcher, now, ends, log = Dispatcher(jobs_of(sizes)), 0, [], []
     loaded, loads = {}, Counter()
     while dispatcher.waiting or ends:
-        while len(ends) < workers and (job := dispatcher.take(workers)):
+        while job := take(dispatcher, workers):
             cold = bool(job.lane.endpoints) and loaded.get(job.assignment.endpoint) is not job.lane
             loaded[job.assignment.endpoint] = job.lane
             loads[job.lane.model] += cold
@@ -45,6 +51,7 @@ def simulate(sizes, workers, load=10):
             st.sets(st.sampled_from([GPU0, GPU1, BOTH])),
             st.sampled_from([None, 1, 2]),
             st.integers(1, 8),
+            st.booleans(),
         ),
         min_size=1,
         max_size=5,
@@ -52,7 +59,9 @@ def simulate(sizes, workers, load=10):
     st.integers(1, 5),
 )
 def test_every_job_runs_once_within_every_limit(models, workers):
-    sizes = {Lane(f"m{n}", on, limit): size for n, (on, limit, size) in enumerate(models)}
+    sizes = {
+        Lane(f"m{n}", on, most, alone): size for n, (on, most, size, alone) in enumerate(models)
+    }
     log, _ = simulate(sizes, workers)
     assert sorted(job.index for job, *_ in log) == list(range(sum(sizes.values())))
     for job, moment, _ in log:
@@ -62,7 +71,9 @@ def test_every_job_runs_once_within_every_limit(models, workers):
         reached("concurrent", len(running) > 1)
         reached("several_gpus", len(gpus) > 1)
         assert len(gpus) == len(set(gpus))
-        assert sum(one.lane is job.lane for one in running) <= (job.lane.concurrency or workers)
+        assert sum(one.lane is job.lane for one in running) <= (job.lane.concurrency or 99)
+        shares = any(not one.lane.alone for one in running)
+        assert sum(one.lane.alone for one in running) + shares <= workers
 
 
 def test_an_idle_endpoint_joins_a_busy_model_only_if_the_work_outweighs_a_load():
@@ -76,31 +87,31 @@ def test_an_idle_endpoint_joins_a_busy_model_only_if_the_work_outweighs_a_load()
 
 def test_two_cases_use_two_idle_gpus():
     dispatcher = Dispatcher(jobs_of({Lane("m", [GPU0, GPU1]): 2}))
-    assert [dispatcher.take(2).assignment.endpoint for _ in range(2)] == [GPU0, GPU1]
+    assert [take(dispatcher, 2).assignment.endpoint for _ in range(2)] == [GPU0, GPU1]
 
 
 def test_cloud_cases_never_take_the_workers_that_the_gpus_need():
     sizes = {Lane("wide", [BOTH]): 2, Lane("small", [GPU0, GPU1]): 9, Lane("cloud", (), 8): 9}
     dispatcher = Dispatcher(jobs_of(sizes))
-    taken = [dispatcher.take(3) for _ in range(3)]
+    taken = [take(dispatcher, 3) for _ in range(3)]
     assert [job and job.lane.model for job in taken] == ["wide", "cloud", None]
 
 
 def test_a_retired_endpoint_is_tried_again_later_and_a_dead_last_one_ends_its_cases():
     now = 0
     dispatcher = Dispatcher(jobs_of({Lane("m", [GPU0, GPU1]): 9}), clock=lambda: now)
-    dispatcher.finish(dispatcher.take(2), Result("moved", stops="endpoint"))
-    moved = dispatcher.take(2)
+    dispatcher.finish(take(dispatcher, 2), Result("moved", stops="endpoint"))
+    moved = take(dispatcher, 2)
     assert (moved.index, moved.assignment.endpoint, moved.assignment.can_move) == (0, GPU1, False)
-    assert dispatcher.take(2) is None
+    assert take(dispatcher, 2) is None
 
     now = RETIRED_SECONDS
-    again = dispatcher.take(2)
+    again = take(dispatcher, 2)
     assert again.assignment.endpoint == GPU0
     down = Result("aborted", "down", stops="endpoint")
     dispatcher.finish(moved, down)
     dispatcher.finish(again, down)
-    assert [dispatcher.take(2).assignment.verdict for _ in range(7)] == [down] * 7
+    assert [take(dispatcher, 2).assignment.verdict for _ in range(7)] == [down] * 7
 
 
 def test_models_stay_loaded_and_endpoints_that_share_a_gpu_never_work_at_once(project, serve):

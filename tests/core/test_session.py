@@ -43,7 +43,8 @@ def test_an_unrelated_run_imports_nothing_heavy(tmp_path):
     (tmp_path / "test_it.py").write_text(
         "import sys\ndef test_it():\n"
         "    ours = {name for name in sys.modules if name.startswith('puzzlebench')}\n"
-        "    assert ours == {'puzzlebench', 'puzzlebench.pytest_plugin'}\n"
+        "    assert ours == {'puzzlebench', 'puzzlebench.pytest_plugin',\n"
+        "        'puzzlebench.pytest_plugin.arguments'}\n"
         "    assert not {'pydantic', 'sqlalchemy', 'jinja2'} & set(sys.modules)\n"
     )
     assert subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path).returncode == 0

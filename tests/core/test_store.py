@@ -7,14 +7,16 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.operations import Operations
 from alembic.script import ScriptDirectory
 
 from puzzlebench.api import UserError
 from puzzlebench.store import workers
+from puzzlebench.store.batches import OpenBatches
 from puzzlebench.store.catalog import record_rows, record_run
-from puzzlebench.store.claims import CaseRecords, Held, claim
+from puzzlebench.store.claims import CaseRecords, Unclaimed
 from puzzlebench.store.database import Database, StoreFailed
-from puzzlebench.store.journal import ClaimLost
+from puzzlebench.store.journal import BLANK_CALL, Journal
 from puzzlebench.store.schema import FORMAT_VERSION, metadata
 from puzzlebench.store.upgrade import VERSION_TABLE, alembic_config
 from puzzlebench.store.workers import WORKERS, Worker
@@ -48,13 +50,19 @@ def hire(database):
         worker.close()
 
 
+def write(worker, step, *arguments):
+    with worker.database.write() as connection:
+        return step(connection, *arguments)
+
+
 def claim_by(worker):
-    return claim(CaseRecords(worker, LEVEL, 1), ROW["key"])
+    return write(worker, CaseRecords(worker, LEVEL, 1).claim, ROW["key"], OpenBatches())
 
 
-def a_call(key, turn):
+def a_call(journal, key, turn):
     fields = {"attempt": 1, "started": 0, "seconds": 1, "messages": [], "stop_reason": "done"}
-    return {"key": key, "turn": turn, "text": key, **fields}
+    where = {"episode_key": journal.key, "run_key": "run"}
+    return BLANK_CALL | {"key": key, "turn": turn, "text": key, **fields, **where}
 
 
 def test_the_migrations_give_the_tables_of_the_schema(location):
@@ -82,20 +90,16 @@ def test_many_may_create_one_database_at_once(location):
 
 
 def test_only_one_of_many_gets_a_claim(hire):
-    def attempt(worker):
-        try:
-            return claim_by(worker) is not None
-        except Held:
-            return False
-
     with ThreadPoolExecutor(8) as pool:
-        assert sum(pool.map(attempt, [hire() for _ in range(8)])) == 1
+        claims = list(pool.map(claim_by, [hire() for _ in range(8)]))
+    assert sum(isinstance(claim, Journal) for claim in claims) == 1
 
 
 def test_a_lease_runs_out_and_its_old_holder_can_write_no_result(database, hire):
     stalled, other = hire(), hire()
     old = claim_by(stalled)
-    old.commit(a_call("first", 1), None)
+    assert write(stalled, old.add, a_call(old, "first", 1)) == (True, True)
+    assert write(stalled, old.add, a_call(old, "first", 1)) == (True, False)  # a repeated commit
 
     def set_heartbeat(age):
         with database.write() as connection:
@@ -103,21 +107,34 @@ def test_a_lease_runs_out_and_its_old_holder_can_write_no_result(database, hire)
             connection.execute(WORKERS.update().where(WORKERS.c.key == stalled.key), far_away)
 
     set_heartbeat(workers.LEASE_SECONDS - 30)
-    with pytest.raises(Held):
-        claim_by(other)
+    assert claim_by(other) is Unclaimed.HELD_FOR_NOW
     set_heartbeat(workers.LEASE_SECONDS + 30)
     new = claim_by(other)
-    assert new.answered[1, 1].call.reply.text == "first"
+    assert new.answered[1, 1]["text"] == "first"
 
-    with pytest.raises(ClaimLost):
-        old.commit(a_call("late", 2), None)
-    with pytest.raises(ClaimLost):
-        old.finish("solved", {}, [])
+    assert write(stalled, old.add, a_call(old, "late", 2)) == (False, True)
+    assert not write(stalled, old.end, {"status": "done", "outcome": "solved"})
     with database.read() as connection:
         kept = connection.exec_driver_sql("SELECT text FROM calls WHERE failure IS NOT NULL")
         assert kept.all() == [("late",)]
-    new.finish("lost", {}, [])
-    assert claim_by(stalled) is None
+    assert write(other, new.end, {"status": "done", "outcome": "lost"})
+    assert claim_by(stalled) is Unclaimed.FINISHED
+
+
+def test_a_migration_can_rebuild_a_table_that_others_refer_to(database, hire):
+    worker = hire()
+    journal = claim_by(worker)
+    write(worker, journal.add, a_call(journal, "kept", 1))
+    with database.migration() as connection:
+        operations = Operations(MigrationContext.configure(connection))
+        with operations.batch_alter_table("episodes") as episodes:
+            episodes.alter_column("epoch", nullable=True)
+    with database.read() as connection:
+        joined = "SELECT text FROM calls JOIN episodes ON episodes.key = episode_key"
+        assert connection.exec_driver_sql(joined).all() == [("kept",)]
+    for transaction in (database.migration, database.write):
+        with pytest.raises(StoreFailed), transaction() as connection:
+            connection.exec_driver_sql("DELETE FROM episodes")
 
 
 def test_the_heartbeat_goes_on_through_a_long_call(database, hire, monkeypatch):

@@ -1,0 +1,206 @@
+"""Coordinates a run: plans the selected cases, hands each to a worker, and hears its result."""
+
+import platform
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from typing import Any, Protocol
+
+from puzzlebench.api import Endpoint, StartsServers, UserError
+from puzzlebench.engine.announce import announcement
+from puzzlebench.engine.assignment import Assignment, Result
+from puzzlebench.engine.concurrency import spare_the_threads
+from puzzlebench.engine.dispatch import Dispatcher
+from puzzlebench.engine.engine import Engine
+from puzzlebench.engine.lanes import Job
+from puzzlebench.engine.plan import Plan
+from puzzlebench.play.scoring import Scoring
+from puzzlebench.store.catalog import (
+    finished_levels,
+    record_game,
+    record_rows,
+    record_run,
+    stored_row,
+)
+from puzzlebench.store.database import RUN_PATIENCE_SECONDS, Database, database_location
+from puzzlebench.store.workers import remove_worker, worker_key
+from puzzlebench.study.cases import Case, Contestant, name_clashes
+from puzzlebench.study.config import Config
+from puzzlebench.study.identity import Fields, may_have_older_key
+
+LOCAL_WORKER = "main"
+
+
+class LocalWorker(Protocol):
+    """A front end's way to play jobs in this process, usually by passing them to an Engine."""
+
+    def start(self, job: Job) -> None: ...
+
+    def step(self) -> Iterable[tuple[Job, Result | None]]:
+        """Work for a moment, and give the jobs that have ended."""
+
+
+class Run:
+    """Call `begin`, then `play_here` or `take` and `finish`, and in the end close `resources`."""
+
+    def __init__(
+        self,
+        config: Config,
+        db: str | None,
+        *,
+        max_cost: float | None,
+        say: Callable[[str], None],
+        gpus: Sequence[int] = (),
+    ) -> None:
+        self.key = uuid.uuid4().hex
+        self.location = database_location(db)
+        self.redactor = config.redactor(self.location)
+        self.plan = Plan(config, self.redactor, max_cost, self._stored_row)
+        self.database: Database | None = None  # set once the run's cases are planned
+        self.stopped: str | None = None
+        self.on_stop: list[Callable[[str], None]] = []  # these may run in a signal handler
+        self.resources = ExitStack()
+        self._gpus, self._say = gpus, say
+        self._opened: Database | None = None
+        self._dispatcher: Dispatcher | None = None
+        self._said: set[object] = set()
+
+    @property
+    def begun(self) -> bool:
+        return self._dispatcher is not None
+
+    @property
+    def dispatcher(self) -> Dispatcher:
+        assert self._dispatcher is not None
+        return self._dispatcher
+
+    @property
+    def finished(self) -> bool:
+        if self._dispatcher is None:
+            return self.stopped is not None
+        is_idle = not self._dispatcher.running
+        return is_idle and (self.stopped is not None or not self._dispatcher.waiting)
+
+    def not_begun(self) -> Counter[str]:
+        """How many cases were never started, by reason."""
+        if self._dispatcher is None:
+            return Counter()
+        stopped = Counter({self.stopped: self._dispatcher.waiting} if self.stopped else {})
+        return self._dispatcher.dropped + stopped
+
+    def begin(self, cases: Sequence[Case | None], workers: int = 1) -> None:
+        """Plan the cases. None stands for an ordinary test. Raises a UserError for a mistake."""
+        if any(cases):
+            self._dispatcher = Dispatcher(self._plan(cases, workers))
+        else:
+            self._dispatcher = Dispatcher(Job(index, Assignment()) for index in range(len(cases)))
+
+    def engine(self) -> Engine:
+        """An engine in this process, which stops when the run does."""
+        engine = Engine(
+            self.plan.config,
+            self._open,
+            run_key=self.key,
+            name=LOCAL_WORKER,
+            max_cost=self.plan.max_cost,
+            redactor=self.redactor,
+            say=self._say,
+        )
+        self.on_stop.append(engine.stop.request)
+        return engine
+
+    def play_here(self, worker: LocalWorker) -> None:
+        """Play every job with one worker, in this process."""
+        while not self.finished:
+            while job := self.take(LOCAL_WORKER, workers=1):
+                worker.start(job)
+            for job, result in worker.step():
+                self.finish(job, result)
+
+    def take(self, worker: str, workers: int) -> Job | None:
+        return None if self.stopped else self.dispatcher.take(worker, workers)
+
+    def finish(self, job: Job, result: Result | None) -> None:
+        """`result` is None for an ordinary test, or a case that a pytest hook skipped."""
+        self.dispatcher.finish(job, result)
+        if result is None or (job.lane is None and result.stops != "run"):
+            return
+        if result.stops == "run":
+            self.stop(result.message)
+        elif result.status == "moved":
+            retired = f"{result.message}; that endpoint is retired for now, and its cases move"
+            self._say_once(job.assignment.endpoint, retired)
+        elif result.stops in ("model", "endpoint") and job.lane:
+            self._say_once(job.lane.model, f"stopping {result.message}")
+
+    def worker_crashed(self, worker: str) -> None:
+        """Free its claims at once."""
+        if self.database is not None:
+            remove_worker(self.database, worker_key(self.key, worker))
+
+    def stop(self, reason: str) -> None:
+        if self.stopped is None:
+            self.stopped = reason
+            for tell in self.on_stop:
+                tell(reason)
+
+    def _say_once(self, subject: object, line: str) -> None:
+        if subject not in self._said:
+            self._said.add(subject)
+            self._say(line)
+
+    def _open(self) -> Database:
+        if self._opened is None:
+            self._opened = Database(self.location, create=True, patience=RUN_PATIENCE_SECONDS)
+            self.resources.callback(self._opened.close)
+        return self._opened
+
+    def _stored_row(self, row: Fields) -> Fields:
+        return stored_row(self._open(), row) if may_have_older_key(row) else row
+
+    def _plan(self, cases: Sequence[Case | None], workers: int) -> list[Job]:
+        plan, config = self.plan, self.plan.config
+        selected = [case for case in cases if case]
+        plan.started = self._start_servers(selected)
+        plan.prepare(selected)
+
+        database = self._open()
+        jobs = plan.jobs(cases, finished_levels(database, list(plan.rows)))
+        spare_the_threads(plan.lanes.values(), workers)
+        tiers = dict.fromkeys(case.tier for case in selected)
+        for game in {tier.game.name: tier.game for tier in tiers}.values():
+            scoring = Scoring(game, config.registry.scorers_for(game.name))
+            record_game(database, scoring.description())
+        new_rows = record_rows(database, plan.rows.values())
+        to_play = sum(job.lane is not None for job in jobs)
+        record_run(
+            database, self.key, self._versions(), to_play, plan.max_cost, plan.planned(selected)
+        )
+
+        of_cases = [job for job in jobs if cases[job.index]]
+        clashes = name_clashes(tiers, config)
+        for line in (*announcement(plan, of_cases, workers), *new_rows, *clashes):
+            self._say(line)
+        self.database = database
+        return jobs
+
+    def _start_servers(self, cases: Sequence[Case]) -> Sequence[Endpoint]:
+        if not self._gpus:
+            return ()
+        players = {case.player for case in cases if isinstance(case.player, Contestant)}
+        providers = {player.model.provider for player in players}
+        able = [provider for provider in providers if isinstance(provider, StartsServers)]
+        if len(able) > 1:
+            raise UserError("--bench-gpus can serve the models of only one provider in a run")
+        if not able:
+            self._say("--bench-gpus starts nothing: no selected model runs on such a server")
+            return ()
+        return self.resources.enter_context(able[0].servers(self._gpus))
+
+    def _versions(self) -> dict[str, Any]:
+        return {
+            "python": platform.python_version(),
+            "packages": self.plan.config.registry.versions,
+            "models": {name: dict(one.facts.versions) for name, one in self.plan.access.items()},
+        }

@@ -1,0 +1,66 @@
+"""Stores the batches that are with a vendor. A batch's record is committed before it is submitted,
+and deleted in the transaction that stores its results, so that no request is paid for twice."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from puzzlebench.store.database import Database
+from puzzlebench.store.journal import CALLS, CallFields, Journal
+from puzzlebench.store.schema import BatchRecord, table
+from puzzlebench.store.spending import settle
+
+BATCHES = table(BatchRecord)
+
+BatchFields = Mapping[str, Any]
+
+
+class OpenBatches:
+    """Finds an episode's calls among the uncollected batches, reading each batch only once."""
+
+    def __init__(self) -> None:
+        self._lines: dict[str, dict[str, CallFields]] = {}  # by batch, then by episode
+
+    def note_lines(self, connection: sa.Connection, row_key: str, journal: Journal) -> None:
+        keys = connection.scalars(sa.select(BATCHES.c.key).where(BATCHES.c.row_key == row_key))
+        for key in keys.all():
+            if key not in self._lines and (batch := read_batch(connection, key)):
+                self._lines[key] = {line["episode_key"]: line for line in batch["lines"]}
+            if line := self._lines.get(key, {}).get(journal.key):
+                journal.note_in_batch(key, line)
+
+    def forget(self, key: str) -> None:
+        self._lines.pop(key, None)
+
+
+def add_batch(connection: sa.Connection, database: Database, batch: BatchFields) -> None:
+    connection.execute(database.insert_if_new(BatchRecord), batch)
+
+
+def read_batch(connection: sa.Connection, key: str) -> BatchFields | None:
+    """None once it has been collected."""
+    found = connection.execute(sa.select(BATCHES).where(BATCHES.c.key == key)).first()
+    return found._asdict() if found else None
+
+
+def set_vendor_id(connection: sa.Connection, key: str, vendor_id: str) -> None:
+    connection.execute(sa.update(BATCHES).where(BATCHES.c.key == key).values(vendor_id=vendor_id))
+
+
+def close_batch(connection: sa.Connection, batch: BatchFields, calls: Sequence[CallFields]) -> None:
+    """Store a call for each line, unless another worker has done so first."""
+    if not connection.execute(sa.delete(BATCHES).where(BATCHES.c.key == batch["key"])).rowcount:
+        return
+    connection.execute(sa.insert(CALLS), calls)
+    priced = [
+        (line["reserved"], call["cost"])
+        for line, call in zip(batch["lines"], calls, strict=True)
+        if line["reserved"] is not None and call["cost"] is not None
+    ]
+    reserved, cost = sum(pair[0] for pair in priced), sum(pair[1] for pair in priced)
+    settle(connection, batch["run_key"], reserved, cost)
+
+
+def read_call(connection: sa.Connection, key: str) -> CallFields:
+    return connection.execute(sa.select(CALLS).where(CALLS.c.key == key)).one()._asdict()

@@ -160,6 +160,16 @@ class Provider(ABC):
         """The options that can change an answer, for the row's key. No address, no secret."""
         return dict(model.options.model_dump(mode="json", exclude_defaults=True))
 
+    def key_settings(
+        self, model: Model, facts: ModelFacts, asked: Settings, settings: Settings
+    ) -> Settings:
+        """The settings that go into the row's key: by default `settings`, as `adapt` gave them.
+
+        If `adapt` has learnt a truer name for the same behaviour, return the earlier one here, and
+        stored results stay in their row.
+        """
+        return settings
+
     def price_reference(self, model: Model) -> tuple[str, str] | None:
         """The provider id and model id under which genai-prices lists the model, if any."""
         return None

@@ -62,7 +62,8 @@ def model_row(
         options["raw"] = entry.model.raw
     if entry.provider.version != 1:
         options["provider_version"] = entry.provider.version
-    return _row(
+    keyed = entry.provider.key_settings(entry.model, facts, contestant.condition.settings, settings)
+    row = _row(
         tier,
         model=entry.name,
         condition=contestant.condition.name,
@@ -70,11 +71,12 @@ def model_row(
         provider=entry.provider.name,
         model_id=entry.model.id,
         weights=facts.weights,
-        settings=settings,
+        settings=keyed,
         notes=notes,
         prompt=contestant.condition.prompt,
         options=redactor.data(canonical(options)),
     )
+    return row | {"settings": canonical(settings)}
 
 
 def anchor_row(tier: Tier, anchor: Anchor[Any]) -> Fields:

@@ -14,6 +14,18 @@ OFF = api.Settings(thinking=False, max_tokens=512, temperature=0.2)
 THINK_8K = api.Settings(thinking=True, effort="medium", max_tokens=8192, temperature=0.2)
 DEFAULT_64K = api.Settings(max_tokens=65536)
 
+KEY = "dummy-key-0123456789"
+SERVED = {  # provider, model, path, further keys
+    "ollama": ("ollama", "qwen:1b", "", {}),
+    "anthropic": ("anthropic", "claude-haiku-5-5", "", {}),
+    "foundry": ("anthropic", "ours", "", {"foundry": True, "base_model": "claude-haiku-5-5"}),
+    "openai": ("openai", "gpt-6-sol", "/v1", {}),
+    "openai-chat": ("openai-chat", "qwen", "/v1", {}),
+    "litellm-ollama": ("litellm", "ollama_chat/qwen:1b", "", {}),
+    "litellm-anthropic": ("litellm", "anthropic/claude-haiku-5-5", "", {}),
+    "litellm-openai": ("litellm", "openai/qwen", "/v1", {}),
+}
+
 
 @dataclass
 class Route:
@@ -27,6 +39,9 @@ class Route:
 
     def adapt(self, settings):
         return self.provider.adapt(self.model, self.inspect(), settings)
+
+    def keyed(self, asked):
+        return self.provider.key_settings(self.model, self.inspect(), asked, self.adapt(asked))
 
     def request(self, settings=OFF, messages=MESSAGES, **fields):
         facts = self.inspect()
@@ -45,3 +60,12 @@ def route(provider_name, model_id, other_end=None, **keys):
     core = {name: keys.pop(name) for name in list(keys) if name in api.Model.__annotations__}
     model = api.Model(name="m", id=model_id, options=provider.options(**keys), **core)
     return Route(provider, model, other_end)
+
+
+def served_route(name, serve, monkeypatch):
+    """One of SERVED, with a loopback server of its own."""
+    provider, model_id, path, keys = SERVED[name]
+    server = serve([model_id.rpartition("/")[2]], key=KEY)
+    monkeypatch.setenv("OUR_KEY", KEY)
+    keys = {"base_url": server.url + path, "api_key_env": "OUR_KEY", **keys}
+    return route(provider, model_id, server, **keys)

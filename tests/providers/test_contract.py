@@ -8,21 +8,10 @@ from dataclasses import replace
 import pytest
 
 from puzzlebench import api
-from tests.providers.routes import OFF, PROVIDERS, THINK_8K, route
+from tests.providers.routes import KEY, OFF, PROVIDERS, SERVED, THINK_8K, route, served_route
 from tests.support.model_server import Say
 from tests.support.stand_in import StandIn
 
-KEY = "dummy-key-0123456789"
-SERVED = {  # provider, model, path, further keys
-    "ollama": ("ollama", "qwen:1b", "", {}),
-    "anthropic": ("anthropic", "claude-haiku-5-5", "", {}),
-    "foundry": ("anthropic", "ours", "", {"foundry": True, "base_model": "claude-haiku-5-5"}),
-    "openai": ("openai", "gpt-6-sol", "/v1", {}),
-    "openai-chat": ("openai-chat", "qwen", "/v1", {}),
-    "litellm-ollama": ("litellm", "ollama_chat/qwen:1b", "", {}),
-    "litellm-anthropic": ("litellm", "anthropic/claude-haiku-5-5", "", {}),
-    "litellm-openai": ("litellm", "openai/qwen", "/v1", {}),
-}
 PROGRAMS = {"claude-code": ("claude", "claude-haiku-5-5"), "codex": ("codex", "gpt-6-sol")}
 ALL = [*SERVED, *PROGRAMS]
 BEYOND_OLLAMA = [name for name in ALL if "ollama" not in name]  # it has no refusals, cache or quota
@@ -38,11 +27,7 @@ def way(request, serve, tmp_path, monkeypatch):
         program, model_id = PROGRAMS[request.param]
         stand_in = StandIn(tmp_path / "stand-in", program)
         return route(request.param, model_id, stand_in, program=str(stand_in.path))
-    provider, model_id, path, keys = SERVED[request.param]
-    server = serve([model_id.rpartition("/")[2]], key=KEY)
-    monkeypatch.setenv("OUR_KEY", KEY)
-    keys = {"base_url": server.url + path, "api_key_env": "OUR_KEY", **keys}
-    return route(provider, model_id, server, **keys)
+    return served_route(request.param, serve, monkeypatch)
 
 
 def script(way, say):
@@ -95,6 +80,13 @@ def test_the_stored_settings_are_those_that_arrived(way):
     assert stored == arrived
 
 
+@over(SERVED)
+def test_the_model_that_really_answered_is_named(way):
+    reply = answer(way, Say("ok", served_model="swapped", fingerprint="fp_2"))
+    assert reply.served_model == "swapped"
+    assert reply.fingerprint == ("fp_2" if "chat/comp" in way.other_end.calls[0].path else None)
+
+
 def test_thinking_is_kept_apart(way):
     reply = answer(way, Say("the answer", thinking="let me see"), THINK_8K)
     assert (reply.text, reply.thinking) == ("the answer", "let me see")
@@ -126,6 +118,12 @@ def test_cap_hit_with_empty_text(way):
 @over(BEYOND_OLLAMA)
 def test_refusal(way):
     assert answer(way, Say("I will not", stop="refusal")).stop_reason == "refusal"
+
+
+@over(["anthropic", "litellm-anthropic"])
+def test_a_refusal_keeps_the_vendors_category(way):
+    reply = answer(way, Say(stop="refusal", category="reasoning_extraction"))
+    assert reply.refusal == "reasoning_extraction: Declined."
 
 
 @over(["ollama", "litellm-ollama", "openai-chat", "litellm-openai"])

@@ -1,11 +1,15 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from puzzlebench import api
 from puzzlebench_providers.litellm import sdk
 from tests.providers.routes import OFF, THINK_8K, route
+from tests.support.bench import wait_until
+from tests.support.model_server import Say
+from tests.support.model_server_dialects import event
 
 XHIGH = api.Settings(thinking=True, effort="xhigh", max_tokens=512)
 
@@ -69,3 +73,45 @@ def test_the_import_used_the_bundled_table():
 
     source = get_model_cost_map_source_info()
     assert (source["source"], source["is_env_forced"]) == ("local", True)
+
+
+def test_an_azure_deployment_keeps_its_effort(serve):
+    server = serve(["ours"])
+    way = route("litellm", "azure/ours", base_url=server.url, base_model="gpt-6-sol")
+    assert (way.adapt(THINK_8K).effort, way.call(THINK_8K).text) == ("medium", "ok")
+    body = server.calls[0].body
+    assert (body["reasoning_effort"], body["max_completion_tokens"]) == ("medium", 8192)
+
+
+def gemini(serve, finish_reason, fault=None):
+    """A route whose replies litellm itself reads."""
+    candidate = {"content": {"parts": [{"text": "yes"}]}, "finishReason": finish_reason}
+    counts = {"promptTokenCount": 30, "candidatesTokenCount": 2, "totalTokenCount": 32}
+    said = {"candidates": [candidate], "usageMetadata": counts, "modelVersion": "gemini-swapped"}
+    server = serve(["gemini-3.8-flash"], Say(stream=event(said), fault=fault))
+    return route("litellm", "gemini/gemini-3.8-flash", base_url=server.url)
+
+
+@pytest.mark.parametrize(
+    ("reason", "right"), [("STOP", "done"), ("MAX_TOKENS", "cap"), ("SAFETY", "refusal")]
+)
+def test_a_reply_that_litellm_reads(serve, reason, right):
+    reply = gemini(serve, reason).call()
+    assert (reply.stop_reason, reply.served_model) == (right, "gemini-swapped")
+    assert (reply.usage.input_tokens, reply.usage.output_tokens) == (30, 2)
+
+
+@pytest.mark.parametrize("reason", [None, "OTHER", "MALFORMED_RESPONSE"])
+def test_a_broken_reply_that_litellm_reads_is_an_outage(serve, reason):
+    with pytest.raises(api.Outage):
+        gemini(serve, reason).call()
+
+
+def test_a_call_that_litellm_reads_can_be_cancelled(serve):
+    way = gemini(serve, None, "stall")
+    request = way.request()
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(way.provider.call, request)
+        wait_until(lambda: request.live.tokens or call.done(), seconds=30)
+        request.live.cancel()
+        assert isinstance(call.exception(timeout=20), api.Outage)

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from puzzlebench import api
@@ -152,3 +154,41 @@ def test_unload_drops_only_the_model_named(server):
     assert server.loaded
     way.provider.unload(way.model)
     assert not server.loaded
+
+
+@pytest.mark.parametrize(
+    ("values", "settings", "think", "ran", "keyed_effort"),
+    [
+        (["low", "high"], OFF, "low", (True, "low"), "low"),
+        (["low", "high"], DEFAULT_64K, "high", (None, None), None),
+        ([False, "low", "high"], OFF, False, (False, None), None),
+        ([False, "high", "max"], THINK_8K, "high", (True, "high"), None),
+        ([True], OFF, True, (True, None), None),
+        ([False], THINK_8K, False, (False, None), None),
+    ],
+)
+def test_a_model_is_asked_only_for_the_levels_that_it_lists(
+    serve, values, settings, think, ran, keyed_effort
+):
+    way = ollama(
+        serve({"qwen:1b": Held(shown={"thinking": {"values": values, "default": "high"}})})
+    )
+    assert way.call(settings).sent["think"] == think
+    assert (way.adapt(settings).thinking, way.adapt(settings).effort) == ran
+    assert way.keyed(settings).effort == keyed_effort
+
+
+def test_cached_tokens_are_counted(server):
+    last = {"done": True, "done_reason": "stop", "prompt_eval_cached_count": 60}
+    server.respond = Say(stream=json.dumps(last))
+    assert ollama(server).call().usage.cached_tokens == 60
+
+
+@pytest.mark.parametrize("kv_heads", [8, [16, 0] * 18])
+def test_memory_grows_with_the_context(serve, kv_heads):
+    sizes = {"block_count": 36, "attention.head_count_kv": kv_heads, "attention.key_length": 128}
+    info = {"general.architecture": "q", **{f"q.{name}": size for name, size in sizes.items()}}
+    shown = {"model_info": info, "capabilities": ["vision"]}
+    facts = ollama(serve({"qwen:1b": Held(shown=shown)})).inspect()
+    assert facts.memory_at(40_960) - facts.memory == 4 * 36 * 8 * 128 * 40_960
+    assert facts.vision

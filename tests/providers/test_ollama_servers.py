@@ -53,6 +53,7 @@ def test_a_pinned_server_for_each_card_and_one_over_all(install):
     install("nvidia-smi", TWO_CARDS)
     with Ollama().servers([0, 1]) as endpoints:
         running = [about(endpoint.url) for endpoint in endpoints]
+    assert {one["environment"]["OLLAMA_VULKAN"] for one in running} == {"0"}
     assert [(one.name, one.gpus, one.memory) for one in endpoints] == [
         ("gpu0", (0,), 24 * 2**30),
         ("gpu1", (1,), 48 * 2**30),

@@ -186,3 +186,58 @@ def test_a_proxy_is_not_asked_for_this_machines_ports(serve, monkeypatch):
     chat(server).call()
     route("ollama", "tiny", base_url=server.url).call()
     assert (len(server.calls), proxy.calls, proxy.lookups) == (2, [], [])
+
+
+def test_a_refused_summary_is_left_out_from_then_on(serve):
+    def respond(call):
+        if "summary" not in call.body["reasoning"]:
+            return Say("ok")
+        error = '{"error": {"message": "Verify your organization", "param": "reasoning.summary"}}'
+        return Say(status=400, stream=error)
+
+    server = serve(respond=respond)
+    replies = [responses(server).call(THINK_8K) for _ in range(2)]
+    assert [reply.sent["reasoning"] for reply in replies] == [{"effort": "medium"}] * 2
+    assert len(server.calls) == 3
+
+
+def test_raw_can_remove_the_summary(serve):
+    way = route(
+        "openai", "tiny", base_url=serve().url + "/v1", raw={"reasoning": {"summary": False}}
+    )
+    assert way.call(THINK_8K).sent["reasoning"] == {"effort": "medium"}
+
+
+def test_deepseek_has_its_own_switch_and_efforts_under_the_same_keys(serve):
+    way = chat(serve({"tiny": Held(listing={"owned_by": "deepseek"})}))
+    off, on = way.call(OFF).sent, way.call(THINK_8K).sent
+    assert (off["thinking"], off.get("reasoning_effort")) == ({"type": "disabled"}, None)
+    assert (on["thinking"], on["reasoning_effort"]) == ({"type": "enabled"}, "high")
+    assert way.adapt(THINK_8K) == api.Settings(thinking=True, effort="high", max_tokens=8192)
+    assert (way.keyed(OFF), way.keyed(THINK_8K)) == (OFF, THINK_8K)
+
+
+def test_llamacpp_says_its_slots_context_and_vision(serve):
+    server = serve({"tiny": Held(listing={"owned_by": "llamacpp", "meta": {"n_ctx": 4096}})})
+    server.pages["/props"] = {"total_slots": 4, "modalities": {"vision": False}}
+    facts = chat(server).inspect()
+    assert (facts.slots, facts.context, facts.vision) == (4, 4096, False)
+
+
+def test_a_server_joins_a_pool_only_if_it_is_up_and_holds_the_model(serve):
+    def inspect(way):
+        return way.provider.inspect_endpoint(way.model)
+
+    server = serve({"tiny": Held(listing={"owned_by": "sglang", "max_model_len": 9000})})
+    assert inspect(chat(server)).context == 9000
+    assert not isinstance(chat(server).provider, api.UsesEndpoints)
+    with pytest.raises(api.ModelUnavailable, match="serves tiny, not huge"):
+        inspect(chat(server, "huge"))
+    with pytest.raises(api.ModelUnavailable, match="add /v1"):
+        inspect(route("openai-chat", "tiny", base_url=server.url))
+    server.lookup_status = 503
+    with pytest.raises(api.Outage):
+        inspect(chat(server, thinking_field="none"))
+    server.stop()
+    with pytest.raises(api.Unreachable):
+        inspect(chat(server))

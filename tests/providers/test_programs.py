@@ -121,6 +121,7 @@ def test_claude_has_its_tools_and_settings_off(claude):
     claude.call()
     for part in ("--tools ''", "--strict-mcp-config", "--safe-mode", "--system-prompt The rules."):
         assert part in command(claude)
+    assert claude.other_end.runs[0]["environment"]["CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK"] == "1"
 
 
 @pytest.mark.parametrize(
@@ -151,6 +152,14 @@ def test_claude_thinks_as_the_model_allows(tmp_path, model_id, settings, flags):
         (0, {"tools": None}, api.Rejected, "void.*did not list"),
         (1, {"message": {"content": [{"type": "tool_use", "name": "Bash"}]}}, api.Rejected, "Bash"),
         (0, {"apiKeySource": "/login managed key"}, api.ModelUnavailable, "bill an API key"),
+        (1, {"type": "system", "subtype": "model_refusal_fallback"}, api.Rejected, "another model"),
+        (1, {"message": {"model": "claude-opus-4-8"}}, api.Rejected, "another model.*opus"),
+        (
+            1,
+            {"type": "rate_limit_event", "rate_limit_info": {"isUsingOverage": True}},
+            api.ModelUnavailable,
+            "costs money",
+        ),
         (2, {"subtype": "error_during_execution"}, api.Outage, "gave up"),
         (
             2,

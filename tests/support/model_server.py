@@ -36,7 +36,8 @@ class Say:
     status: int = 200  # any other is sent in place of a reply, with `text` as its message
     code: str | None = None  # an error's code or type
     headers: dict = field(default_factory=dict)
-    # After the text: "error" is an error event, "early" a clean close, "cut" a dropped connection.
+    # After the text: "error" is an error event, "early" a clean close, "cut" a dropped connection,
+    # and "stall" a stream that stays open.
     fault: str | None = None
     stream: str | None = None  # sent as it is, in place of the events or the error
     served_model: str | None = None  # by default, the one asked for
@@ -61,7 +62,7 @@ class Call:
 
     @property
     def model(self):
-        return self.body["model"]
+        return self.body.get("model") or self.path.rpartition("/")[2].partition(":")[0]
 
     @property
     def prompt(self):
@@ -89,7 +90,15 @@ class ModelServer:
     calls queue. A call for another model or context size than the last costs `load_seconds`."""
 
     def __init__(
-        self, models=("tiny",), respond=None, *, load_seconds=0, slots=None, key=None, port=0
+        self,
+        models=("tiny",),
+        respond=None,
+        *,
+        load_seconds=0,
+        slots=None,
+        key=None,
+        port=0,
+        tls=None,
     ):
         self.models = models if isinstance(models, dict) else {name: Held() for name in models}
         self.respond = respond or Say("ok")
@@ -110,7 +119,9 @@ class ModelServer:
         self._http = _HttpServer(("127.0.0.1", port), _Handler)
         self._http.owner = self
         self.port = self._http.server_port
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
+        if tls:
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
         threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
 
     def __enter__(self):
@@ -183,7 +194,7 @@ class _Handler(BaseHTTPRequestHandler):
         is_form = "multipart" in headers.get("content-type", "")
         call = Call(path, headers, {} if is_form else json.loads(content or "{}"), time.time())
         dialect = next((d for end, d in DIALECTS.items() if call.path.endswith(end)), None)
-        if dialect and call.body.get("messages", call.body.get("input")):
+        if dialect and any(map(call.body.get, ("messages", "input", "contents"))):
             self.owner.calls.append(call)
             self.generate(call, dialect)
         else:
@@ -223,7 +234,9 @@ class _Handler(BaseHTTPRequestHandler):
         content = "".join(events).encode()
         if content:
             self.wfile.write(b"%x\r\n%s\r\n" % (len(content), content))
-        if call.said.fault == "cut":
+        if call.said.fault == "stall":
+            self.owner.stopped.wait()
+        if call.said.fault in ("cut", "stall"):
             self.close_connection = True
         else:
             self.wfile.write(b"0\r\n\r\n")

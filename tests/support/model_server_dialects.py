@@ -189,4 +189,5 @@ DIALECTS = {
     "/chat/completions": Chat(),
     "/responses": Responses(),
     "/messages": Messages(),
+    ":streamGenerateContent": Chat(),  # Gemini's, for a Say with a `stream` of its own
 }

@@ -50,6 +50,13 @@ class LiteLLM(api.Provider):
             return Ollama().adapt(_native(model), facts, settings)
         return translation.honoured(model, settings)
 
+    def key_settings(
+        self, model: api.Model, facts: api.ModelFacts, asked: api.Settings, settings: api.Settings
+    ) -> api.Settings:
+        if _is_ollama(model):
+            return Ollama().key_settings(_native(model), facts, asked, settings)
+        return settings
+
     def call(self, request: api.Request) -> api.Reply:
         model = request.model
         fields = {

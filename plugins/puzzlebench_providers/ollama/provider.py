@@ -93,6 +93,14 @@ provider = "ollama"
         within_context = replace(_abilities(facts), output_limit=context)
         return replace(nearest(settings, within_context, model.options), context=context)
 
+    def key_settings(
+        self, model: api.Model, facts: api.ModelFacts, asked: api.Settings, settings: api.Settings
+    ) -> api.Settings:
+        # A model's default level was first keyed as plain thinking, which is what it runs as.
+        had_levels = facts.details["is_gpt_oss"] or model.options.efforts
+        is_default = settings.effort == facts.details.get("thinking_default")
+        return replace(settings, effort=None) if is_default and not had_levels else settings
+
     def call(self, request: api.Request) -> api.Reply:
         sent = chat_body(request)
         body = {**sent, "messages": [_message(message) for message in request.messages]}

@@ -69,13 +69,23 @@ class OpenAIChat(common.OpenAIProvider):
         elif field == "chat_template_kwargs" and able is not catalogue.GPT_OSS:
             able = replace(able, efforts=())
         elif field == "thinking":
-            effort = _DEEPSEEK_EFFORTS.get(settings.effort or "", settings.effort)
-            settings = replace(settings, effort=effort)
+            if model.options.efforts is None and settings.effort in _DEEPSEEK_EFFORTS:
+                settings = replace(settings, effort=_DEEPSEEK_EFFORTS[settings.effort])
             able = replace(able, efforts=("low", "high", "max"), temperature="without thinking")
         # It is no part of the API, and a server that does not know it may ignore it in silence.
         if not facts.details.get("takes_top_k"):
             settings = replace(settings, top_k=None)
         return nearest(settings, replace(able, budget="never"), model.options)
+
+    def key_settings(
+        self, model: api.Model, facts: api.ModelFacts, asked: api.Settings, settings: api.Settings
+    ) -> api.Settings:
+        if facts.details["thinking_field"] != "thinking":
+            return settings
+        # DeepSeek's rows were first keyed by the effort and the temperature that it was sent.
+        is_renamed = settings.effort and asked.effort == "medium" and model.options.efforts is None
+        effort = asked.effort if is_renamed else settings.effort
+        return replace(settings, effort=effort, temperature=asked.temperature)
 
     def call(self, request: api.Request) -> api.Reply:
         model, settings = request.model, request.settings

@@ -21,9 +21,10 @@ from puzzlebench import api
 
 QUICK_SECONDS = 10.0  # for connecting, and for a look-up
 
-# Waking a thread for each token costs ten times as much as reading the token. So a stream with
-# nothing to read pauses, for longer the more calls there are, and then reads what has gathered.
-_PAUSE_MS_A_CALL, _LONGEST_PAUSE_MS = 1, 250
+# Waking a thread for each token costs ten times as much as reading the token. So a stream pauses
+# between reads, for longer the more calls there are. A closed connection ends the pause at once.
+_PAUSE_MS_A_CALL, _LONGEST_PAUSE_MS = 1.5, 400
+_BACKLOG_BYTES = 16 * 1024  # after a read this large there may be more waiting
 _CLOSED = getattr(select, "POLLRDHUP", select.POLLHUP)
 
 _current_call: ContextVar[api.LiveCall | None] = ContextVar("current_call", default=None)
@@ -98,7 +99,7 @@ def _watch_socket(live: api.LiveCall, step: str, details: Mapping[str, Any]) -> 
         stream = details["return_value"]
         sock = stream.get_extra_info("socket")
         live.on_cancel(partial(_shut, sock))
-        stream.read = partial(_read_in_bursts, sock, stream.read)
+        stream.read = _BurstReader(sock, stream.read).read
 
 
 def _shut(sock: socket.socket) -> None:
@@ -107,15 +108,26 @@ def _shut(sock: socket.socket) -> None:
         socket.socket.shutdown(sock, socket.SHUT_RDWR)
 
 
-def _read_in_bursts(
-    sock: socket.socket, read: Callable[..., bytes], size: int, timeout: float | None = None
-) -> bytes:
-    if (others := len(_calls) - 1) > 0 and not _happens(sock, select.POLLIN, 0):
-        _happens(sock, _CLOSED, min(others * _PAUSE_MS_A_CALL, _LONGEST_PAUSE_MS))
-    return read(size, timeout=timeout)
+class _BurstReader:
+    """Reads a connection a few times a second, taking all that has gathered each time."""
 
+    def __init__(self, sock: socket.socket, read: Callable[..., bytes]) -> None:
+        self._read = read
+        self._is_tls = isinstance(sock, ssl.SSLSocket)
+        self._has_backlog = False
+        self._closing = select.poll()
+        self._closing.register(sock, _CLOSED)
 
-def _happens(sock: socket.socket, event: int, within_ms: int) -> bool:
-    poll = select.poll()
-    poll.register(sock, event)
-    return bool(poll.poll(within_ms))
+    def read(self, size: int, timeout: float | None = None) -> bytes:
+        others = len(_calls) - 1
+        if others > 0 and not self._has_backlog:
+            self._closing.poll(min(others * _PAUSE_MS_A_CALL, _LONGEST_PAUSE_MS))
+        data = bytearray(self._read(size, timeout=timeout))
+        # TLS gives one record a read, and raises once no more is waiting.
+        with suppress(Exception):
+            while self._is_tls and 0 < len(data) < size:
+                if not (more := self._read(size - len(data), timeout=0)):
+                    break
+                data += more
+        self._has_backlog = len(data) >= _BACKLOG_BYTES
+        return bytes(data)

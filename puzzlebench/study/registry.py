@@ -86,14 +86,22 @@ class Registry:
         self.problems.append(f"{user} is left out: its {kind} {name!r} is not loaded")
         return True
 
-    def load(self, name: str, find: Callable[[], object], *, built_in: bool = False) -> None:
-        """Add the plugin that `find` gives, or record why it is left out."""
+    def load(
+        self, name: str, find: Callable[[], object], *, built_in: bool = False, entry: str = ""
+    ) -> None:
+        """Add the plugin that `find` gives, or record why it is left out.
+
+        A broken plugin cannot say what it gives, so the name of its entry point, `entry`, stands
+        for its game. A built-in game of that name must not be played in its place.
+        """
         try:
             plugin = find()
             given = contribution_of(plugin)
             self.add(given, built_in=built_in)
         except (Exception, SystemExit) as error:
             self.problems.append(f"plugin {name} is left out: {explained(error)}")
+            if self._takes("game", self.games.get(entry)):
+                self._remove_game(entry)
             return
         if built_in:
             self.reserved.update(getattr(plugin, "RESERVED_NAMES", ()))
@@ -203,7 +211,8 @@ def load_registry(conftests: Iterable[ModuleType] = ()) -> Registry:
     }
     # Built-ins first, so that a clash over a reserved name is the newcomer's fault.
     for point in sorted(ours, key=lambda point: (not ours[point], point.name)):
-        registry.load(f"{point.name!r} ({point.value})", point.load, built_in=ours[point])
+        name = f"{point.name!r} ({point.value})"
+        registry.load(name, point.load, built_in=ours[point], entry=point.name)
         if point.dist is not None and point.dist.name not in registry.versions:
             registry.versions[point.dist.name] = point.dist.version
 

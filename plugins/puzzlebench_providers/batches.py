@@ -25,6 +25,16 @@ def fetch(server: Server, path: str) -> Event:
     return pages[0]
 
 
+def download(server: Server, path: str, expected: int) -> list[Event]:
+    """The lines of a results file. One that seems short must come the same twice, since a line
+    that is taken for missing is submitted again."""
+    lines = list(server.events("get", path))
+    is_short = len(lines) < expected and lines != list(server.events("get", path))
+    if is_short or not all("custom_id" in line for line in lines):
+        raise api.Outage(f"the batch's results came only in part: {failures.brief(lines[-1:])}")
+    return lines
+
+
 def create(server: Server, path: str, body: Mapping[str, Any]) -> str:
     """Submit a batch, and return its id. Only a plain refusal shows that it was not accepted."""
     try:

@@ -126,3 +126,11 @@ with Ollama().servers([0]) as endpoints:
         server = about(url)["pid"]
         os.killpg(run.pid, signal.SIGKILL)
     await_gone([server])
+
+
+@pytest.mark.parametrize(("asked", "slots"), [("", 1), ("0", 1), ("4", 4)])
+def test_a_server_has_the_slots_that_the_user_asks_for(install, monkeypatch, asked, slots):
+    monkeypatch.setenv("OLLAMA_NUM_PARALLEL", asked)
+    with Ollama().servers([0]) as (endpoint,):
+        given = about(endpoint.url)["environment"]["OLLAMA_NUM_PARALLEL"]
+    assert (endpoint.slots, given) == (slots, str(slots))

@@ -53,3 +53,23 @@ def test_a_looping_model_is_no_outage(ollama_url):
 def test_a_model_that_cannot_think_is_not_asked_to(ollama_url):
     way = route("ollama", "smol", base_url=ollama_url)
     assert way.call(replace(SHORT, thinking=True), messages=STORY).sent["think"] is False
+
+
+def test_a_long_conversation_is_refused_and_loses_no_message(ollama_url):
+    exchange = [api.Message("user", "one two " * 8), api.AssistantMessage("assistant", "three")]
+    way = route("ollama", "smol", base_url=ollama_url)
+    with pytest.raises(api.Rejected, match="context length"):
+        way.call(replace(SHORT, context=64), messages=[*exchange * 8, *STORY])
+
+
+def test_a_loop_through_the_chat_route_is_no_outage(ollama_url):
+    zeros = {"schema": {"type": "string", "pattern": "^0{60}$"}}
+    raw = {"response_format": {"type": "json_schema", "json_schema": zeros}}
+    way = route("openai-chat", "smol", base_url=ollama_url + "/v1", raw=raw)
+    assert way.call(replace(SHORT, max_tokens=64), messages=STORY).stop_reason == "loop"
+
+
+def test_the_servers_facts(ollama_url):
+    facts = route("ollama", "smol", base_url=ollama_url).inspect()
+    # SmolLM2 135M has 30 layers, and 3 KV heads of size 64.
+    assert (facts.memory_per_token, facts.vision) == (4 * 30 * 3 * 64, False)

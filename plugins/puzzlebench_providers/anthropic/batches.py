@@ -62,10 +62,7 @@ def _lines(server: Server, entry: Event) -> list[Event]:
     url = entry.get("results_url") or ""
     if not same_origin(url, server.address.url):  # the key goes to no other host
         url = f"{_PATH}/{entry['id']}/results"
-    lines = list(server.events("get", url))
-    if sum("custom_id" in line for line in lines) < sum(entry["request_counts"].values()):
-        raise api.Outage("the batch's results came only in part")
-    return lines
+    return batches.download(server, url, sum(table(entry.get("request_counts")).values()))
 
 
 def _result(result: Event, sent: Mapping[str, Any]) -> batches.Result:

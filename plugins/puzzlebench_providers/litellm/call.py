@@ -103,7 +103,9 @@ class Call:
                     if not (chunks.received_finish_reason or chunks.intermittent_finish_reason):
                         for choice in chunk.choices:
                             choice.finish_reason = None
-                    yield chunk.model_dump(warnings=False)
+                    # Its `model` is only the one that we asked for.
+                    served = chunk._hidden_params.get("provider_response_model")
+                    yield chunk.model_dump(warnings=False) | {"model": served}
         except openai.OpenAIError as error:
             if not any(isinstance(cause, StopIteration) for cause in failures.causes(error)):
                 raise _failure(error, self._server, began=chunks is not None) from None

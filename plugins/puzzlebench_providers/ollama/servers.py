@@ -78,7 +78,13 @@ def _endpoint(name: str, cards: Sequence[_Card]) -> api.Endpoint:
     with socket.create_server(("127.0.0.1", 0)) as free:
         url = f"http://127.0.0.1:{free.getsockname()[1]}"
     memory = sum(card.memory or 0 for card in cards) or None
-    return api.Endpoint(name=name, url=url, gpus=tuple(card.index for card in cards), memory=memory)
+    gpus = tuple(card.index for card in cards)
+    return api.Endpoint(name=name, url=url, gpus=gpus, slots=_slots(), memory=memory)
+
+
+def _slots() -> int:
+    asked = os.environ.get("OLLAMA_NUM_PARALLEL", "").strip()
+    return max(1, int(asked)) if asked.isdecimal() else 1
 
 
 def _environment(url: str, cards: Sequence[_Card], folder: Path) -> dict[str, str]:
@@ -90,7 +96,7 @@ def _environment(url: str, cards: Sequence[_Card], folder: Path) -> dict[str, st
         "OLLAMA_HOST": url.removeprefix("http://"),
         "OLLAMA_MODELS": str(folder),
         "OLLAMA_MAX_LOADED_MODELS": "1",
-        "OLLAMA_NUM_PARALLEL": "1",
+        "OLLAMA_NUM_PARALLEL": str(_slots()),
         "OLLAMA_NOPRUNE": "1",  # else a starting server deletes another's half-pulled files
         "OLLAMA_NO_CLOUD": "1",
     }

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
@@ -48,22 +49,27 @@ def results(
     if entry.get("status") not in _ENDED:
         return None
     found: dict[str, batches.Result] = {}
-    for file in filter(None, (entry.get("error_file_id"), entry.get("output_file_id"))):
-        for line in server.events("get", f"/files/{file}/content"):
-            if request := batch.requests.get(line.get("custom_id", "")):
-                response = table(line.get("response"))
-                if response.get("status_code") == HTTPStatus.OK:
-                    found[line["custom_id"]] = read(request, table(response.get("body")))
-                else:
-                    error = line.get("error") or response.get("body")
-                    found[line["custom_id"]] = batches.unanswered("failed", error)
-    if len(found) < (table(entry.get("request_counts")).get("completed") or 0):
-        raise api.Outage("the batch's results came only in part")
+    counts = table(entry.get("request_counts"))
+    for file, count in (("error_file_id", "failed"), ("output_file_id", "completed")):
+        if entry.get(file):
+            path = f"/files/{entry[file]}/content"
+            for line in batches.download(server, path, counts.get(count) or 0):
+                if request := batch.requests.get(line["custom_id"]):
+                    found[line["custom_id"]] = _result(line, partial(read, request))
+    if counts.get("completed") and not entry.get("output_file_id"):
+        raise api.Outage("the batch has ended, but its results are not yet ready")
     if entry["status"] != "completed":
         error = (table(entry.get("errors")).get("data") or [None])[0]
         for unsent in batch.requests.keys() - found.keys():
             found[unsent] = batches.unanswered(entry["status"], error)
     return found
+
+
+def _result(line: Event, read: Callable[[Event], batches.Result]) -> batches.Result:
+    response = table(line.get("response"))
+    if response.get("status_code") == HTTPStatus.OK:
+        return read(table(response.get("body")))
+    return batches.unanswered("failed", line.get("error") or response.get("body"))
 
 
 def _upload(server: Server, name: str, content: bytes) -> str:

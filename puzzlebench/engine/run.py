@@ -52,6 +52,7 @@ class Run:
         max_cost: float | None,
         say: Callable[[str], None],
         gpus: Sequence[int] = (),
+        keyword: str = "",  # pytest's `-k`
     ) -> None:
         self.key = uuid.uuid4().hex
         self.location = database_location(db)
@@ -61,7 +62,7 @@ class Run:
         self.stopped: str | None = None
         self.on_stop: list[Callable[[str], None]] = []  # these may run in a signal handler
         self.resources = ExitStack()
-        self._gpus, self._say = gpus, say
+        self._gpus, self._say, self._keyword = gpus, say, keyword
         self._opened: Database | None = None
         self._dispatcher: Dispatcher | None = None
         self._said: set[object] = set()
@@ -179,7 +180,7 @@ class Run:
         )
 
         of_cases = [job for job in jobs if cases[job.index]]
-        clashes = name_clashes(tiers, config)
+        clashes = name_clashes(tiers, config, self._keyword)
         for line in (*announcement(plan, of_cases, workers), *new_rows, *clashes):
             self._say(line)
         self.database = database

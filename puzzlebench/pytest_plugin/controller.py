@@ -37,6 +37,7 @@ class Controller:
             max_cost=option.bench_max_cost,
             say=self._say,
             gpus=option.bench_gpus or (),
+            keyword=option.keyword,
         )
         self._run.on_stop.append(lambda _: self._tell_workers(STOP))
         self._interrupts = Interrupts(self._run, self._say_soon, self._abandon)

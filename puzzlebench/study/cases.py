@@ -1,5 +1,6 @@
 """Cases: every model, under each of its conditions, on each level."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -86,18 +87,22 @@ def _players(
         yield anchor, [tier for tier in tiers if tier in in_study]
 
 
-def name_clashes(tiers: Iterable[Tier], config: Config) -> Iterator[str]:
+def name_clashes(tiers: Iterable[Tier], config: Config, keyword: str = "") -> Iterator[str]:
     """Warnings of names that may not do what the user means.
 
     One of our keys can hide a plugin's option. And `-k` matches parts of names, so a tier's name
-    inside another name selects too much.
+    inside another name selects too much. A user cannot rename a game's own tiers, so a clash
+    between those is mentioned only if `keyword`, the run's `-k` expression, runs into it.
     """
     tiers = list(tiers)
     yield from config.hidden_options(tiers)
     words = dict.fromkeys(tier.name for tier in tiers)
     own = dict.fromkeys([*config.conditions.prompts, *config.conditions.own])
-    others = {"tier": words, "model": config.models, "condition": own}
+    typed = re.split(r"[\s()]+", keyword.lower())
+    from_files = [tier.name for tier in tiers if tier.from_file]
     for word in words:
+        rivals = list(words) if word.lower() in typed or word in from_files else from_files
+        others = {"tier": rivals, "model": list(config.models), "condition": list(own)}
         for kind, names in others.items():
             for name in names:
                 if word.lower() in name.lower() and (kind, name) != ("tier", word):

@@ -134,7 +134,8 @@ def test_the_checkouts_own_names_never_clash(registry):
     config = load_config(ConfigFile.read(ROOT / "puzzlebench.toml"), registry)
     suites = sorted((ROOT / "puzzles").glob("*.suite.toml"))
     tiers = [tier for suite in suites for tier in load_suite(suite, registry)]
-    # The field's own names for two endgames overlap, and a run warns of that.
-    assert [line for line in name_clashes(tiers, config) if not line.startswith("-k kqk ")] == []
+    assert list(name_clashes(tiers, config, "mock and kqkr")) == []
+    [warning] = name_clashes(tiers, config, "mock and (KQK or krk)")
+    assert warning.startswith("-k kqk also selects the tier 'kqkr'")
     others = " ".join([*config.condition_names(), *registry.providers, *registry.games])
     assert [tier.name for tier in tiers if tier.name in others] == []

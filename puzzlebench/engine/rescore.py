@@ -1,5 +1,6 @@
-"""Recomputing every finished episode from its stored answers, with no model call."""
+"""Recomputes every finished episode from its stored answers, with no model call."""
 
+import shlex
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,16 +9,19 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from puzzlebench.api import Call, Episode, Prompt
-from puzzlebench.play.replay import UNFINISHED, replay
+from puzzlebench.api import Episode, Prompt
+from puzzlebench.engine.recorded import Recorded, why_not_replayable
+from puzzlebench.engine.rereading import misread
+from puzzlebench.play.replay import UNFINISHED
 from puzzlebench.play.scoring import Scoring
-from puzzlebench.store.catalog import LEVELS, ROWS, record_game
+from puzzlebench.results.load import load_rows
+from puzzlebench.results.records import Row
+from puzzlebench.store.catalog import record_game
 from puzzlebench.store.database import Database
-from puzzlebench.store.journal import CALLS, EPISODES, as_call
-from puzzlebench.store.schema import LevelRecord, RowRecord
+from puzzlebench.store.journal import EPISODES
 from puzzlebench.study.identity import message_data
 from puzzlebench.study.prompts import stored_prompt
-from puzzlebench.study.registry import ANCHOR, Registry
+from puzzlebench.study.registry import Registry
 from puzzlebench.study.text import counted
 
 
@@ -31,6 +35,7 @@ class Tally:
     changed: int = 0
     changes: Counter[str] = field(default_factory=Counter)
     passed_over: Counter[str] = field(default_factory=Counter)
+    misread: Counter[Row] = field(default_factory=Counter)  # replies
     failures: list[str] = field(default_factory=list)
 
     def lines(self) -> Iterator[str]:
@@ -39,8 +44,20 @@ class Tally:
             yield f"  {change} in {counted(count, 'episode')}"
         for why, count in self.passed_over.items():
             yield f"{counted(count, 'episode')} left as stored: {why}"
+        yield from self._reading_lines()
         for failure in self.failures:
             yield f"FAILED {failure}"
+
+    def _reading_lines(self) -> Iterator[str]:
+        total = self.misread.total()
+        replies = "1 stored reply" if total == 1 else f"{total} stored replies"
+        yield f"today's reader would read {replies} differently"
+        rows = sorted(self.misread, key=lambda row: (row.game, row.label))
+        for row in rows:
+            yield f"  {self.misread[row]} in {row.game} {row.label}, row {row.short_key}"
+        if rows:
+            command = shlex.join(["puzzlebench", "reopen", *(row.short_key for row in rows)])
+            yield f"Their stored answers stand. To play on from those replies: {command}"
 
 
 @dataclass(frozen=True)
@@ -52,7 +69,7 @@ class _Update:
 
 def rescore(database: Database, registry: Registry) -> Tally:
     with database.read() as connection:
-        rows = {row.key: RowRecord(**row._asdict()) for row in connection.execute(sa.select(ROWS))}
+        rows = load_rows(connection)
         # By level, so that a game can reuse what it worked out about one.
         finished = connection.execute(
             sa.select(EPISODES.c.key, EPISODES.c.row_key)
@@ -60,19 +77,16 @@ def rescore(database: Database, registry: Registry) -> Tally:
             .order_by(EPISODES.c.level_key)
         ).all()
     tally = Tally()
-    by_game: dict[str, dict[str, RowRecord]] = {}
+    by_game: dict[str, dict[str, Row]] = {}
     for key, row_key in finished:
         row = rows[row_key]
-        if row.game not in registry.games:
-            tally.passed_over[f"{row.game} is not installed"] += 1
-        elif row.game_version != registry.games[row.game].version:
-            tally.passed_over[f"played under version {row.game_version} of {row.game}"] += 1
+        if why := why_not_replayable(row, registry):
+            tally.passed_over[why] += 1
         else:
             by_game.setdefault(row.game, {})[key] = row
     for name, episodes in by_game.items():
-        scoring = Scoring(registry.games[name], registry.scorers_for(name))
         try:
-            _rescore_game(database, registry, scoring, episodes, tally)
+            _GameRescorer(database, registry, name, tally).rescore(episodes)
         except RulesChanged as level:
             tally.failures.append(
                 f"{name}: its rules or view have changed since {level} was played, so none of its "
@@ -81,77 +95,71 @@ def rescore(database: Database, registry: Registry) -> Tally:
     return tally
 
 
-def _rescore_game(
-    database: Database,
-    registry: Registry,
-    scoring: Scoring,
-    episodes: Mapping[str, RowRecord],
-    tally: Tally,
-) -> None:
-    # Nothing is written until every episode is known to have been played under these rules.
-    found = (
-        _rescored(database, registry, key, row, scoring, tally) for key, row in episodes.items()
-    )
-    updates = [update for update in found if update and update.changes]
-    record_game(database, scoring.description())
-    for update in updates:
-        with database.write(durable=False) as connection:
-            this = sa.update(EPISODES).where(EPISODES.c.key == update.key)
-            connection.execute(this.values(updated=time.time(), **update.values))
-        tally.changes.update(f"{scoring.game.name}: {change}" for change in update.changes)
-    tally.replayed += len(episodes)
-    tally.changed += len(updates)
+class _GameRescorer:
+    def __init__(self, database: Database, registry: Registry, game: str, tally: Tally) -> None:
+        self._database, self._registry, self._tally = database, registry, tally
+        self._game = registry.games[game]
+        self._scoring = Scoring(self._game, registry.scorers_for(game))
+        self._prompts: dict[Row, Prompt] = {}
+        self._misread: Counter[Row] = Counter()
+
+    def rescore(self, episodes: Mapping[str, Row]) -> None:
+        # Nothing is written until every episode is known to have been played under these rules.
+        found = (self._update(key, row) for key, row in episodes.items())
+        updates = [update for update in found if update and update.changes]
+        record_game(self._database, self._scoring.description())
+        for update in updates:
+            with self._database.write(durable=False) as connection:
+                this = (EPISODES.c.key == update.key) & (EPISODES.c.status == "done")
+                values = {"updated": time.time(), **update.values}
+                connection.execute(sa.update(EPISODES).where(this).values(values))
+            self._tally.changes.update(f"{self._game.name}: {change}" for change in update.changes)
+        self._tally.replayed += len(episodes)
+        self._tally.changed += len(updates)
+        self._tally.misread += self._misread
+
+    def _update(self, key: str, row: Row) -> _Update | None:
+        with self._database.read() as connection:
+            recorded = Recorded.read(connection, key)
+        stored = recorded.episode
+        try:
+            episode = recorded.replayed(self._game)
+            if recorded.answered and not self._asks_the_same(episode, recorded, row):
+                raise RulesChanged(recorded.level.name)
+            if episode.outcome == UNFINISHED:
+                raise ValueError(
+                    f"stored as {stored.outcome}, but its answers no longer end the level"
+                )
+            self._misread[row] += sum(1 for _ in misread(self._game, episode, row))
+            cost = stored.metrics.get("cost")  # which only repricing changes
+            metrics = self._scoring.metrics(episode, cost=cost, anchor=row.is_anchor)
+            return _difference(stored, episode.outcome, metrics, self._scoring.turns(episode.turns))
+        except RulesChanged:
+            raise
+        except Exception as problem:
+            self._tally.failures.append(f"{recorded.name}: {problem}")
+            return None
+
+    def _asks_the_same(self, episode: Episode[Any], recorded: Recorded, row: Row) -> bool:
+        """Whether each replayed turn still begins with the messages that the model answered."""
+        if row not in self._prompts:
+            self._prompts[row] = stored_prompt(row.prompt, self._registry)
+        shown = {call.turn: call.messages for call in recorded.answered if call.attempt == 1}
+        for turn in episode.turns:
+            messages = self._prompts[row].messages(self._game.view(turn.before))
+            asked = [message_data(message) for message in messages]
+            if asked != shown.get(turn.number, asked):
+                return False
+        return True
 
 
-def _rescored(
-    database: Database, registry: Registry, key: str, row: RowRecord, scoring: Scoring, tally: Tally
-) -> _Update | None:
-    with database.read() as connection:
-        stored = connection.execute(sa.select(EPISODES).where(EPISODES.c.key == key)).one()
-        level = connection.execute(sa.select(LEVELS).where(LEVELS.c.key == stored.level_key)).one()
-        answered = sa.select(CALLS).where(CALLS.c.episode_key == key, CALLS.c.failure.is_(None))
-        records = connection.execute(answered.order_by(CALLS.c.turn, CALLS.c.attempt)).all()
-    calls: dict[int, list[Call]] = {}
-    for record in records:
-        calls.setdefault(record.turn, []).append(as_call(record._asdict()))
-    try:
-        episode = replay(scoring.game, LevelRecord(**level._asdict()), row, stored.turns, calls)
-        if records and not _shows_the_same(
-            scoring, episode, stored_prompt(row.prompt, registry), records
-        ):
-            raise RulesChanged(level.name)
-        if episode.outcome == UNFINISHED:
-            raise ValueError(f"stored as {stored.outcome}, but its answers no longer end the level")
-        cost = stored.metrics.get("cost")  # at the prices of its day
-        metrics = scoring.metrics(episode, cost=cost, anchor=row.kind == ANCHOR)
-        return _update(stored, episode.outcome, metrics, scoring.turns(episode.turns))
-    except RulesChanged:
-        raise
-    except Exception as problem:
-        tally.failures.append(f"{level.name}[{row.model}/{row.condition}]: {problem}")
-        return None
-
-
-def _shows_the_same(
-    scoring: Scoring, episode: Episode[Any], prompt: Prompt, calls: Sequence[Any]
-) -> bool:
-    """Whether each replayed state still gives the prompt that the model answered."""
-    shown = {call.turn: call.messages for call in calls if call.attempt == 1}
-    return all(
-        shown[turn.number]
-        == [message_data(one) for one in prompt.messages(scoring.game.view(turn.before))]
-        for turn in episode.turns
-        if turn.number in shown
-    )
-
-
-def _update(
+def _difference(
     stored: Any, outcome: str, metrics: dict[str, Any], turns: Sequence[dict[str, Any]]
 ) -> _Update:
-    """What a scorer that is no longer installed once gave is kept."""
-    changes = _differences("metric", stored.metrics, metrics)
+    """Describes what changed. Metrics of a scorer that is no longer installed are kept."""
+    changes = _changed_metrics("metric", stored.metrics, metrics)
     for turn, old in zip(turns, stored.turns, strict=False):
-        changes |= _differences("turn metric", old["metrics"], turn["metrics"])
+        changes |= _changed_metrics("turn metric", old["metrics"], turn["metrics"])
         turn["metrics"] = old["metrics"] | turn["metrics"]
     if outcome != stored.outcome:
         changes.add(f"outcome {stored.outcome} became {outcome}")
@@ -159,7 +167,7 @@ def _update(
     return _Update(stored.key, changes, values)
 
 
-def _differences(kind: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> set[str]:
+def _changed_metrics(kind: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> set[str]:
     return {
         f"{kind} {name} {'changed' if name in old else 'added'}"
         for name, value in new.items()

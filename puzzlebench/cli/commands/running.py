@@ -1,11 +1,15 @@
 """Commands that start a run and watch it."""
 
-from puzzlebench.cli.commands.options import Db, open_database
+from typing import Annotated
+
+import typer
+
+from puzzlebench.cli.commands.options import ConfigPath, Db, open_database, read_config
 from puzzlebench.cli.output import say
 
 
 def run() -> None:
-    """Play every installed suite. Takes any pytest argument, such as -k "micro and mock" -n 2."""
+    """Play the benchmark, or resume it."""
     raise AssertionError("`main` passes this command straight to pytest")
 
 
@@ -15,3 +19,20 @@ def status(db: Db = None) -> None:
 
     for line in progress_lines(open_database(db)) or ["No run is in progress."]:
         say(line)
+
+
+def show(
+    case: Annotated[
+        str, typer.Argument(help="LEVEL[MODEL/CONDITION], LEVEL[CONDITION], or an episode's key.")
+    ],
+    prompt: Annotated[
+        bool, typer.Option("--prompt", help="Print the first messages, even of a recorded case.")
+    ] = False,
+    config: ConfigPath = None,
+    db: Db = None,
+) -> None:
+    """Print a case's messages with no call, or its recorded transcript."""
+    from puzzlebench.cli.showing import show_case
+
+    for line in show_case(case, read_config(config), db, prompt_only=prompt):
+        print(line)

@@ -80,7 +80,8 @@ def _narrowed(
         entries += [e for e in table.anchors if entries or (e.row.key, table.name) in selected]
         episodes = [episode for entry in entries for episode in entry.episodes]
         episodes += [e for e in unfinished if (e.row.game, e.level.tier) == (game.name, table.name)]
-        tables.append(tier_table(table.name, game.columns, episodes))
+        not_begun = {(b.row, b.tier): b.not_begun for b in game.backlog}
+        tables.append(tier_table(table.name, game.columns, episodes, game.rank_mocks, not_begun))
     return replace(game, tiers=[table for table in tables if table])
 
 

@@ -41,7 +41,7 @@ def test_each_example_gives_the_output_shown(bench, monkeypatch, capsys):
         exec(program, {})
     assert "all these tiers" in capsys.readouterr().out
 
-    pages = ("export.md", "publishing.md", "curating.md")
+    pages = ("export.md", "curating.md", "publishing.md")
     examples = [example for page in pages for example in blocks(page, "console")]
     assert len(examples) > len(pages)
     for example in examples:

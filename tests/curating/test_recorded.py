@@ -18,7 +18,10 @@ from tests.support.bench import Bench
 CONFIG = r"""
 [models."org/fake"]
 provider = "mock"
-replies = ['{"step": 1}', '{"step": "2"}', "\u001b[2J {\"step\": 1}"]
+replies = [
+    '{"step": 1}', '{"step": "2"}', "\u001b[2J {\"step\": 1}",
+    '{"step": 1}', '{"step": "2"}', '{"step": 1}',
+]
 price = { input = 1, output = 5 }
 conditions = ["standard", "terse"]
 

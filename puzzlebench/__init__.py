@@ -1,6 +1,7 @@
 """Measure whether language models can plan.
 
-Scripts and notebooks use `puzzlebench.load`. Plugins import `puzzlebench.api`.
+Scripts and notebooks use `puzzlebench.run` and `puzzlebench.load`.
+Plugins import `puzzlebench.api`.
 
 PYTEST_DONT_REWRITE: `puzzlebench run` imports this before pytest, which would warn of it.
 """
@@ -9,10 +10,15 @@ PYTEST_DONT_REWRITE: `puzzlebench run` imports this before pytest, which would w
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from puzzlebench.library.results import Results, load
+    from puzzlebench.library.running import run
 
-__all__ = ["Results", "load"]
+__all__ = ["Results", "load", "run"]
 
-_MODULES = {"Results": "puzzlebench.library.results", "load": "puzzlebench.library.results"}
+_MODULES = {
+    "Results": "puzzlebench.library.results",
+    "load": "puzzlebench.library.results",
+    "run": "puzzlebench.library.running",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -63,7 +63,7 @@ def _servers_fault(request: Request, reply: Reply) -> CallFailed | None:
     is_blank = not (has_text or has_thinking or usage.output_tokens)
     if reply.stop_reason == "done":
         is_scripted = request.oracle is not None and usage.input_tokens is not None
-        if is_blank and not is_scripted:
+        if is_blank and not (is_scripted or request.facts.details.get("in_process")):
             return Outage("the server sent an empty reply and counted no tokens", usage=usage)
         if has_thinking and not has_text and request.settings.thinking is False:
             return Rejected(

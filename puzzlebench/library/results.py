@@ -95,17 +95,17 @@ class Results:
         if unknown := [name for name in arguments if name not in known]:
             raise TypeError(f"no filter is named {unknown[0]!r}; choose from: {', '.join(known)}")
         return Filters(
-            models=_names(arguments.get("model")),
-            conditions=_names(arguments.get("condition")),
-            games=_names(arguments.get("game")),
-            tiers=_names(arguments.get("tier")),
-            runs=_names(arguments.get("run")),
+            models=as_names(arguments.get("model")),
+            conditions=as_names(arguments.get("condition")),
+            games=as_names(arguments.get("game")),
+            tiers=as_names(arguments.get("tier")),
+            runs=as_names(arguments.get("run")),
             selection=self._selection,
             hidden=arguments.get("hidden", self._selection is not None),
         )
 
 
-def _names(given: Names) -> list[str]:
+def as_names(given: Names) -> list[str]:
     if given is None:
         return []
     names = [given] if isinstance(given, str) else list(given)

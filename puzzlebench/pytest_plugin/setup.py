@@ -12,15 +12,13 @@ import pytest
 
 from puzzlebench.api import UserError
 from puzzlebench.pytest_plugin.arguments import named_suites
-from puzzlebench.study.cases import Breadth, Case, Contestant, suite_cases
+from puzzlebench.study.cases import MAX_CASES, Breadth, Case, Contestant, suite_cases
 from puzzlebench.study.config import Config, ConfigFile, load_config
 from puzzlebench.study.redaction import without_password
 from puzzlebench.study.registry import Registry, load_registry
 from puzzlebench.study.suites import load_suite
 from puzzlebench.study.text import plain
 from puzzlebench.study.validation import Place
-
-MAX_CASES = 500_000
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from puzzlebench.study.config import Config, ModelConfig
 from puzzlebench.study.registry import ANCHOR
 from puzzlebench.study.suites import Tier
 
+MAX_CASES = 500_000  # in one run
+
 
 @dataclass(frozen=True, eq=False)
 class Contestant:

@@ -1,0 +1,134 @@
+"""`puzzlebench.run`: plays a selection of cases from a script or a notebook, with no pytest."""
+
+import math
+import os
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from contextlib import closing, suppress
+
+from puzzlebench.api import UserError
+from puzzlebench.engine.assignment import Result
+from puzzlebench.engine.engine import Engine
+from puzzlebench.engine.interrupts import Interrupts
+from puzzlebench.engine.lanes import Job
+from puzzlebench.engine.progress import progress_lines
+from puzzlebench.engine.run import Run
+from puzzlebench.engine.stopping import ending_signals
+from puzzlebench.library.results import Names, Results, as_names
+from puzzlebench.library.selection import Models, Source, chosen_cases, chosen_config
+from puzzlebench.store.database import StoreFailed
+from puzzlebench.study.cases import Breadth, Case
+from puzzlebench.study.plugins import contribution_of
+from puzzlebench.study.registry import load_registry
+from puzzlebench.study.suites import MAX_LEVELS
+from puzzlebench.study.text import counted, plain
+
+_PROGRESS_SECONDS = 30
+_MOST_REASONS = 5
+
+
+def run(
+    models: Models | None = None,
+    *,
+    game: Names = None,
+    tier: Names = None,
+    condition: Names = None,
+    levels: int | None = None,
+    repeats: int = 1,
+    max_cost: float | None = None,
+    config: Source | None = None,
+    suite: Source | None = None,
+    db: str | os.PathLike[str] | None = None,
+    plugins: Iterable[object] = (),
+    progress: bool = True,
+) -> Results:
+    """Plays the selected cases, and returns their results.
+
+    It uses the same rows, resume and spending cap as the command, so a recorded case makes no call.
+    A model is a name in the config, a "PROVIDER/ID", a function from chat messages to text, or a
+    dict from names to functions or to tables like `[models.NAME]`. `config` and `suite` are files,
+    or their tables as dicts. `plugins` are modules or objects with puzzlebench's hooks.
+
+    Raises `puzzlebench.api.UserError` for a mistake in the arguments, or if no case could be
+    played. Other cases that could not be measured are listed on standard error. On Ctrl-C it waits
+    for the calls in flight, and then raises KeyboardInterrupt.
+    """
+    for name, count in (("levels", 1 if levels is None else levels), ("repeats", repeats)):
+        if not isinstance(count, int) or not 1 <= count <= MAX_LEVELS:
+            raise UserError(f"{name}: {count!r} is not a whole number from 1 to {MAX_LEVELS}")
+    if max_cost is not None and not 0 <= max_cost < math.inf:
+        raise UserError(f"max_cost: {max_cost!r} is not an amount such as 2.50")
+    registry = load_registry()
+    for plugin in plugins:
+        registry.add(contribution_of(plugin))
+    chosen = chosen_config(config, models, registry)
+    breadth = Breadth(as_names(condition), levels, repeats)
+    cases = chosen_cases(chosen, suite, as_names(game), as_names(tier), breadth)
+
+    def say(line: str) -> None:
+        line = current.redactor.message(line).replace("--bench-max-cost", "max_cost")
+        print("puzzlebench:", "\n".join(map(plain, line.splitlines())), file=sys.stderr)
+
+    tell = say if progress else lambda line: None
+    current = Run(chosen, None if db is None else os.fspath(db), max_cost=max_cost, say=tell)
+    worker = _Worker(current, cases, tell)
+    interrupts = Interrupts(current, tell, worker.engine.stop.abandon)
+    with current.resources, ending_signals(interrupts), closing(worker.engine):
+        current.begin(cases)
+        current.play_here(worker)
+
+    problems = [*chosen.registry.problems, *worker.problems()]
+    if worker.ended and all(status in ("skipped", "failed") for status, _ in worker.ended):
+        raise UserError("\n".join(problems).replace("--bench-max-cost", "max_cost"))
+    for problem in problems:
+        say(problem)
+    if interrupts.times:
+        raise KeyboardInterrupt
+    return Results(current.location, current.plan.selection)
+
+
+class _Worker:
+    """An engine.run.LocalWorker that counts how the cases end."""
+
+    def __init__(self, run: Run, cases: Sequence[Case], say: Callable[[str], None]) -> None:
+        self.engine: Engine = run.engine()
+        self.ended: Counter[tuple[str, str]] = Counter()  # by status and message
+        self._run, self._cases, self._say = run, cases, say
+        self._done: list[tuple[Job, Result]] = []
+        self._progress_due = time.monotonic() + _PROGRESS_SECONDS
+
+    def start(self, job: Job) -> None:
+        def note(future: Future[Result]) -> None:
+            self._done.append((job, future.result()))
+
+        if job.assignment.verdict:
+            self._done.append((job, job.assignment.verdict))
+        else:
+            self.engine.start(self._cases[job.index], job.assignment).add_done_callback(note)
+
+    def step(self) -> list[tuple[Job, Result]]:
+        if not self._done:
+            self.engine.step()
+        if time.monotonic() > self._progress_due and self._run.database:
+            self._progress_due = time.monotonic() + _PROGRESS_SECONDS
+            with suppress(StoreFailed):
+                self._say("\n".join(progress_lines(self._run.database, self._run.key, room=5)))
+        done, self._done = self._done, []
+        self.ended.update((result.status, result.message) for _, result in done)
+        return done
+
+    def problems(self) -> list[str]:
+        reasons = [
+            f"{counted(count, 'case')} {status}: {message}"
+            for (status, message), count in self.ended.most_common()
+            if status in ("skipped", "aborted", "failed")
+        ]
+        unbegun = self._run.not_begun().items()
+        return [
+            *reasons[:_MOST_REASONS],
+            *[f"and {len(reasons) - _MOST_REASONS} more reasons"] * (len(reasons) > _MOST_REASONS),
+            *(f"{counted(count, 'case')} not begun: {reason}" for reason, count in unbegun),
+        ]

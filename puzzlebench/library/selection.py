@@ -1,0 +1,119 @@
+"""Turns the arguments of `puzzlebench.run` into a config and its cases."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from puzzlebench.api import UserError
+from puzzlebench.library.functions import FunctionProvider, ModelFunction
+from puzzlebench.study.cases import MAX_CASES, Breadth, Case, Contestant, suite_cases
+from puzzlebench.study.config import Config, ConfigFile, make_config
+from puzzlebench.study.registry import Registry
+from puzzlebench.study.suites import Tier, load_suite, make_suite, make_tier
+from puzzlebench.study.validation import Place, parse_toml
+
+# A file, or the same tables as Python values.
+Source = str | os.PathLike[str] | Mapping[str, Any]
+NamedModels = Mapping[str, ModelFunction | Mapping[str, Any]]
+Models = str | ModelFunction | NamedModels | Iterable[str | ModelFunction | NamedModels]
+
+
+def chosen_config(source: Source | None, models: Models | None, registry: Registry) -> Config:
+    """The config, with `models` in place of its own if they are given."""
+    file = ConfigFile("config")
+    if not isinstance(source, Mapping):
+        file = ConfigFile.read(None if source is None else Path(source))
+        source = parse_toml(file.text, Place(file.name))
+    names, defined = _names_and_tables(models)
+    functions = {
+        name: table.pop("function") for name, table in defined.items() if "function" in table
+    }
+    for name, function in functions.items():
+        if not callable(function):
+            raise UserError(f"model {name!r}: its function is {function!r}, which cannot be called")
+        # A provider for each function, under a name that no plugin's can have.
+        key = f"{FunctionProvider.name} {name}"
+        thread_safe = defined[name].get("concurrency", 1) != 1
+        registry.providers[key] = FunctionProvider(function, thread_safe=thread_safe)
+        defined[name]["provider"] = key
+    tables = {**source, "models": {**source.get("models", {}), **defined}}
+    config = make_config(tables, registry, names, source=file.name, templates=file.templates)
+    if not config.models:
+        raise UserError('no model is given: pass a function, a "PROVIDER/ID", or a config with one')
+    return config
+
+
+def _names_and_tables(models: Models | None) -> tuple[list[str], dict[str, dict[str, Any]]]:
+    names: list[str] = []
+    tables: dict[str, dict[str, Any]] = {}
+    is_one = isinstance(models, str | Mapping) or callable(models)
+    given: Any = [models] if is_one else models or ()
+    for model in given:
+        if isinstance(model, str):
+            names.append(model)
+            continue
+        for name, value in (model if isinstance(model, Mapping) else _named(model)).items():
+            if name in tables:
+                raise UserError(f"two models are named {name!r}; give them as {{name: function}}")
+            tables[name] = dict(value) if isinstance(value, Mapping) else {"function": value}
+            names.append(name)
+    return names, tables
+
+
+def _named(function: ModelFunction) -> NamedModels:
+    name = getattr(function, "__name__", "")
+    if not name.isidentifier():
+        raise UserError('results are kept by the model\'s name, so give it as {"NAME": function}')
+    return {name: function}
+
+
+def chosen_cases(
+    config: Config,
+    suite: Source | None,
+    games: Sequence[str],
+    tiers: Sequence[str],
+    breadth: Breadth,
+) -> list[Case]:
+    """The models' cases. Anchors need none of their own, as they play each level with a model."""
+    for kind, names, known in (
+        ("game", games, config.registry.games),
+        ("condition", breadth.conditions, config.condition_names()),
+    ):
+        for name in (name for name in names if name not in known):
+            raise Place(kind).unknown(kind, name, known)
+    suites = [
+        [one for one in found if not games or one.game.name in games]
+        for found in _suites(config.registry, suite, tiers)
+    ]
+    offered = [one.name for found in suites for one in found]
+    for name in (name for name in tiers if name not in offered):
+        raise Place("tier").unknown("tier", name, dict.fromkeys(offered))
+    every = (
+        case
+        for found in suites
+        for case in suite_cases([x for x in found if not tiers or x.name in tiers], config, breadth)
+        if isinstance(case.player, Contestant)
+    )
+    cases = list(islice(every, MAX_CASES + 1))
+    if len(cases) > MAX_CASES:
+        raise UserError(f"more than {MAX_CASES:,} cases; ask for fewer levels or repeats")
+    if not cases:
+        raise UserError("there is no case to play: these games have none of the models' conditions")
+    return cases
+
+
+def _suites(registry: Registry, suite: Source | None, wanted: Sequence[str]) -> list[list[Tier]]:
+    if isinstance(suite, Mapping):
+        return [make_suite(suite, registry, Place("suite"))]
+    if suite is not None:
+        return [load_suite(Path(suite), registry)]
+    suites = []
+    for game in registry.games.values():
+        listed = load_suite(game.suite, registry) if game.suite else []
+        # A game's suite may leave out a tier that can still be asked for by name.
+        others = [name for name in game.tiers if name in wanted or not game.suite]
+        others = [name for name in others if all(name != tier.name for tier in listed)]
+        suites.append(listed + [make_tier(game, name, {}, Place("tier")) for name in others])
+    return suites

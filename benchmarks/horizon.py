@@ -61,13 +61,13 @@ def main() -> None:
     parser.add_argument("--levels", type=int, nargs="+", default=[30, 60, 120, 240])
     parser.add_argument("--plain", action="store_true", help="fit a curve with no lapse rate")
     arguments = parser.parse_args()
-    print(f"levels  lapse  coverage  worst player  factor at horizon 23, steepness {STEEPNESS}")
+    print(f"levels  lapse  coverage  factor at horizon 23, steepness {STEEPNESS}")
     for levels in arguments.levels:
         for lapse in LAPSES:
             fits = simulate(levels, lapse, arguments.trials, plain=arguments.plain)
             held = coverage(fits)
             factors = "  ".join(f"{median(map(factor, fits[23, s])):.2f}" for s in STEEPNESS)
-            figures = f"{lapse:5.0%}  {fmean(held):8.1%}  {min(held):12.1%}  {factors}"
+            figures = f"{lapse:5.0%}  {fmean(held):8.1%}  {factors}"
             print(f"{levels:6}  {figures}", flush=True)
 
 

@@ -13,6 +13,8 @@ from puzzlebench.stats.intervals import Interval, Z
 Floats = NDArray[np.float64]
 
 MAX_LAPSE = 0.3
+# A lapse is hard to tell from a gentle slope, and the usual 1.96 then gives a little under 95%.
+_Z_WITH_LAPSES = 2.05
 
 # The likelihood can have several peaks, so falling curves are searched on a grid. Crossings and
 # steepness are for x scaled to run from -1 to 1.
@@ -39,6 +41,7 @@ class FirthFit:
         self._wins = np.bincount(group, weights=y)
         log_odds, rest = _grid_terms(tuple(self._x), tuple(self._levels))
         self._grid = (log_odds @ self._wins + rest)[max_lapse >= _LAPSES]
+        self._z = _Z_WITH_LAPSES if max_lapse else Z
         self._height, self._slope, self.lapse = self._peak()
         self.slope = self._slope / self._radius
         self.intercept = self._height - self.slope * self._middle
@@ -61,9 +64,9 @@ class FirthFit:
         errors = np.sqrt(2 * (best - profile))
 
         def end(inner: int, outer: int) -> float:
-            return float(np.interp(Z, errors[[inner, outer]], crossings[[inner, outer]]))
+            return float(np.interp(self._z, errors[[inner, outer]], crossings[[inner, outer]]))
 
-        inside = np.flatnonzero(errors <= Z)
+        inside = np.flatnonzero(errors <= self._z)
         if inside.size:
             first, last = inside[0], inside[-1]
             low = -inf if first == 0 else end(first, first - 1)
@@ -102,10 +105,14 @@ def logit_at_half(lapse: float) -> float:
 
 def _terms(logit: Floats, lapse: float, x: Floats, levels: Floats) -> tuple[Floats, Floats]:
     """Two arrays for curves given by their logits at x: the penalised log likelihood of each is
-    `first @ wins + second`. The penalty is half the log determinant of the information."""
+    `first @ wins + second`.
+
+    The penalty is half the log determinant of the information in the curve without its lapse. With
+    the lapse in it, the penalty would count against lapses, and intervals would miss more often.
+    """
     odds = np.exp(np.clip(logit, -100, 100))
     win, loss = (1 - lapse) * odds / (1 + odds), (1 + lapse * odds) / (1 + odds)
-    weights = levels * win / (loss * (1 + odds) ** 2)
+    weights = levels * odds / (1 + odds) ** 2
     total = weights.sum(-1)
     centred = x - (weights @ x / total)[..., None]
     determinant = total * (weights * centred**2).sum(-1) + 1e-300

@@ -29,6 +29,7 @@ _FEWEST_WITH_ILLEGAL = 4  # among fewer moves, it could be guessed
 _PUSH_WEIGHT = 3
 _TOP_DIFFICULTY = 0.5  # following moves is easier than finding as many
 _BACK = dict(zip("UDLR", "DURL", strict=True))
+_KEY = re.compile(r"(illegal_move|boxes)\W{0,3}:")
 _MOVE_NUMBER = re.compile(r"(?:move\s*+)?#?([1-9]\d{0,3})\.?")
 _ALL_LEGAL = ("none", "null", "false", "0", "", "n/a")
 
@@ -71,8 +72,7 @@ class Simulate(Question):
 
     def read(self, reply: str) -> Fields | None:
         # A reply may leave out the field that does not apply, so the last one named is the key.
-        lowered = reply.lower()
-        key = max(("illegal_move", "boxes"), key=lambda name: lowered.rfind(f'{name}"'))
+        key = ["illegal_move", *_KEY.findall(reply.lower())][-1]
         return last_answer(with_json_pairs(reply), key, _answer_in)
 
     def guess(self, rng: Random) -> Fields:

@@ -9,7 +9,7 @@ Square = list[int]
 
 _IN_PARENTHESES = re.compile(r"\(\s*+(\d{1,3}+)\s*+,\s*+(\d{1,3}+)\s*+\)")
 _PAIR = re.compile(r"(\d{1,3}+)\s*+,\s*+(\d{1,3}+)(?!\d)")
-_PAIRS = re.compile(rf"(?:{_PAIR.pattern}|[][(),;\s]|and)++")
+_SEPARATORS = re.compile(r"[][(),;\s]|and")
 
 
 def square_of(board: Board, cell: int) -> Square:
@@ -31,15 +31,22 @@ def with_json_pairs(reply: str) -> str:
 
 def read_squares(value: object) -> list[Square] | None:
     """The squares in a JSON value, sorted. None if it holds anything else, or none."""
-    if isinstance(value, str):
-        pairs = _PAIR.findall(value) if _PAIRS.fullmatch(value) else []
-        return sorted([int(row), int(column)] for row, column in pairs) or None
-    if isinstance(value, dict):
-        named = {name.lower(): number for name, number in value.items()}
-        return read_squares(f"{named.get('row')},{named.get('column', named.get('col'))}")
-    if not isinstance(value, list):
+    items = value if isinstance(value, list) and not _is_pair(value) else [value]
+    texts = [_as_text(item) for item in items]
+    if not all(texts) or any(_SEPARATORS.sub("", _PAIR.sub("", text)) for text in texts):
         return None
-    if len(value) == 2 and all(str(number).isdecimal() for number in value):
-        return read_squares(f"{value[0]},{value[1]}")
-    parts = [read_squares(item) or [] for item in value]
-    return sorted(square for part in parts for square in part) if parts and all(parts) else None
+    pairs = [pair for text in texts for pair in _PAIR.findall(text)]
+    return sorted([int(row), int(column)] for row, column in pairs) or None
+
+
+def _is_pair(items: list[object]) -> bool:
+    return len(items) == 2 and all(isinstance(n, int | str) and str(n).isdecimal() for n in items)
+
+
+def _as_text(item: object) -> str:
+    if isinstance(item, dict):
+        named = {name.lower(): number for name, number in item.items()}
+        item = [named.get("row"), named.get("column", named.get("col"))]
+    if isinstance(item, list) and _is_pair(item):
+        return f"{item[0]},{item[1]}"
+    return item if isinstance(item, str) else ""

@@ -1,0 +1,155 @@
+"""The diagnosis of made-up results, in games that the core has never heard of."""
+
+import shlex
+from types import SimpleNamespace
+
+import pytest
+
+from puzzlebench.api import Diagnosis, Skill
+from puzzlebench.results.diagnosis import commands, diagnoses, diagnosis_tables, verdict
+from puzzlebench.store.database import Database
+from tests.results.store import COLUMNS, HORIZON, Store, column
+
+SEE = Skill(tier="see", ability="see", defect="is blind", chance=0, levels=20)
+WALK = Skill(tier="walk", ability="walk", defect="stumbles", chance=0, levels=20)
+PICK = Skill(tier="pick", ability="pick", defect="picks badly", chance=0.5, levels=40)
+DECLARED = Diagnosis(
+    skills=[SEE, WALK, PICK],
+    planning_game="maze",
+    planning_tier="ladder",
+    planning_levels=20,
+    cause_of_loss=lambda outcome, metrics: metrics["why"],
+)
+GAMES = {
+    "quiz": SimpleNamespace(diagnosis=DECLARED, suite=SimpleNamespace(name="quiz.suite.toml")),
+    "maze": SimpleNamespace(diagnosis="a plugin's own", suite=SimpleNamespace(name="m.suite.toml")),
+}
+LENGTHS = [round(2 * 1.25**k) for k in range(20)]
+NO_ANSWER = {"solved": False, "unreadable_calls": 1}
+
+
+def right(count, out_of):
+    return [1] * count + [0] * (out_of - count)
+
+
+def up_to(longest):
+    return [{"solved": n <= longest, "optimal": n, "why": "a trap"} for n in LENGTHS]
+
+
+SOUND = {"see": right(20, 20), "walk": up_to(999), "pick": right(40, 40)}
+
+
+@pytest.fixture
+def store(tmp_path):
+    database = Database(tmp_path / "made-up.db", create=True)
+    made = Store(database)
+    made.game([*COLUMNS, HORIZON])
+    reach = column("reach", kind="horizon", metric="solved", per="optimal", tiers=["walk"])
+    made.game([*COLUMNS, reach], name="quiz", tiers=["see", "walk", "pick"])
+    yield made
+    database.close()
+
+
+def answer(store, results, model="m", **fields):
+    row = store.row(model, game="quiz", **fields)
+    for tier, own in results.items():
+        store.play(row, tier, own, game="quiz")
+
+
+def diagnose(store, **options):
+    (found,) = diagnoses(store.load().games, GAMES, **options)
+    return found
+
+
+def table(diagnosis, title):
+    return next(t.lines for t in diagnosis_tables(diagnosis) if t.title.startswith(title))
+
+
+@pytest.mark.parametrize(
+    ("results", "ladder", "said"),
+    [
+        (
+            {**SOUND, "pick": right(21, 40)},
+            None,
+            "It can see and walk, but it picks badly (52% right).",
+        ),
+        (
+            {**SOUND, "see": right(8, 20), "pick": right(21, 40)},
+            None,
+            "It is blind (40% right). It also fails to pick, which may follow from that.",
+        ),
+        (
+            {"walk": up_to(999), "pick": right(21, 40)},
+            None,
+            "It can walk, but it picks badly (52% right). "
+            "There is not enough data to say that it can see, which that rests on.",
+        ),
+        ({**SOUND, "walk": up_to(40)}, up_to(3), "shorter still, so that is not the whole cause."),
+        (
+            {"see": right(0, 20), "pick": right(22, 40)},
+            None,
+            "It is near chance on every skill that it played, so no one cause stands out.",
+        ),
+        (
+            {"see": right(0, 3), "pick": right(2, 3)},
+            None,
+            "There is not enough data to name a cause. "
+            "So far, none of its scores can be told from chance.",
+        ),
+        (
+            {**SOUND, "see": right(0, 7)},
+            None,
+            "not enough data to name a cause. It can walk and pick.",
+        ),
+        (
+            {**SOUND, "see": [1] * 4 + [NO_ANSWER] * 16},
+            None,
+            "on see, too many of its replies were cut off or unreadable. "
+            "Try a condition with a larger token cap.",
+        ),
+        (SOUND, None, "It can see, walk and pick. There is not enough data on its planning."),
+        (SOUND, up_to(999), "It solves 100% of the planning levels, and no defect shows."),
+        (SOUND, up_to(10), 'what most often ended its lost levels was "a trap" (12 of 12).'),
+    ],
+)
+def test_the_verdict_says_only_what_the_data_support(store, results, ladder, said):
+    answer(store, results)
+    if ladder:
+        store.play(store.row("m"), "ladder", ladder)
+    assert verdict(diagnose(store)).endswith(said)
+
+
+def test_planning_is_of_the_same_weights_and_condition_and_has_the_anchors_floor(store):
+    answer(store, {"see": [1]}, weights="new")
+    store.play(store.row("m", weights="old"), "ladder", up_to(999))
+    store.play(store.row("m", "other", weights="new"), "ladder", up_to(999)[:12])
+    store.play(store.row("m", weights="new"), "ladder", up_to(3)[:10])
+    store.play(store.anchor("solver"), "ladder", [1] * 20)
+    store.play(store.anchor("random"), "ladder", right(1, 20))
+    diagnosis = diagnose(store)
+    assert table(diagnosis, "Skills")[-1][:5] == ("planning", "10", "30%", "10% to 61%", "10%")
+    assert table(diagnosis, "What ended") == [("a trap", "7", "100%")]
+    assert table(diagnosis, "Conditions") == [
+        ("maze: other", "10", "100%", "30%", "+70", "+22 to +95", "helps")
+    ]
+
+
+def test_the_commands_ask_for_what_is_missing_and_no_more(store):
+    answer(store, {"see": right(20, 20), "walk": up_to(999)[:5], "pick": right(33, 40)}, "a b'c")
+    store.play(store.row("a b'c", rules={"size": 9}), "ladder", up_to(9)[:5])
+    who = ["--bench-model", "a b'c", "--bench-condition", "standard", "-m"]
+    assert [shlex.split(command)[2:] for command in commands(diagnose(store), ["--db", "x"])] == [
+        ["quiz.suite.toml", *who, 'case(tier="walk")', "--db", "x"],
+        ["quiz.suite.toml", *who, 'case(tier="pick")', "--bench-levels", "80", "--db", "x"],
+        ["YOUR.suite.toml", *who, 'case(tier="ladder")', "--db", "x"],
+    ]
+
+
+def test_a_model_that_answered_no_question_is_told_how_to(store):
+    store.play(store.row("m", "coached", prompt={"name": "coached"}), "ladder", up_to(9))
+    assert diagnoses(store.load().games, GAMES) == []
+    diagnosis = diagnose(store, unasked=True)
+    assert verdict(diagnosis).endswith("It has answered none of the questions yet.")
+    assert commands(diagnosis)[0] == (
+        "puzzlebench run quiz.suite.toml --bench-model m --bench-condition standard"
+    )

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from puzzlebench.api import Condition, UserError
 from puzzlebench.engine.recorded import Recorded, why_not_replayable
+from puzzlebench.play.loop import Opening, Play
 from puzzlebench.results.load import load_rows
 from puzzlebench.store.catalog import LEVELS, ROWS
 from puzzlebench.store.database import Database, database_location
@@ -120,9 +121,12 @@ def _first_messages(case: _CaseName, config: Config) -> Iterator[str]:
     if case.position >= (size := tier.size(MAX_LEVELS)):
         raise UserError(f"{tier.name} has no level {case.position}; its last is {size - 1}")
     check_prompt(tier, condition)
-    view = tier.game.view(tier.game.start(tier.level(case.position), tier.options))
+    opening = Opening.of(tier.game, tier.name, tier.level(case.position), tier.options)
+    question = Play(opening, condition.prompt).question
+    if question is None:
+        raise UserError(f"{case.level} is over before its first turn, so nothing is sent")
     yield plain(f"{case.level}: the first messages of {tier.game.name} under {condition.name}")
-    yield from message_lines(map(message_data, condition.prompt.messages(view)))
+    yield from message_lines(map(message_data, question.messages))
 
 
 def _condition(case: _CaseName, tier: Tier, config: Config) -> Condition:

@@ -11,6 +11,7 @@ from puzzlebench.api import Episode, Game, UserError
 from puzzlebench.engine.recorded import Recorded, why_not_replayable
 from puzzlebench.play.loop import as_stored
 from puzzlebench.play.reading import read_reply, reader_name
+from puzzlebench.play.replay import Position, stored_reading
 from puzzlebench.store.curating import lock_idle_rows, refuse_rows_in_use
 from puzzlebench.store.database import Database
 from puzzlebench.store.journal import CALLS, EPISODES
@@ -18,8 +19,6 @@ from puzzlebench.study.registry import Registry
 
 _REOPENED = "reopened, since a newer reader reads one of its replies differently"
 _SET_ASIDE = "set aside, since a newer reader reads an earlier reply differently"
-
-Position = tuple[int, int]  # a call's turn and attempt
 
 
 def misread(game: Game[Any], episode: Episode[Any], row: Any) -> Iterator[Position]:
@@ -82,12 +81,19 @@ def reopen(database: Database, plan: Reopening) -> None:
                 _set_aside_calls_after(connection, key, first)
                 values = _reopened(turns[: first[0] - 1])
             elif turns != stored.turns:
-                values = {"turns": turns, "metrics": stored.metrics | {"readers": reader}}
+                values = {"turns": turns, "metrics": _with_reader(stored, reader)}
             else:
                 continue
             connection.execute(
                 sa.update(EPISODES).where(this).values(updated=time.time(), **values)
             )
+
+
+def _with_reader(stored: Any, reader: str) -> dict[str, Any]:
+    """The episode's metrics, naming one reader. A plugin's metric of that name is left alone."""
+    ours = ", ".join(sorted({stored_reading(turn).reader for turn in stored.turns}))
+    is_ours = stored.metrics.get("readers", ours) == ours
+    return {**stored.metrics, "readers": reader} if is_ours else dict(stored.metrics)
 
 
 def _reopened(turns: list[dict[str, Any]]) -> dict[str, Any]:

@@ -12,7 +12,8 @@ import sqlalchemy as sa
 from puzzlebench.api import Episode, Prompt
 from puzzlebench.engine.recorded import Recorded, why_not_replayable
 from puzzlebench.engine.rereading import misread
-from puzzlebench.play.replay import UNFINISHED
+from puzzlebench.play.loop import Opening, Play, Response
+from puzzlebench.play.replay import UNFINISHED, stored_reading
 from puzzlebench.play.scoring import Scoring
 from puzzlebench.results.load import load_rows
 from puzzlebench.results.records import Row
@@ -145,11 +146,14 @@ class _GameRescorer:
         if row not in self._prompts:
             self._prompts[row] = stored_prompt(row.prompt, self._registry)
         shown = {call.turn: call.messages for call in recorded.answered if call.attempt == 1}
-        for turn in episode.turns:
-            messages = self._prompts[row].messages(self._game.view(turn.before))
-            asked = [message_data(message) for message in messages]
+        opening = Opening(self._game, episode.tier, episode.level, episode.options, episode.start)
+        play = Play(opening, self._prompts[row])
+        for turn, stored in zip(episode.turns, recorded.episode.turns, strict=False):
+            assert play.question is not None
+            asked = [message_data(message) for message in play.question.messages]
             if asked != shown.get(turn.number, asked):
                 return False
+            play.respond(Response(turn.calls, stored_reading(stored)))
         return True
 
 

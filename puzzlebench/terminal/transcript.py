@@ -21,7 +21,11 @@ def message_lines(messages: Iterable[Mapping[str, Any]]) -> Iterator[str]:
 
 def transcript_lines(recorded: Recorded, game: Game[Any] | None) -> Iterator[str]:
     """Every call of an episode, with the board after each turn unless `game` is None."""
-    episode: Episode[Any] | None = recorded.replayed(game) if game else None
+    episode: Episode[Any] | None = None
+    try:
+        episode = recorded.replayed(game) if game else None
+    except Exception as problem:  # such as rules that changed with no new version
+        yield plain(f"No board can be drawn: its answers cannot be replayed ({problem!r}).")
     played = {turn.number: turn for turn in episode.turns} if episode else {}
     if game and episode:
         yield from _board("board at the start", game, episode.start)

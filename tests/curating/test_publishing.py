@@ -159,3 +159,28 @@ def test_a_public_manifest_has_no_prompt_and_no_free_text(store):
     text = cli(store, "manifest", "--public").ok().stdout
     assert [word for word in ("Go.", "Think hard", "RRUD") if word in text] == []
     assert json.loads(text)["rows"][0]["options"]["raw"]["seed"] == 7
+
+
+def test_repeats_give_pass_at_k_with_its_interval(store):
+    store.game()
+    row = store.row("a")
+    for repeat, results in enumerate(([1, 0], [0, 0]), 1):
+        store.play(row, "easy", results, repeat=repeat)
+    [record] = exported(store, "summary")
+    assert (record["pass_at_2"], record["pass_all_2"], record["pass_at_2_n"]) == (0.5, 0, 2)
+    assert record["pass_at_2_low"] < 0.5 < record["pass_at_2_high"]
+    lines = summary(store, "latex", "--columns=pass_at_2,pass_all_2")
+    assert r"pass@2 & pass\textasciicircum{}2 \\" in lines
+
+
+@pytest.mark.slow
+def test_the_report_takes_its_title_filters_and_public_form(played, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "puzzlebench.toml").write_text('[report]\ntitle = "Old"\nintroduction = "Why so."')
+    cli(played, "report", "--public", "--title=New title", "--model=big").ok()
+    files = [
+        file for file in (tmp_path / "reports").rglob("*") if file.suffix in (".html", ".json")
+    ]
+    text = "".join(file.read_text() for file in files)
+    words = ("New title", "Why so.", "big/standard", "fake", '"Go."')
+    assert [word in text for word in words] == [True, True, True, False, False]

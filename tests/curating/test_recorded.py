@@ -96,6 +96,7 @@ def test_a_price_is_left_alone_for_another_model_id_a_live_run_or_a_broken_confi
     }
 
 
+@pytest.mark.slow
 def test_a_better_reader_changes_nothing_until_reopen_and_then_repeats_no_call(project, bench):
     assert "would read 0 stored replies differently" in cli(project, "rescore").ok().stdout
     before = exported(project, "turns")
@@ -113,9 +114,9 @@ def test_a_better_reader_changes_nothing_until_reopen_and_then_repeats_no_call(p
     bench.pytest(*RUN).ok()
 
     turns = exported(project, "turns", "--condition=terse")
-    assert [(turn["level"][-1], turn["answer"]) for turn in turns] == [
-        *[("0", 1), ("0", 2)],
-        *[("1", 1), ("1", 2), ("1", 1)],
+    assert [(turn["level"][-1], turn["answer"], turn["reader"][-2:]) for turn in turns] == [
+        *[("0", 1, ".2"), ("0", 2, ".2")],
+        *[("1", 1, ".2"), ("1", 2, ".2"), ("1", 1, ".2")],
     ]
     new = exported(project, "calls", "--condition=terse", "--run=last")
     assert [(call["level"], call["turn"]) for call in new] == [("easy-001", 3)]
@@ -161,6 +162,23 @@ def test_show_prints_a_recorded_case_until_its_prompt_is_edited(project):
     *messages, hint = cli(project, "show", "easy-000[org/fake/terse]").ok().stdout.splitlines()
     assert messages[-1] == "3 to go"
     assert cli(project, "show", hint.split()[-1]).ok().stdout == transcript
+
+
+def test_show_prints_the_calls_of_a_game_that_can_no_longer_replay_them(project):
+    edit("conftest.py", "state.left - answer", "state.left - answer / 0")
+    transcript = cli(project, "show", "easy-000[org/fake/terse]").ok().stdout
+    assert "No board can be drawn" in transcript
+    assert transcript.count("--- reply ---") == 4
+
+
+def test_reopen_records_today_s_reader_where_it_reads_the_same(project):
+    edit("conftest.py", "retries = 1", "retries = 1\n    reader_version = 7")
+    assert "as it was read before" in cli(project, "reopen", "org/fake/terse").ok().stdout
+    episodes = exported(project, "episodes", "--condition=terse")
+    assert {(episode["outcome"], episode["readers"][-2:]) for episode in episodes} == {
+        ("solved", ".7")
+    }
+    assert "episodes replayed, 0 changed" in cli(project, "rescore").ok().stdout
 
 
 def test_show_names_each_mistake(project):

@@ -56,6 +56,5 @@ def build_report(
 
 def _with_tier_descriptions(game: GameResults, registry: Registry) -> GameResults:
     """A database of format 0001 has none stored, so the installed game's are used."""
-    if game.tier_descriptions or game.name not in registry.games:
-        return game
-    return replace(game, tier_descriptions=dict(registry.games[game.name].tier_descriptions))
+    installed = registry.games[game.name].tier_descriptions if game.name in registry.games else {}
+    return replace(game, tier_descriptions={**installed, **game.tier_descriptions})

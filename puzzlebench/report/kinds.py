@@ -18,7 +18,7 @@ class KindTable:
 
     @property
     def title(self) -> str:
-        return f"{in_words(self.metric.removesuffix(_SUFFIX)).capitalize()}, by kind"
+        return f"Episodes by {in_words(self.metric)}"
 
 
 def kind_tables(table: TierTable) -> Iterator[KindTable]:

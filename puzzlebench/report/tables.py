@@ -13,6 +13,7 @@ from puzzlebench.results.text_tables import CAVEATS
 NOT_COMPARED = "not compared"
 # What a figure took. These follow it at once, so that they are on the screen with it.
 _PRICES = ("cost_per_level", "seconds_per_level")
+_MOST_TIERS_SHOWN = 6
 
 # Two entries of a tier by their indexes, the lower first.
 Pairs = Mapping[tuple[int, int], Comparison]
@@ -117,7 +118,7 @@ def leaderboard(game: GameResults) -> Table:
         headings.append(Heading(column, n=mode(counts)))
     for tier, rank in tiers:
         counts = [s.entries[tier].n for s in everyone if tier in s.entries]
-        headings.append(Heading(rank, tier, mode(counts)))
+        headings.append(Heading(rank, tier, mode(counts), extra=len(tiers) > _MOST_TIERS_SHOWN))
     headings += (Heading(column, extra=bool(tiers)) for column in brief)
     lines = [*map(line, standings, places), *(line(anchor, "") for anchor in game.anchors)]
     return Table(headings, lines, ranked=overall is not None)

@@ -29,6 +29,7 @@ _EPISODES = schema.table(schema.EpisodeRecord)
 _ROWS = schema.table(schema.RowRecord)
 _EPISODE_FIELDS = ("key", "repeat", "status", "outcome", "problem", "metrics", "updated")
 _KEYS_A_QUERY = 500
+_OWN_TIER = "Levels that this study supplied, and not one of the game's own tiers."
 
 # Pairs of a row's key and a tier.
 Selection = Collection[tuple[str, str]]
@@ -164,11 +165,12 @@ def _game(
         tier_table(tier, columns, by_tier.get(tier, []), rank_mocks, not_begun)
         for tier in dict.fromkeys([*stored["tiers"], *by_tier])
     )
+    own_tiers = {tier: _OWN_TIER for tier in by_tier if tier not in stored["tiers"]}
     return GameResults(
         name=stored["name"],
         description=stored["description"],
         win=stored["win"],
-        tier_descriptions=stored["tier_descriptions"] or {},
+        tier_descriptions=own_tiers | (stored["tier_descriptions"] or {}),
         anchor_descriptions=stored["anchors"],
         columns=columns,
         tiers=[table for table in tables if table],

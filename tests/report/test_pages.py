@@ -28,6 +28,7 @@ def test_a_run_ends_with_the_path_of_a_report_of_all_its_games(played, reader):
 
 def test_a_tier_has_every_metric_and_both_anchors(played, reader):
     table = reader.open(played.report, "sokoban", "own").locator("table.results")
+    expect(reader.page.locator(".lede")).to_contain_text("Levels that this study supplied")
     headings = table.locator("thead button").all_text_contents()
     assert headings[2:6] == ["Solved", "n", "Fallback", "Cap hit"]
     assert {"Boxes on target", "One-shot", "Illegal moves", "Tokens a call", "Cost"} < {*headings}

@@ -112,7 +112,10 @@ def _reply(request: Request, options: MockOptions, rng: Random) -> Reply:
         return Reply(text="" if thinking else _GARBAGE[:20], thinking=thinking, stop_reason="cap")
     oracle = request.oracle
     best = _best(oracle, options, rng) if rng.random() < _skill(oracle, options) else None
-    return Reply(text=best or oracle.random(rng), thinking=thinking)
+    # It tries its first answer of a turn, and goes on trying until it has the best one.
+    is_try = oracle.tries_left and not (best and oracle.tries_made)
+    mark = "try: true\n" if is_try else ""
+    return Reply(text=mark + (best or oracle.random(rng)), thinking=thinking)
 
 
 def _skill(oracle: Oracle, options: MockOptions) -> float:

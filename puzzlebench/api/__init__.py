@@ -7,11 +7,13 @@ from puzzlebench.api.condition import (
     Prompt,
     Settings,
     thinking_conditions,
+    variation,
 )
 from puzzlebench.api.defects import Defects, PlaysWithDefects, RatesDifficulty
 from puzzlebench.api.diagnosis import Diagnosis, Skill
-from puzzlebench.api.episode import Call, Episode, Turn
+from puzzlebench.api.episode import Call, Episode, Try, Turn
 from puzzlebench.api.errors import LevelsUnavailable, UserError
+from puzzlebench.api.extras import DrawsImages, Example, Extras, Simulates, TurnsLevels
 from puzzlebench.api.failures import (
     CallFailed,
     ModelUnavailable,
@@ -80,9 +82,12 @@ __all__ = [
     "Condition",
     "Defects",
     "Diagnosis",
+    "DrawsImages",
     "Endpoint",
     "Episode",
     "EpisodeText",
+    "Example",
+    "Extras",
     "Frame",
     "Game",
     "ImageMessage",
@@ -113,6 +118,7 @@ __all__ = [
     "RequestFeature",
     "Scorer",
     "Settings",
+    "Simulates",
     "Skill",
     "SolvesFiles",
     "Speed",
@@ -121,7 +127,9 @@ __all__ = [
     "SubmitsBatches",
     "Throttled",
     "Tile",
+    "Try",
     "Turn",
+    "TurnsLevels",
     "Unloads",
     "Unreachable",
     "Usage",
@@ -138,5 +146,6 @@ __all__ = [
     "read_bytes",
     "read_text",
     "thinking_conditions",
+    "variation",
     "without_thinking",
 ]

@@ -4,18 +4,20 @@ import difflib
 import re
 import traceback
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 import jinja2
 
 from puzzlebench.api.errors import UserError
+from puzzlebench.api.extras import Extras
 from puzzlebench.api.messages import Message
 
 PRESET_TEMPERATURE = 0.2
 KILO = 1024
 TEMPLATES = ("system", "user", "retry")
+NO_EXTRAS = Extras()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +42,7 @@ class Prompt:
     user: str
     system: str = ""
     retry: str = "Your last reply could not be read. Answer in exactly the format asked for."
+    extras: Extras = NO_EXTRAS
 
     def messages(self, view: Mapping[str, Any], *, retry: bool = False) -> Sequence[Message]:
         """One fresh request. `retry` adds the note that follows an unreadable reply.
@@ -51,8 +54,15 @@ class Prompt:
             user += "\n\n" + self._rendered_part("retry", view)
         return [*([Message("system", system)] if system else []), Message("user", user)]
 
+    def retry_note(self, view: Mapping[str, Any]) -> str:
+        """What a conversation goes on with after an unreadable reply."""
+        return self._rendered_part("retry", view)
+
+    def result_of_try(self, view: Mapping[str, Any]) -> str:
+        return self._rendered_part("tried", view)
+
     def _rendered_part(self, part: str, view: Mapping[str, Any]) -> str:
-        source: str = getattr(self, part)
+        source: str = getattr(extras_of(self) if part == "tried" else self, part)
         try:
             return (self._fill_template(source, view) if "{" in source else source).strip()
         except Exception as error:
@@ -73,6 +83,23 @@ class Condition:
     name: str
     prompt: Prompt
     settings: Settings
+
+
+class Variation(Condition):
+    """A condition made by `variation`. Its name means the same in each game that offers it."""
+
+
+def variation(base: Condition, name: str, extras: Extras = NO_EXTRAS, **wording: str) -> Condition:
+    """`base` under another name, with these extras and any other `system`, `user` or `retry`."""
+    changes: dict[str, Any] = {"name": name, "extras": extras, **wording}
+    prompt = replace(base.prompt, **changes)
+    return Variation(game=base.game, name=name, prompt=prompt, settings=base.settings)
+
+
+def extras_of(prompt: Prompt) -> Extras:
+    """A plugin's subclass of Prompt may have used the name `extras` before we did."""
+    extras: object = prompt.extras
+    return extras if isinstance(extras, Extras) else NO_EXTRAS
 
 
 def thinking_conditions(game: str, prompt: Prompt) -> Sequence[Condition]:

@@ -17,6 +17,14 @@ class Call:
     batched: bool = False  # it went through a batch API, so it has no latency and `seconds` is 0
 
 
+@dataclass(frozen=True)
+class Try:
+    """An answer that was only tried on the game's simulator."""
+
+    attempt: int  # which of the turn's calls gave it, from 1
+    answer: Answer
+
+
 @dataclass(frozen=True, kw_only=True)
 class Turn(Generic[State]):
     number: int  # from 1
@@ -26,6 +34,7 @@ class Turn(Generic[State]):
     fallback: bool = False
     calls: Sequence[Call] = ()  # an anchor makes none
     reader: str | None = None  # the version of the rules that read its replies
+    tries: Sequence[Try] | None = None  # None if the prompt allows none
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,7 +19,8 @@ Billing = Literal["paid", "local", "subscription", "mock"]
 # All four are the model's own doing, and are scored.
 StopReason = Literal["done", "cap", "refusal", "loop"]
 
-# What a request may hold only if its provider says that it understands it.
+# What a request may hold only if its provider says that it understands it. "history" is any
+# assistant message, so worked examples and tries need it too.
 RequestFeature = Literal["history", "images", "top_p", "top_k"]
 
 _MOST_TOKENS = 10**8  # far beyond any context window
@@ -66,6 +67,8 @@ class Oracle:
     # None unless the game is a `PlaysWithDefects`, and a `RatesDifficulty`.
     with_defects: Callable[[Defects, Random], str] | None = None
     difficulty: Callable[[], float] | None = None
+    tries_made: int = 0  # in this turn
+    tries_left: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -37,8 +37,8 @@ from puzzlebench.store.database import StoreFailed
 from puzzlebench.store.journal import CallFields, ClaimLost, Journal
 from puzzlebench.store.rescue import rescue
 from puzzlebench.store.spending import settle
-from puzzlebench.study.identity import message_data
 from puzzlebench.study.pricing import worst_case
+from puzzlebench.study.stored_messages import stored_messages
 
 _RETRIES_BEFORE_MOVING = 1
 
@@ -186,8 +186,10 @@ class Caller:
 
     def _oracle(self, question: Question) -> Oracle:
         if self.threaded:
-            return oracle_for(self.game, question.state, self.services.tasks.from_thread)
-        return oracle_for(self.game, question.state)
+            oracle = oracle_for(self.game, question.state, self.services.tasks.from_thread)
+        else:
+            oracle = oracle_for(self.game, question.state)
+        return replace(oracle, tries_made=question.tries_made, tries_left=question.tries_left or 0)
 
     def _known(self, ticket: Ticket, question: Question, journal: Journal) -> CallFields:
         return {
@@ -199,7 +201,7 @@ class Caller:
             "started": time.time(),
             "endpoint": self.activity.endpoint,
             "previous": question.previous and vars(question.previous),
-            "messages": [message_data(message) for message in question.messages],
+            "messages": stored_messages(question),
         }
 
 

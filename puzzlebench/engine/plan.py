@@ -10,9 +10,11 @@ from puzzlebench.api import (
     CallFailed,
     Endpoint,
     LevelsUnavailable,
+    ModelFacts,
     SubmitsBatches,
     UserError,
 )
+from puzzlebench.api.condition import extras_of
 from puzzlebench.engine.access import Access, check_access, smallest_that_fit
 from puzzlebench.engine.assignment import Assignment, Result, Status
 from puzzlebench.engine.concurrency import new_lane
@@ -145,6 +147,9 @@ class Plan:
         if entry.name not in self.access:
             self.access[entry.name] = check_access(entry, self.config, self.started)
         facts = self.access[entry.name].facts
+        if why := _cannot_play(contestant, facts):
+            name = f"{entry.name}/{contestant.condition.name}"
+            return Assignment(verdict=Result("skipped", self.redactor.message(f"{name}: {why}")))
         settings, notes = resolve_settings(contestant, facts, self.config)
         if entry.kind == "paid" and settings.max_tokens is None:
             raise CallFailed("with no output cap its cost has no bound; set output_limit")
@@ -153,6 +158,24 @@ class Plan:
 
     def _refuse(self, entry: ModelConfig, status: Status, why: object) -> None:
         self._refused[entry.name] = Result(status, self.redactor.message(f"{entry.name}: {why}"))
+
+
+def _cannot_play(contestant: Contestant, facts: ModelFacts) -> str | None:
+    """Why the model cannot take this condition's messages. Its other conditions are played."""
+    provider, extras = contestant.model.provider, extras_of(contestant.condition.prompt)
+    needs = [
+        ("history", "a conversation", extras.converses or extras.examples),
+        ("images", "images", extras.image),
+    ]
+    for feature, what, is_needed in needs:
+        if is_needed and feature not in provider.request_features:
+            return (
+                f"the provider {provider.name} cannot send {what} (its request_features lack "
+                f'"{feature}"); use another provider, or leave this condition out'
+            )
+    if extras.image and facts.vision is False:
+        return "the model cannot see images; leave this condition out"
+    return None
 
 
 def _require_none(entry: ModelConfig, batch_problem: str | None) -> None:

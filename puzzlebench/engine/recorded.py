@@ -1,12 +1,13 @@
 """Reads one stored episode back, with its row, level and calls."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
-from puzzlebench.api import Call, Episode, Game
+from puzzlebench.api import Call, Episode, Game, Prompt
+from puzzlebench.play.loop import Question
 from puzzlebench.play.replay import replay
 from puzzlebench.store.catalog import LEVELS, ROWS
 from puzzlebench.store.journal import CALLS, EPISODES, as_call
@@ -52,11 +53,19 @@ class Recorded:
     def answered(self) -> list[Any]:
         return [call for call in self.calls if call.failure is None]
 
-    def replayed(self, game: Game[Any]) -> Episode[Any]:
+    def replayed(
+        self,
+        game: Game[Any],
+        prompt: Prompt | None = None,
+        on_question: Callable[[Question], object] = lambda _: None,
+    ) -> Episode[Any]:
         calls: dict[int, list[Call]] = {}
         for record in self.answered:
             calls.setdefault(record.turn, []).append(as_call(record._asdict()))
-        return replay(game, self.level, self.row, self.episode.turns, calls)
+        turns = self.episode.turns
+        return replay(
+            game, self.level, self.row, turns, calls, prompt=prompt, on_question=on_question
+        )
 
 
 def why_not_replayable(row: Any, registry: Registry) -> str | None:

@@ -9,9 +9,9 @@ import sqlalchemy as sa
 
 from puzzlebench.api import Episode, Game, UserError
 from puzzlebench.engine.recorded import Recorded, why_not_replayable
-from puzzlebench.play.loop import as_stored
-from puzzlebench.play.reading import read_reply, reader_name
-from puzzlebench.play.replay import Position, stored_reading
+from puzzlebench.play.loop import Reading
+from puzzlebench.play.reading import reader_name
+from puzzlebench.play.replay import Position, stored_extras, stored_reading
 from puzzlebench.store.curating import lock_idle_rows, refuse_rows_in_use
 from puzzlebench.store.database import Database
 from puzzlebench.store.journal import CALLS, EPISODES
@@ -24,11 +24,15 @@ _SET_ASIDE = "set aside, since a newer reader reads an earlier reply differently
 def misread(game: Game[Any], episode: Episode[Any], row: Any) -> Iterator[Position]:
     """Yields each reply in which today's reader finds another answer than the one stored."""
     thinking = row.settings.get("thinking") is not False
+    allowed = stored_extras(row.prompt).tries
     for turn in episode.turns:
+        tried = {one.attempt: one.answer for one in turn.tries or ()}
         for attempt, call in enumerate(turn.calls, 1):
-            was_read = attempt == len(turn.calls) and not turn.fallback
-            today = as_stored(read_reply(game, turn.before, call.reply, thinking=thinking))
-            if today != (turn.answer if was_read else None):
+            was_played = attempt == len(turn.calls) and not turn.fallback
+            stored = turn.answer if was_played else tried.get(attempt)
+            left = allowed - sum(earlier < attempt for earlier in tried) if allowed else None
+            today = Reading.of(game, turn.before, call.reply, thinking=thinking, tries_left=left)
+            if (today.answer, today.is_try) != (stored, attempt in tried):
                 yield turn.number, attempt
 
 

@@ -9,20 +9,20 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from puzzlebench.api import Episode, Prompt
+from puzzlebench.api import Prompt
 from puzzlebench.engine.recorded import Recorded, why_not_replayable
 from puzzlebench.engine.rereading import misread
-from puzzlebench.play.loop import Opening, Play, Response
-from puzzlebench.play.replay import UNFINISHED, stored_reading
+from puzzlebench.play.loop import Question
+from puzzlebench.play.replay import UNFINISHED
 from puzzlebench.play.scoring import Scoring
 from puzzlebench.results.load import load_rows
 from puzzlebench.results.records import Row
 from puzzlebench.store.catalog import record_game
 from puzzlebench.store.database import Database
 from puzzlebench.store.journal import EPISODES
-from puzzlebench.study.identity import message_data
 from puzzlebench.study.prompts import stored_prompt
 from puzzlebench.study.registry import Registry
+from puzzlebench.study.stored_messages import stored_messages
 from puzzlebench.study.text import counted
 
 
@@ -125,7 +125,7 @@ class _GameRescorer:
         stored = recorded.episode
         try:
             episode = recorded.replayed(self._game)
-            if recorded.answered and not self._asks_the_same(episode, recorded, row):
+            if recorded.answered and not self._asks_the_same(recorded, row):
                 raise RulesChanged(recorded.level.name)
             if episode.outcome == UNFINISHED:
                 raise ValueError(
@@ -141,20 +141,18 @@ class _GameRescorer:
             self._tally.failures.append(f"{recorded.name}: {problem}")
             return None
 
-    def _asks_the_same(self, episode: Episode[Any], recorded: Recorded, row: Row) -> bool:
+    def _asks_the_same(self, recorded: Recorded, row: Row) -> bool:
         """Whether each replayed turn still begins with the messages that the model answered."""
         if row not in self._prompts:
             self._prompts[row] = stored_prompt(row.prompt, self._registry)
-        shown = {call.turn: call.messages for call in recorded.answered if call.attempt == 1}
-        opening = Opening(self._game, episode.tier, episode.level, episode.options, episode.start)
-        play = Play(opening, self._prompts[row])
-        for turn, stored in zip(episode.turns, recorded.episode.turns, strict=False):
-            assert play.question is not None
-            asked = [message_data(message) for message in play.question.messages]
-            if asked != shown.get(turn.number, asked):
-                return False
-            play.respond(Response(turn.calls, stored_reading(stored)))
-        return True
+        asked: dict[int, object] = {}
+
+        def note(question: Question) -> None:
+            asked.setdefault(question.turn, stored_messages(question))
+
+        recorded.replayed(self._game, self._prompts[row], note)
+        first_calls = (call for call in recorded.answered if call.attempt == 1)
+        return all(call.messages == asked.get(call.turn, call.messages) for call in first_calls)
 
 
 def _difference(

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from puzzlebench.api import Anchor, CallFailed, Level, Request, Turn, Unloads
+from puzzlebench.api.condition import extras_of
 from puzzlebench.engine.activity import Activity
 from puzzlebench.engine.assignment import Assignment, Result
 from puzzlebench.engine.batches import Batcher
@@ -27,6 +28,7 @@ from puzzlebench.study import identity
 from puzzlebench.study.cases import Case, Contestant
 from puzzlebench.study.config import Config
 from puzzlebench.study.pricing import has_price
+from puzzlebench.study.stored_messages import stored_messages
 
 Outcome = TypeVar("Outcome")
 
@@ -99,7 +101,10 @@ class CaseRunner:
     ) -> Result:
         services, key = self.services, records.key(self.assignment.row_key)
         thinking = self.assignment.settings.thinking is not False
-        play = Play(opening, contestant.condition.prompt, seed=key, thinking=thinking)
+        prompt, own_opening = contestant.condition.prompt, opening
+        if extras_of(prompt).turned is not None:  # anchors play the level as it is
+            own_opening = await self._slowly(partial(opening.under, prompt))
+        play = Play(own_opening, prompt, seed=key, thinking=thinking)
         caller = self._caller(contestant)
         # Two suites can hold the same level, and a worker cannot claim a case from itself.
         await services.tasks.until(
@@ -167,7 +172,7 @@ class CaseRunner:
         )
 
     def _check_prompt(self, question: Question, stored: object) -> None:
-        if stored != [identity.message_data(message) for message in question.messages]:
+        if stored != stored_messages(question):
             raise RuntimeError(
                 f"turn {question.turn} was answered for another prompt than "
                 f"{self.case.tier.game.name} gives now: if its rules or view changed, raise the "
@@ -180,7 +185,9 @@ class CaseRunner:
 
     def _caller(self, contestant: Contestant) -> Caller:
         services, assignment, entry = self.services, self.assignment, contestant.model
-        recorder, row_key = Recorder(entry, services.redactor), assignment.row_key
+        converses = extras_of(contestant.condition.prompt).converses
+        recorder = Recorder(entry, services.redactor, keeps_blocks=converses)
+        row_key = assignment.row_key
         request = Request(
             model=entry.at(assignment.endpoint),
             facts=assignment.facts,

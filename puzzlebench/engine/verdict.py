@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from puzzlebench.api import CallFailed, Outage, Rejected, Reply, Request, Usage
+from puzzlebench.api import AssistantMessage, CallFailed, Outage, Rejected, Reply, Request, Usage
 from puzzlebench.engine.causes import by_cause
 
 # A reply that stops for its length with less than this share of the cap was not cut by the cap.
@@ -78,8 +78,22 @@ def _servers_fault(request: Request, reply: Reply) -> CallFailed | None:
                 "so raise it",
                 usage=usage,
             )
-        return _servers_limit(request, usage)
+        return _outgrown(request, usage) or _servers_limit(request, usage)
     return None
+
+
+def _outgrown(request: Request, usage: Usage) -> CallFailed | None:
+    """The failure for a reply that was cut because earlier replies had filled the context."""
+    context = request.settings.context or request.facts.context
+    output, cap = usage.output_tokens or 0, request.settings.max_tokens or math.inf
+    is_full = context and (usage.input_tokens or 0) + output >= context - _SLACK_TOKENS
+    converses = any(isinstance(message, AssistantMessage) for message in request.messages)
+    if not (converses and is_full and output < cap - _SLACK_TOKENS):
+        return None
+    return Rejected(
+        f"the conversation has outgrown the context of {context:,} tokens; raise the context",
+        usage=usage,
+    )
 
 
 def _servers_limit(request: Request, usage: Usage) -> CallFailed | None:

@@ -1,6 +1,7 @@
 """Reads the answer in a model's reply."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from puzzlebench.api import CUT, Answer, Game, Reply, without_thinking
@@ -11,6 +12,9 @@ FIRST_READER = "1.1"
 _SHARED_RULES_VERSION = 2
 
 _END_TOKEN = re.compile(r"<\|(?:return|end|im_end|eot_id|endoftext)\|>\s*+\Z")
+_TRY = r"""\btry["'*`]{0,3} ?[:=][\s"'*`]{0,8}(true|false)\b"""
+_TRY_MARK = re.compile(_TRY, re.IGNORECASE)
+_TRY_LINE = re.compile(rf"""^[ {{"'*`]{{0,8}}{_TRY}[ }}"'*`.]{{0,8}}(\r?\n|\Z)""", re.I | re.M)
 
 
 def reader_name(game: Game[Any]) -> str:
@@ -31,6 +35,13 @@ def read_reply(game: Game[Any], state: Any, reply: Reply, *, thinking: bool) -> 
         if text.strip() and not text.rstrip().endswith(("}", "]")):
             text += CUT
     return game.read(state, text)
+
+
+def split_try_mark(reply: Reply) -> tuple[bool, Reply]:
+    """Whether the reply last said `try: true`, and the reply without any line that only says so."""
+    marks = _TRY_MARK.findall(without_thinking(reply.text))
+    is_try = bool(marks) and marks[-1].lower() == "true"
+    return is_try, replace(reply, text=_TRY_LINE.sub("", reply.text))
 
 
 def read_as_first_reader(game: Game[Any], state: Any, reply: Reply) -> Answer | None:

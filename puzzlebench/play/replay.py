@@ -1,9 +1,11 @@
 """Drives the turn loop with what was stored, to rebuild an episode or to resume one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import fields
 from typing import Any, Protocol
 
-from puzzlebench.api import Call, Episode, Game, Level
+from puzzlebench.api import Call, Episode, Example, Extras, Game, Level, Prompt
+from puzzlebench.api.condition import NO_EXTRAS
 from puzzlebench.play.anchors import ANCHOR
 from puzzlebench.play.loop import Opening, Play, Question, Reading, Response, as_stored
 from puzzlebench.play.reading import FIRST_READER, read_as_first_reader
@@ -24,6 +26,7 @@ class StoredRow(Protocol):
     kind: str
     rules: dict[str, Any]
     options: dict[str, Any]
+    prompt: dict[str, Any]
 
 
 def replay(
@@ -32,15 +35,46 @@ def replay(
     row: StoredRow,
     turns: Sequence[StoredTurn],
     calls: Mapping[int, Sequence[Call]] | None = None,
+    *,
+    prompt: Prompt | None = None,
+    on_question: Callable[[Question], object] = lambda _: None,
 ) -> Episode[Any]:
-    """`calls` are by turn. The outcome is `aborted` if the answers run out before the game ends."""
+    """`calls` are by turn. The outcome is `aborted` if the answers run out before the game ends.
+
+    With the row's `prompt`, the questions that `on_question` is given have their messages.
+    """
     options = game.options.model_validate(row.rules)
     if row.kind == ANCHOR:
         options = options.model_copy(update=row.options)
-    play = Play(Opening.of(game, level.tier, Level(level.data, level.title), options))
-    while play.question and (number := play.question.turn) <= len(turns):
-        play.respond(Response((calls or {}).get(number, ()), stored_reading(turns[number - 1])))
+    extras = stored_extras(row.prompt)
+    opening = Opening.of(game, level.tier, Level(level.data, level.title), options, extras)
+    play = Play(opening, prompt)
+    for number, turn in enumerate(turns, 1):
+        for response in _stored_responses(turn, (calls or {}).get(number, ())):
+            if play.question:
+                on_question(play.question)
+                play.respond(response)
     return play.episode(UNFINISHED)
+
+
+def _stored_responses(turn: StoredTurn, calls: Sequence[Call]) -> Iterator[Response]:
+    """One for each call up to the turn's last try, and one for all the rest."""
+    last = stored_reading(turn)
+    tried = {one["attempt"]: one["answer"] for one in turn.get("tries", ())}
+    last_try = max(tried, default=0)
+    for attempt in range(1, last_try + 1):
+        reading = Reading(tried.get(attempt), last.reader, is_try=attempt in tried)
+        yield Response(calls[attempt - 1 : attempt], reading)
+    yield Response(calls[last_try:], last)
+
+
+def stored_extras(prompt: Mapping[str, Any]) -> Extras:
+    """The extras of a row's stored prompt. A plugin's own field of that name counts as none."""
+    data = prompt.get("extras")
+    if not isinstance(data, dict) or data.keys() - {field.name for field in fields(Extras)}:
+        return NO_EXTRAS
+    examples = tuple(Example(**example) for example in data.get("examples", ()))
+    return Extras(**data | {"examples": examples})
 
 
 def stored_reading(turn: StoredTurn) -> Reading:

@@ -1,5 +1,6 @@
 """Runs a game's scorers, and gives their results in the form in which they are stored."""
 
+import json
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -29,6 +30,8 @@ class Scoring:
         readers = {turn.reader or FIRST_READER for turn in episode.turns}
         if not anchor and readers - {FIRST_READER}:
             metrics.setdefault("readers", ", ".join(sorted(readers)))
+        if tries := [len(turn.tries) for turn in episode.turns if turn.tries is not None]:
+            metrics.setdefault("tries", sum(tries))
         return metrics
 
     def turns(self, turns: Iterable[Turn[Any]]) -> list[dict[str, Any]]:
@@ -59,6 +62,10 @@ class Scoring:
         record = {"answer": turn.answer, "fallback": turn.fallback, "metrics": metrics}
         if turn.reader not in (None, FIRST_READER):
             record["reader"] = turn.reader
+        if turn.tries is not None:
+            record["tries"] = [asdict(one) for one in turn.tries]
+            metrics.setdefault("tries", len(turn.tries))
+            metrics.setdefault("tried", json.dumps([one.answer for one in turn.tries]))
         return record
 
     def _gather(

@@ -16,6 +16,7 @@ def usage_metrics(turns: Sequence[Turn[Any]], cost: float | None) -> Metrics:
     replies = [call.reply for call in calls]
     stops = [reply.stop_reason for reply in replies]
     read = sum(turn.answer is not None and not turn.fallback for turn in turns)
+    read += sum(len(turn.tries or ()) for turn in turns)
     return {
         "calls": len(calls),
         "fallback_turns": sum(turn.fallback for turn in turns),

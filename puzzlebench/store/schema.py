@@ -147,7 +147,7 @@ class CallRecord(Record, table=True):
     episode_key: str = Field(foreign_key="episodes.key")
     run_key: str = Field(foreign_key="runs.key", index=True)
     turn: int  # from 1
-    attempt: int  # from 1; rises after an unreadable reply, not after a failure
+    attempt: int  # from 1; rises after an unreadable reply or a try, not after a failure
     started: float = Field(sa_type=Double)
     seconds: float = Field(sa_type=Double)  # less `load_seconds`
     load_seconds: float | None = Field(default=None, sa_type=Double)
@@ -170,7 +170,7 @@ class CallRecord(Record, table=True):
     # What was read from the episode's previous call, on which this call's prompt depends.
     previous: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     # The long fields come last, so that SQLite reads the others without passing over them.
-    messages: list[dict[str, str]] = Field(sa_type=JSON)  # role and text
+    messages: list[dict[str, str]] = Field(sa_type=JSON)  # see study.stored_messages
     text: str = ""
     thinking: str = ""
     blocks: list[dict[str, Any]] | None = Field(default=None, sa_type=JSON)  # of the api.Reply

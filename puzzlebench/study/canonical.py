@@ -18,11 +18,21 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-from puzzlebench.api import AssistantMessage, ImageMessage, Message, Prompt, Settings
+from puzzlebench.api import (
+    AssistantMessage,
+    Example,
+    Extras,
+    ImageMessage,
+    Message,
+    Prompt,
+    Settings,
+)
 
 IN_KEYS = "puzzlebench_in_keys"  # False in a field's metadata leaves the field out
 _OUR_FIELDS = frozenset(
-    field for kind in (Prompt, Settings, ImageMessage, AssistantMessage) for field in fields(kind)
+    field
+    for kind in (Prompt, Extras, Example, Settings, ImageMessage, AssistantMessage)
+    for field in fields(kind)
 )
 # These are always written. Any other field of ours is written only when it is not at its default.
 _ALWAYS = {Prompt: ("name", "user", "system", "retry"), Message: ("role", "text")}

@@ -109,6 +109,12 @@ class PromptKeys(Options):
     system_file: str | None = None
     user_file: str | None = None
     retry_file: str | None = None
+    # As in `Extras`:
+    history: bool | None = None
+    image: bool | None = None
+    turned: Annotated[int, Field(ge=0, le=10**12)] | None = None
+    tries: Annotated[int, Field(ge=1, le=100)] | None = None
+    tried: str | None = None
 
 
 class ConditionKeys(ScopeKeys):

@@ -8,8 +8,10 @@ from typing import Any
 
 from jinja2 import meta, nodes
 
-from puzzlebench.api import Condition, Prompt, UserError, read_text
-from puzzlebench.api.condition import TEMPLATES, template_error
+from puzzlebench.api import Condition, Extras, Prompt, UserError, read_text
+from puzzlebench.api.condition import NO_EXTRAS, TEMPLATES, extras_of, template_error
+from puzzlebench.play.loop import Opening, Play
+from puzzlebench.play.replay import stored_extras
 from puzzlebench.study import sandbox
 from puzzlebench.study.canonical import IN_KEYS, canonical
 from puzzlebench.study.config_keys import PromptKeys
@@ -66,7 +68,8 @@ def prompt_condition(
     base = base or registry.conditions[keys.game]["standard"]
     inherited = {one.name: getattr(base.prompt, one.name) for one in fields(Prompt)}
     values = inherited if keys.extends else {"retry": base.prompt.retry}
-    places = {}
+    values["extras"] = _extras(keys, extras_of(base.prompt) if keys.extends else NO_EXTRAS, place)
+    places = {} if keys.tried is None else {"tried": str(place.at("tried"))}
     for part in TEMPLATES:
         text, file = getattr(keys, part), getattr(keys, f"{part}_file")
         if text is not None and file is not None:
@@ -84,6 +87,16 @@ def prompt_condition(
     return replace(base, name=name, prompt=prompt)
 
 
+def _extras(keys: PromptKeys, inherited: Extras, place: Place) -> Extras:
+    if keys.tried is not None:
+        _check_syntax(keys.tried, str(place.at("tried")))
+    written = keys.model_dump(include={one.name for one in fields(Extras)}, exclude_none=True)
+    try:
+        return replace(inherited, **written)
+    except ValueError:
+        raise place.error('give both tries and tried, or extends = "try-first"') from None
+
+
 def _check_syntax(source: str, place: str) -> None:
     try:
         sandbox.compiled(source)
@@ -99,20 +112,32 @@ def stored_prompt(data: Mapping[str, Any], registry: Registry) -> Prompt:
             if preset.prompt.name == data["name"] and canonical(preset.prompt) == data:
                 return preset.prompt
     known = {one.name for one in fields(Prompt)}
-    return SandboxedPrompt(**{name: value for name, value in data.items() if name in known})
+    values = {name: value for name, value in data.items() if name in known}
+    return SandboxedPrompt(**values | {"extras": stored_extras(data)})
 
 
 def check_prompt(tier: Tier, condition: Condition) -> None:
     """Fill in the prompt for the tier's first level. Raises a UserError for a mistake in it."""
     try:
-        view = tier.game.view(tier.game.start(tier.level(0), tier.options))
+        opening = Opening.of(tier.game, tier.name, tier.level(0), tier.options)
+        view = tier.game.view(opening.state)
     except Exception:
         return  # the level's own case will report this
-    prompt = condition.prompt
+    prompt, extras = condition.prompt, extras_of(condition.prompt)
+    if extras.tries:
+        view = {**view, "tries_left": extras.tries}
     if isinstance(prompt, SandboxedPrompt):
         for part, place in prompt.places.items():
-            _check_variables(getattr(prompt, part), place, view)
+            _check_variables(getattr(extras if part == "tried" else prompt, part), place, view)
+    prompt.result_of_try(view)
     prompt.messages(view, retry=tier.game.retries > 0)
+    if extras != NO_EXTRAS:
+        try:
+            Play(opening, prompt)
+        except UserError:  # the game lacks what the extras need
+            raise
+        except Exception:
+            return  # the level's own case will report this
 
 
 def _check_variables(source: str, place: str, view: Mapping[str, Any]) -> None:

@@ -17,6 +17,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any, Literal
 
 from puzzlebench.api import Condition, Game, Provider, Scorer
+from puzzlebench.api.condition import Variation
 from puzzlebench.play.anchors import ANCHOR as ANCHOR
 from puzzlebench.study.canonical import uses_later_fields
 from puzzlebench.study.plugins import (
@@ -146,7 +147,8 @@ class Registry:
         for condition in given.conditions:
             # In every game: a model that lists this condition must not start to play more games.
             # But a reserved name, or a later feature, shows that it is meant to match ours.
-            matches = condition.name in self.reserved or uses_later_fields(condition.prompt)
+            is_later = isinstance(condition, Variation) or uses_later_fields(condition.prompt)
+            matches = condition.name in self.reserved or is_later
             games = [condition.game] if matches else self.conditions
             for presets in (self.conditions.get(game, {}) for game in games):
                 if self._takes("condition", presets.get(condition.name)):

@@ -3,12 +3,14 @@
 from dataclasses import asdict, replace
 
 from puzzlebench.api import ModelFacts, Settings
+from puzzlebench.api.condition import extras_of
 from puzzlebench.study import raw
 from puzzlebench.study.canonical import is_our_field
 from puzzlebench.study.cases import Contestant
 from puzzlebench.study.config import Config
 
 _OPT_IN = ("top_p", "top_k")
+_HISTORY_ROOM = 24 * 1024  # tokens: some sixty turns of a small board and a short reply
 
 
 def resolve_settings(
@@ -26,6 +28,10 @@ def resolve_settings(
     unknown = [name for name in _OPT_IN if name not in entry.provider.request_features]
     asked = replace(asked, **{name: None for name in unknown if is_our_field(asked, name)})
     settings = entry.provider.adapt(entry.model, facts, asked)
+    if extras_of(condition.prompt).history and settings.context and not asked.context:
+        # The provider chose that context for a single turn.
+        asked = replace(asked, context=settings.context + _HISTORY_ROOM)
+        settings = entry.provider.adapt(entry.model, facts, asked)
 
     for key, value in config.conditions.written(condition.name).items():
         nearest = asdict(settings)[key]

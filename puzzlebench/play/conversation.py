@@ -1,0 +1,85 @@
+"""Builds the messages of each call: the prompt, with any examples, images and earlier replies."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from puzzlebench.api import (
+    Answer,
+    AssistantMessage,
+    Game,
+    ImageMessage,
+    Level,
+    Message,
+    Options,
+    Prompt,
+    Reply,
+    Simulates,
+    UserError,
+)
+from puzzlebench.api.condition import extras_of
+from puzzlebench.play.images import image_of
+
+
+class Conversation:
+    """The messages of one episode. It only appends, since vendors sign what came before."""
+
+    def __init__(self, game: Game[Any], prompt: Prompt, level: Level, options: Options) -> None:
+        self._game, self._prompt, self._extras = game, prompt, extras_of(prompt)
+        if self._extras.tries and not isinstance(game, Simulates):
+            raise UserError(f"the prompt {prompt.name!r} has tries: {game.name} needs `simulate`")
+        self._examples: list[Message] = []
+        for example in self._extras.examples:
+            if example.level != level.data:  # a user's file of levels can hold anything
+                shown = self._position(game.start(Level(example.level), options))
+                self._examples += [*_without_system(shown), Message("assistant", example.reply)]
+        self._so_far: Sequence[Message] = ()
+        self.repeated = 0  # how many of the latest messages are the previous call and its reply
+
+    def ask(self, state: Any, attempt: int, tries_left: int, tried: Answer) -> Sequence[Message]:
+        """The next call's messages. `tried` is the previous reply's answer, if that was a try."""
+        goes_on = self._extras.history or (self._extras.tries and attempt > 1)
+        earlier = self._so_far if goes_on else ()
+        if not earlier:
+            new = self._with_examples(self._position(state, retry=attempt > 1))
+        elif attempt == 1:
+            new = _without_system(self._position(state))
+        elif tried is None:
+            new = [Message("user", self._prompt.retry_note(self._view(state, tries_left)))]
+        else:
+            new = [self._result_of_try(state, tried, tries_left)]
+        self._so_far, self.repeated = [*earlier, *new], len(earlier)
+        return self._so_far
+
+    def hear(self, reply: Reply) -> None:
+        if self._extras.converses:
+            said = AssistantMessage("assistant", reply.text, reply.thinking, reply.blocks)
+            self._so_far = [*self._so_far, said]
+
+    def _position(self, state: Any, *, retry: bool = False) -> Sequence[Message]:
+        messages = self._prompt.messages(self._view(state, self._extras.tries), retry=retry)
+        return [*messages[:-1], *(self._with_image(last, state) for last in messages[-1:])]
+
+    def _result_of_try(self, state: Any, answer: Answer, tries_left: int) -> Message:
+        assert isinstance(self._game, Simulates)
+        after = self._game.simulate(state, answer)
+        text = self._prompt.result_of_try(self._view(after, tries_left))
+        return self._with_image(Message("user", text), after)
+
+    def _view(self, state: Any, tries_left: int) -> Mapping[str, Any]:
+        view = self._game.view(state)
+        return {**view, "tries_left": tries_left} if self._extras.tries else view
+
+    def _with_image(self, message: Message, state: Any) -> Message:
+        if not self._extras.image:
+            return message
+        return ImageMessage(message.role, message.text, [image_of(self._game, state)])
+
+    def _with_examples(self, messages: Sequence[Message]) -> Sequence[Message]:
+        if not self._examples:
+            return messages
+        system = [message for message in messages if message.role == "system"]
+        return [*system, *self._examples, *_without_system(messages)]
+
+
+def _without_system(messages: Sequence[Message]) -> list[Message]:
+    return [message for message in messages if message.role != "system"]

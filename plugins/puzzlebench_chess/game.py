@@ -1,5 +1,6 @@
 """Chess endings, as the harness sees them."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from random import Random
@@ -11,7 +12,7 @@ import puzzlebench_suites
 from puzzlebench.api import Anchor, EpisodeText, Frame, Game, Level, Levels, Picture, UserError
 from puzzlebench_chess import files, pictures, prompts, rules
 from puzzlebench_chess.board import COLOURS
-from puzzlebench_chess.levels import TIERS, generated, pick
+from puzzlebench_chess.levels import TIERS, generated, pick, training_level
 from puzzlebench_chess.notation import pgn, san
 from puzzlebench_chess.replies import read_move, write_move
 from puzzlebench_chess.rules import DEFAULT_SET, ChessOptions, State
@@ -57,6 +58,15 @@ class Chess(Game[State]):
 
     def outcome(self, state: State) -> str | None:
         return rules.outcome(state)
+
+    def most_turns_left(self, state: State) -> int:
+        return state.moves_left + state.illegal_left - 1  # it ends when either is spent
+
+    def distance_to_win(self, state: State) -> float:
+        return math.inf if state.mate_in is None else state.mate_in
+
+    def training_level(self, tier: str, index: int) -> Level:
+        return training_level(tier, index)
 
     def reference(self, state: State) -> str | None:
         move = best_move(state.position) if state.mate_in else None

@@ -5,12 +5,14 @@ mirror images count once. The set's name shuffles each pool, and no position is 
 """
 
 from collections.abc import Sequence
+from functools import cache
 from random import Random
 from typing import NamedTuple
 
 from puzzlebench.api import Level, Levels
 from puzzlebench_chess.board import Position
 from puzzlebench_chess.fen import write_fen
+from puzzlebench_chess.rules import DEFAULT_SET
 from puzzlebench_chess.solver import count_wins, nth_win
 from puzzlebench_chess.tables import ENDINGS
 
@@ -68,9 +70,7 @@ def generated(name: str, set_name: str) -> Levels:
     def load(index: int) -> Level:
         round_number, slot = divmod(index, len(tier.pools))
         pool = tier.pools[slot]
-        # The first positions of a shared pool are kept for `depths`, so tiers never overlap.
-        kept = _DEPTHS_ROUNDS if pool.ending == _DEPTHS_ENDING and name != DEPTHS else 0
-        position = _deal(pool, set_name, kept + round_number)
+        position = _deal(pool, set_name, _first_place(pool, name) + round_number)
         position = _mirrored(position, Random(f"{set_name}\n{name}\n{index}"))
         if (round_number + slot) % 2:
             position = _with_colours_swapped(position)
@@ -85,15 +85,46 @@ def pick(rng: Random, count: int) -> int:
     return int(rng.random() * count)
 
 
+def training_level(name: str, index: int) -> Level:
+    """A position of the tier that no tier of the default set holds, in any mirror image."""
+    rng = Random(f"training\n{name}\n{index}")
+    pools = TIERS[name].pools
+    pool = pools[pick(rng, len(pools))]
+    while len(taken := _benchmark_wins(pool)) == count_wins(*pool):
+        pool = pools[pick(rng, len(pools))]
+    while (number := pick(rng, count_wins(*pool))) in taken:
+        pass
+    position = _mirrored(nth_win(*pool, number), rng)
+    if pick(rng, 2):
+        position = _with_colours_swapped(position)
+    return Level({"fen": write_fen(position)}, f"{pool.ending}, for training")
+
+
+@cache
+def _benchmark_wins(pool: Pool) -> frozenset[int]:
+    ends = (_first_place(pool, n) + tier.rounds for n, tier in TIERS.items() if pool in tier.pools)
+    return frozenset(_shuffled(pool, DEFAULT_SET, max(ends)))
+
+
+def _first_place(pool: Pool, tier: str) -> int:
+    """The first positions of a shared pool are kept for `depths`, so tiers never overlap."""
+    return _DEPTHS_ROUNDS if pool.ending == _DEPTHS_ENDING and tier != DEPTHS else 0
+
+
 def _deal(pool: Pool, set_name: str, place: int) -> Position:
     """The position at this place in the shuffled pool."""
+    return nth_win(*pool, _shuffled(pool, set_name, place + 1)[place])
+
+
+def _shuffled(pool: Pool, set_name: str, length: int) -> list[int]:
+    """The numbers of the first wins in the shuffled pool."""
     count, rng = count_wins(*pool), Random(f"{set_name}\n{pool.ending}\n{pool.mate_in}")
-    if place >= count:
+    if length > count:
         raise IndexError(f"{pool.ending} has only {count} mates in {pool.mate_in}")
     drawn: dict[int, None] = {}
-    while len(drawn) <= place:
+    while len(drawn) < length:
         drawn[pick(rng, count)] = None
-    return nth_win(*pool, list(drawn)[place])
+    return list(drawn)
 
 
 def _mirrored(position: Position, rng: Random) -> Position:

@@ -63,6 +63,9 @@ class Nonogram(Game[State]):
     def outcome(self, state: State) -> str | None:
         return state.outcome
 
+    def most_turns_left(self, state: State) -> int:
+        return 1
+
     def reference(self, state: State) -> str:
         return write_reply(state.solution, 100)
 

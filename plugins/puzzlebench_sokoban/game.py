@@ -1,5 +1,6 @@
 """Sokoban, as the harness sees it."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from random import Random
@@ -13,6 +14,7 @@ from puzzlebench_sokoban import boxoban, files, fresh, mock_player, pictures, pr
 from puzzlebench_sokoban.options import DEFAULT_SET, UNLIMITED, SokobanOptions
 from puzzlebench_sokoban.replies import read_plan, write_plan
 from puzzlebench_sokoban.rules import State
+from puzzlebench_sokoban.solver import UNSOLVABLE, known
 
 
 class Sokoban(Game[State]):
@@ -68,6 +70,12 @@ class Sokoban(Game[State]):
 
     def outcome(self, state: State) -> str | None:
         return rules.outcome(state)
+
+    def most_turns_left(self, state: State) -> int:
+        return state.rules.max_turns - state.turns
+
+    def distance_to_win(self, state: State) -> float | None:
+        return math.inf if state.distance == UNSOLVABLE else known(state.distance)
 
     def reference(self, state: State) -> str | None:
         moves = state.rules.solver.solve(state.position).moves if state.distance > 0 else None

@@ -135,6 +135,30 @@ class Game(ABC, Generic[State]):
 
 
 @runtime_checkable
+class BoundsTurns(Protocol):
+    """Optional for a game: gives `--bench-estimate` its worst case."""
+
+    def most_turns_left(self, state: Any) -> int:
+        """The most turns that can still be played from a state that has no outcome."""
+
+
+@runtime_checkable
+class MeasuresDistance(Protocol):
+    """Optional for a game: the training reward `progress` is the fall in this distance."""
+
+    def distance_to_win(self, state: Any) -> float | None:
+        """0 for a win, `math.inf` if no win is possible any more, and None if it is not known."""
+
+
+@runtime_checkable
+class DealsTrainingLevels(Protocol):
+    """Optional for a game in which another `set` can repeat the benchmark's levels in disguise."""
+
+    def training_level(self, tier: str, index: int) -> Level:
+        """A level like those of this built-in tier, but in no tier of the benchmark."""
+
+
+@runtime_checkable
 class SolvesFiles(Protocol):
     """Optional for a game: `puzzlebench solve FILE`."""
 

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from puzzlebench.store.database import Database
-from puzzlebench.store.journal import CALLS, CallFields, Journal
+from puzzlebench.store.journal import CALLS, CallFields, StoredCalls
 from puzzlebench.store.schema import BatchRecord, table
 from puzzlebench.store.spending import settle
 
@@ -22,7 +22,7 @@ class OpenBatches:
     def __init__(self) -> None:
         self._lines: dict[str, dict[str, CallFields]] = {}  # by batch, then by episode
 
-    def note_lines(self, connection: sa.Connection, row_key: str, journal: Journal) -> None:
+    def note_lines(self, connection: sa.Connection, row_key: str, journal: StoredCalls) -> None:
         keys = connection.scalars(sa.select(BATCHES.c.key).where(BATCHES.c.row_key == row_key))
         for key in keys.all():
             if key not in self._lines and (batch := read_batch(connection, key)):

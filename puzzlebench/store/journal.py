@@ -33,8 +33,10 @@ class ClaimLost(Exception):
         super().__init__("another run took this case over while this one was stalled")
 
 
-class Journal:
-    def __init__(self, worker: Worker, key: str, epoch: int) -> None:
+class StoredCalls:
+    """What an episode can be resumed from."""
+
+    def __init__(self, key: str) -> None:
         self.key = key
         self.turns: Sequence[StoredTurn] = ()  # as they were stored when it was last aborted
         self.answered: dict[Position, CallFields] = {}  # calls that the turn loop has yet to take
@@ -43,8 +45,6 @@ class Journal:
         self.failures: Counter[Position] = Counter()
         self.costs: list[float | None] = []  # of each answered call
         self._cost_of_failures = 0.0
-        self._worker = worker
-        self._ours = {"ours": key, "our_epoch": epoch}
 
     def load(self, connection: sa.Connection) -> None:
         stored = connection.execute(sa.select(CALLS).where(CALLS.c.episode_key == self.key))
@@ -72,6 +72,13 @@ class Journal:
     def cost(self) -> float | None:
         answered = known_sum(self.costs) if self.costs else None
         return None if answered is None else answered + self._cost_of_failures
+
+
+class Journal(StoredCalls):
+    def __init__(self, worker: Worker, key: str, epoch: int) -> None:
+        super().__init__(key)
+        self._worker = worker
+        self._ours = {"ours": key, "our_epoch": epoch}
 
     def is_ours(self, connection: sa.Connection) -> bool:
         return connection.scalar(_STILL_OURS, self._ours) is not None

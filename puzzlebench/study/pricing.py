@@ -57,8 +57,19 @@ def worst_case(
     entry: ModelConfig, messages: Sequence[Message], settings: Settings, *, batch: bool = False
 ) -> float:
     """The most that a call to a priced model can cost. Infinite if nothing bounds it."""
-    prompt = sum(map(_most_tokens, messages)) + raw.text_bytes(entry.model.raw)
-    output = raw.most_output(entry.model.raw, settings.max_tokens or 0)
+    return most_cost(entry, most_input(entry, messages), most_output(entry, settings), batch=batch)
+
+
+def most_input(entry: ModelConfig, messages: Sequence[Message]) -> int:
+    return sum(map(_most_tokens, messages)) + raw.text_bytes(entry.model.raw)
+
+
+def most_output(entry: ModelConfig, settings: Settings) -> float:
+    return raw.most_output(entry.model.raw, settings.max_tokens or 0)
+
+
+def most_cost(entry: ModelConfig, prompt: int, output: float, *, batch: bool = False) -> float:
+    """The most that a call with so many tokens can cost, however it is cached."""
     if output > _MOST_TOKENS:
         return math.inf
     usages = (

@@ -82,6 +82,9 @@ class Skills(Game[State]):
             return None
         return "solved" if state.given == state.question.answer else "wrong"
 
+    def most_turns_left(self, state: State) -> int:
+        return 1
+
     def reference(self, state: State) -> str:
         return _reply("The right answer.", state.question.answer)
 

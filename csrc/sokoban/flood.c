@@ -140,8 +140,7 @@ static void enter(flood *f, candidate *list, const candidate *end) {
     for (const candidate *c = list; c < end; c++) arrive(f, c);
 }
 
-/* The memory in use. Room that is reserved and not yet written costs none. */
-static uint64_t bytes_of(const flood *f) {
+uint64_t sok_flood_bytes(const flood *f) {
     uint64_t newest = f->wave_count > f->most_waves ? f->wave_count : f->most_waves;
     return (uint64_t)f->layout_count * sizeof(layout) + (newest + f->most_waves) * sizeof(wave) +
            (uint64_t)f->arrival_count * sizeof(arrival) + (uint64_t)f->slot_mask * sizeof(uint32_t);
@@ -149,7 +148,7 @@ static uint64_t bytes_of(const flood *f) {
 
 static int check_budget(const flood *f, const flood *other, sok_budget *budget) {
     budget->nodes = f->arrival_count + (other ? other->arrival_count : 0);
-    uint64_t bytes = bytes_of(f) + (other ? bytes_of(other) : 0);
+    uint64_t bytes = sok_flood_bytes(f) + (other ? sok_flood_bytes(other) : 0);
     if (budget->stop) return SOK_STOPPED;
     bool spent = budget->nodes > budget->max_nodes || bytes > budget->max_bytes;
     return spent || f->layout_count + MOST_MOVES > NUMBER_MASK ? SOK_UNKNOWN : 0;

@@ -64,6 +64,9 @@ int sok_flood_seed(flood *f, area boxes, area players);
  * flood can only be freed. */
 int sok_flood_step(flood *f, const flood *other, sok_budget *budget);
 
+/* The memory in use. Room that is reserved and not yet written costs none. */
+uint64_t sok_flood_bytes(const flood *f);
+
 /* The number of the layout, or 0 if no position with these boxes has been reached. */
 uint32_t sok_flood_find(const flood *f, area boxes);
 

@@ -60,6 +60,7 @@ int sok_two_ended(const sok_board *board, const sok_wide_table *table, const uin
  * `max_bytes`, or the floor has over SOK_WIDE_SQUARES squares. */
 int sok_wide_table_new(const sok_board *board, sok_budget *budget, sok_wide_table **table);
 void sok_wide_table_free(sok_wide_table *table);
+uint64_t sok_wide_table_bytes(const sok_wide_table *table);
 /* SOK_UNKNOWN for a position that the table lacks, unless it holds every solvable one. */
 int sok_wide_table_distance(const sok_wide_table *table, const uint16_t *boxes, int player);
 
@@ -67,6 +68,7 @@ int sok_wide_table_distance(const sok_wide_table *table, const uint16_t *boxes, 
  * SOK_UNKNOWN if the floor is over 8x8 or has too many positions. */
 int sok_table_new(const sok_board *board, sok_table **table);
 void sok_table_free(sok_table *table);
+uint64_t sok_table_bytes(const sok_table *table);
 int sok_table_distance(const sok_table *table, const uint16_t *boxes, int player);
 int sok_table_solve(const sok_table *table, const uint16_t *boxes, int player, char *moves);
 

@@ -58,6 +58,8 @@ void sok_table_free(sok_table *t) {
     free(t);
 }
 
+uint64_t sok_table_bytes(const sok_table *t) { return sok_waves_bytes(t->waves); }
+
 int sok_table_distance(const sok_table *t, const uint16_t *boxes, int player) {
     return sok_waves_distance(t->waves, squares_of(t, boxes), square_of(t, player));
 }

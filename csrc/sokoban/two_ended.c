@@ -211,6 +211,10 @@ void sok_wide_table_free(sok_wide_table *t) {
     free(t);
 }
 
+uint64_t sok_wide_table_bytes(const sok_wide_table *t) {
+    return sizeof *t + sizeof(flood) + sok_flood_bytes(t->from_goal);
+}
+
 int sok_wide_table_distance(const sok_wide_table *t, const uint16_t *boxes, int player) {
     const floor_map *floor = &t->floor;
     int found = sok_flood_distance(t->from_goal, area_of(floor, boxes), floor->square_of[player]);

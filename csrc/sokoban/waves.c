@@ -40,7 +40,7 @@ struct wave_table {
     int boxes, depth;
     layout *layouts; /* one for each set of live squares, by rank */
     wave *waves;     /* in order of distance, so they are the search's queue as well */
-    uint32_t wave_count, wave_capacity;
+    uint32_t layout_count, wave_count, wave_capacity;
     uint32_t first_wave[MAX_DEPTH + 2]; /* of each distance up to depth + 1 */
     uint32_t weight[64][64];            /* [k][square]: C(live squares below it, k + 1) */
 };
@@ -192,10 +192,27 @@ static int spread(wave_table *t, squares targets, int max_depth, positions *grip
     }
 }
 
+/* The same code is about a tenth faster with x86's newer bit instructions. */
+#ifdef __x86_64__
+__attribute__((target("bmi,bmi2"), flatten))
+static int spread_with_bmi(wave_table *t, squares targets, int max_depth, positions *gripping) {
+    return spread(t, targets, max_depth, gripping);
+}
+#endif
+
+static int spread_fastest(wave_table *t, squares targets, int max_depth, positions *gripping) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2"))
+        return spread_with_bmi(t, targets, max_depth, gripping);
+#endif
+    return spread(t, targets, max_depth, gripping);
+}
+
 int sok_waves_fill(wave_table *t, squares floor, squares targets, int max_depth) {
     t->floor = floor;
     uint64_t layouts = number_layouts(t, targets);
     if (layouts > MAX_LAYOUTS) return SOK_UNKNOWN;
+    t->layout_count = (uint32_t)layouts;
     /* Room for a wave on every square, so that nothing has to grow. Unused pages cost nothing. */
     uint64_t most = layouts * (uint64_t)__builtin_popcountll(floor) + BATCH * MAX_PULLS;
     t->wave_capacity = most < MAX_WAVES ? (uint32_t)most : MAX_WAVES;
@@ -205,7 +222,7 @@ int sok_waves_fill(wave_table *t, squares floor, squares targets, int max_depth)
     t->waves = malloc(t->wave_capacity * sizeof *t->waves);
     positions *gripping = malloc(layouts * sizeof *gripping);
     bool allocated = t->layouts && t->waves && gripping;
-    int status = allocated ? spread(t, targets, max_depth, gripping) : SOK_NO_MEMORY;
+    int status = allocated ? spread_fastest(t, targets, max_depth, gripping) : SOK_NO_MEMORY;
     free(gripping);
     return status ? status : t->depth;
 }
@@ -217,6 +234,10 @@ void sok_waves_free(wave_table *t) {
     free(t->layouts);
     free(t->waves);
     free(t);
+}
+
+uint64_t sok_waves_bytes(const wave_table *t) {
+    return sizeof *t + t->layout_count * sizeof(layout) + t->wave_count * sizeof(wave);
 }
 
 /* The wave that holds a position, or 0 if it is unsolvable. */

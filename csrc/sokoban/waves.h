@@ -25,6 +25,9 @@ void sok_waves_free(wave_table *table);
  * SOK_NO_MEMORY. The functions below need a table whose last fill succeeded. */
 int sok_waves_fill(wave_table *table, squares floor, squares targets, int max_depth);
 
+/* The memory in use. Room that is reserved and not yet written costs none. */
+uint64_t sok_waves_bytes(const wave_table *table);
+
 /* SOK_UNSOLVABLE for a position that the table lacks. */
 int sok_waves_distance(const wave_table *table, squares boxes, squares player);
 

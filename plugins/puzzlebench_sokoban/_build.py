@@ -15,6 +15,6 @@ builder.set_source(
     sources=sorted(map(str, SOURCES.glob("*.c"))),
     depends=sorted(map(str, SOURCES.glob("*.h"))),
     include_dirs=[str(SOURCES)],
-    # Packing the table's pairs of words into vectors costs more than it saves.
-    extra_compile_args=["-std=c11", "-O3", "-fno-tree-vectorize"],
+    # The table is slower with -O3, and with its pairs of words packed into vectors.
+    extra_compile_args=["-std=c11", "-O2", "-fno-tree-vectorize"],
 )

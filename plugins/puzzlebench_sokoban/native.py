@@ -54,6 +54,7 @@ class Table:
 
     def __init__(self, table: Any) -> None:
         self._table = ffi.gc(table, lib.sok_table_free)
+        self.size: int = lib.sok_table_bytes(table)
 
     def distance(self, position: Position) -> int:
         distance: int = lib.sok_table_distance(self._table, *position)
@@ -68,6 +69,7 @@ class WideTable:
 
     def __init__(self, table: Any) -> None:
         self.pointer = ffi.gc(table, lib.sok_wide_table_free)
+        self.size: int = lib.sok_wide_table_bytes(table)
 
     def distance(self, position: Position) -> int:
         distance: int = lib.sok_wide_table_distance(self.pointer, *position)

@@ -7,6 +7,7 @@ few milliseconds can be interrupted, reports its progress, and is cached.
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
@@ -14,6 +15,7 @@ from puzzlebench.api import long_work
 from puzzlebench_sokoban.board import Board, Position
 from puzzlebench_sokoban.native import UNKNOWN, Meter, NativeBoard, Solution, WideTable
 from puzzlebench_sokoban.search_cache import SearchCache
+from puzzlebench_sokoban.table_slot import TableSlot
 
 MAX_BYTES = 1_000_000_000
 TABLE_BYTES = 200_000_000
@@ -33,7 +35,7 @@ class Searches:
         self._board = board
         self._native = native
         self._cache = SearchCache(board)
-        self._tables: dict[int, WideTable | None] = {}
+        self._tables: defaultdict[int, TableSlot[WideTable]] = defaultdict(TableSlot)  # by nodes
 
     def from_scratch(self, position: Position, nodes: int) -> Solution:
         """Solve one position, such as a level's start, without the cost of a table."""
@@ -55,7 +57,7 @@ class Searches:
 
         def quick(meter: Meter) -> Iterator[Solution]:
             if self.look_up(position) != UNKNOWN:
-                yield self._two_ended(position, QUICK_NODES, meter, self._tables[QUICK_NODES])
+                yield self._two_ended(position, QUICK_NODES, meter, self._table(QUICK_NODES))
             yield self._a_star(position, min(nodes, QUICK_A_STAR_NODES), meter)
 
         def slow(meter: Meter) -> Iterator[Solution]:
@@ -80,10 +82,9 @@ class Searches:
         return UNKNOWN if table is None else table.distance(position)
 
     def _table(self, nodes: int, meter: Meter | None = None) -> WideTable | None:
-        if nodes not in self._tables:
-            budget = (meter or Meter()).allowing(nodes, TABLE_BYTES)
-            self._tables[nodes] = self._native.wide_table(budget)
-        return self._tables[nodes]
+        return self._tables[nodes].get(
+            lambda: self._native.wide_table((meter or Meter()).allowing(nodes, TABLE_BYTES))
+        )
 
     def _two_ended(
         self, position: Position, nodes: int, meter: Meter, table: WideTable | None = None

@@ -14,6 +14,7 @@ from puzzlebench_sokoban.native import Deadlock as Deadlock
 from puzzlebench_sokoban.native import NativeBoard, Table
 from puzzlebench_sokoban.native import Solution as Solution
 from puzzlebench_sokoban.searches import Searches
+from puzzlebench_sokoban.table_slot import TableSlot
 
 START_NODES = 20_000_000  # a level's start is searched once
 MOVE_NODES = 200_000  # any of hundreds of moves may need a search
@@ -35,30 +36,31 @@ class Solver:
         self._move_nodes = move_nodes
         self._start_nodes = max(START_NODES, move_nodes)
         self._native = NativeBoard(board)
-        self._method: Table | Searches = self._native.table() or Searches(board, self._native)
+        self._slot: TableSlot[Table] = TableSlot()
         self._moves_left: dict[Position, int] = {}
         self._refereed: dict[Position, bool] = {}
-        if isinstance(self._method, Table):
-            self.best = self._method.solve(board.start)
+        if table := self._table():
+            self.best = table.solve(board.start)
         else:
-            self.best = self._method.from_scratch(board.start, self._start_nodes)
+            self._searches = Searches(board, self._native)
+            self.best = self._searches.from_scratch(board.start, self._start_nodes)
             self._remember_best()
 
     def distance(self, position: Position) -> int:
         """The fewest moves that solve the position, or UNSOLVABLE, or UNKNOWN."""
-        if isinstance(self._method, Table):
-            return self._method.distance(position)
-        found = self._moves_left.get(position) or self._method.look_up(position)
+        if table := self._table():
+            return table.distance(position)
+        found = self._moves_left.get(position) or self._searches.look_up(position)
         return self.solve(position).distance if found == UNKNOWN else found
 
     def solve(self, position: Position) -> Solution:
-        if isinstance(self._method, Table):
-            return self._method.solve(position)
+        if table := self._table():
+            return table.solve(position)
         if self.best.moves and (left := self._moves_left.get(position)):
             return Solution(left, self.best.moves[-left:])
         if position == self.board.start:
             return self.best
-        return self._method.with_table(position, self._move_nodes)
+        return self._searches.with_table(position, self._move_nodes)
 
     def deadlock(self, position: Position) -> Deadlock | None:
         """Why the position is lost, if that can be seen with no search."""
@@ -70,12 +72,17 @@ class Solver:
         The rules ask this, and not what the strongest search knows, so that a better solver
         changes no episode. It can take much longer than `solve`.
         """
-        if isinstance(self._method, Table):
+        if self._table():
             return True
         if position not in self._refereed:
             nodes = self._start_nodes if position == self.board.start else self._move_nodes
-            self._refereed[position] = self._method.by_a_star(position, nodes).distance != UNKNOWN
+            found = self._searches.by_a_star(position, nodes)
+            self._refereed[position] = found.distance != UNKNOWN
         return self._refereed[position]
+
+    def _table(self) -> Table | None:
+        """The 8x8 table. A board that cannot have one has `_searches` instead."""
+        return self._slot.get(self._native.table)
 
     def _remember_best(self) -> None:
         """Every position on the optimal path is known, however small the budget for a move."""
@@ -88,7 +95,7 @@ class Solver:
 _in_use: WeakValueDictionary[tuple[Board, int], Solver] = WeakValueDictionary()
 
 
-@lru_cache(maxsize=1)  # a table takes up to 70 MB; Boxoban's take about 1
+@lru_cache(maxsize=1)  # a level is loaded, and then started for each player in turn
 def solver_for(board: Board, move_nodes: int) -> Solver:
     """A solver that is shared by all the episodes on this board that are under way."""
     solver = _in_use.get((board, move_nodes))

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.sokoban_solver import a_star, read_boxoban, read_microban, two_ended
+from puzzlebench_sokoban import table_slot
 from puzzlebench_sokoban.board import Board
 from puzzlebench_sokoban.fresh import generate
 from puzzlebench_sokoban.native import Meter, NativeBoard, Stopped
@@ -165,6 +166,16 @@ def test_a_stopped_search_has_no_answer(search):
     meter.stop()
     with pytest.raises(Stopped):
         search(NativeBoard(board), board.start, meter.allowing(10**7, 10**9))
+
+
+def test_many_levels_at_once_keep_only_the_newest_tables(monkeypatch):
+    boards = [Board.from_rows(generate(seed, 20)) for seed in range(12)]
+    sizes = [NativeBoard(board).table().size for board in boards]
+    monkeypatch.setattr(table_slot, "MAX_BYTES", sum(sizes[-3:]))
+    solvers, made, make = [Solver(board, 1) for board in boards], [], NativeBoard.table
+    monkeypatch.setattr(NativeBoard, "table", lambda native: made.append(1) or make(native))
+    assert [one.distance(one.board.start) for one in solvers[::-1]] == [20] * 12
+    assert len(made) == 9
 
 
 def test_the_largest_board():

@@ -6,6 +6,7 @@ from puzzlebench.api import Condition, Scorer, hookimpl
 from puzzlebench_sokoban.game import Sokoban
 from puzzlebench_sokoban.prompts import conditions
 from puzzlebench_sokoban.scorer import SokobanScorer
+from puzzlebench_sokoban.variations import variations
 
 # The names of the first release. Any other gives way to a plugin's, so add none here.
 RESERVED_NAMES = (
@@ -24,7 +25,8 @@ def puzzlebench_games() -> Iterable[Sokoban]:
 
 @hookimpl
 def puzzlebench_conditions() -> Iterable[Condition]:
-    return conditions()
+    presets = {condition.name: condition for condition in conditions()}
+    return [*presets.values(), *variations(presets["standard"])]
 
 
 @hookimpl

@@ -68,3 +68,12 @@ class Board:
         cells[position.player] = PLAYERS[cells[position.player] == "."]
         text = "".join(cells)
         return [text[start : start + self.width] for start in range(0, len(text), self.width)]
+
+
+def other_orientations(rows: Sequence[str]) -> list[list[str]]:
+    """The rotations and mirror images of a grid that differ from it: seven, or fewer."""
+    grid, found = tuple(rows), []
+    for _ in range(4):
+        grid = tuple(map("".join, zip(*reversed(grid), strict=True)))
+        found += [grid, grid[::-1]]
+    return [list(grid) for grid in dict.fromkeys(found) if grid != tuple(rows)]

@@ -11,6 +11,7 @@ import puzzlebench_suites
 
 from puzzlebench.api import Anchor, Defects, Frame, Game, Level, Levels, Picture, UserError
 from puzzlebench_sokoban import boxoban, files, fresh, mock_player, pictures, prompts, rules
+from puzzlebench_sokoban.board import other_orientations
 from puzzlebench_sokoban.options import DEFAULT_SET, UNLIMITED, SokobanOptions
 from puzzlebench_sokoban.replies import read_plan, write_plan
 from puzzlebench_sokoban.rules import State
@@ -67,6 +68,13 @@ class Sokoban(Game[State]):
 
     def play(self, state: State, answer: str) -> State:
         return rules.play(state, answer)
+
+    def simulate(self, state: State, answer: str) -> State:
+        return rules.simulate(state, answer)
+
+    def turned(self, level: Level, rng: Random) -> Level:
+        others = other_orientations(level.data["rows"]) or [level.data["rows"]]
+        return Level(level.data | {"rows": others[int(rng.random() * len(others))]}, level.title)
 
     def outcome(self, state: State) -> str | None:
         return rules.outcome(state)

@@ -24,7 +24,7 @@ _TURN_RULE = """\
 illegal one. Then you see the new position and plan again.
 
 """
-_RULES = _GOAL + MOVE_RULES + _TURN_RULE
+RULES = _GOAL + MOVE_RULES + _TURN_RULE
 _METHOD = """\
 Work through these steps before you answer:
 1. List the coordinates of the player, the boxes and the targets.
@@ -57,6 +57,8 @@ Targets: {{ targets }}
 _TURN = """\
 Legal single moves: {{ legal_moves }}
 Recent moves: {{ recent_moves or "none" }}
+"""
+PLAN_NOTES = """\
 {% if cut %}
 Your last plan was longer than {{ max_plan }} moves, so it was cut to the first {{ max_plan }}.
 {% endif %}
@@ -64,12 +66,12 @@ Your last plan was longer than {{ max_plan }} moves, so it was cut to the first 
 Move {{ illegal_move }} of your last plan ({{ illegal_letter }}) was illegal, so the plan stopped \
 before it.
 {% endif %}"""
-_RETRY = "Your last reply could not be read. " + _FORMAT
+UNREADABLE = "Your last reply could not be read. "
 
 
 def _prompt(name: str, *, method: str = "", board: str = BOARD, walls: str = "") -> Prompt:
-    user = board + COORDINATES + walls + PIECES + _TURN
-    return Prompt(name=name, system=_RULES + method + _FORMAT, user=user, retry=_RETRY)
+    user = board + COORDINATES + walls + PIECES + _TURN + PLAN_NOTES
+    return Prompt(name=name, system=RULES + method + _FORMAT, user=user, retry=UNREADABLE + _FORMAT)
 
 
 STANDARD = _prompt("standard")

@@ -108,6 +108,23 @@ def play(state: State, plan: str) -> State:
     return State(rules, position, distance, turns, history, plan, tuple(steps), illegal, unseen)
 
 
+def simulate(state: State, plan: str) -> State:
+    """Where the plan leads, with no solver: unlike `play`, it runs on past a fatal push."""
+    board, position = state.rules.board, state.position
+    steps, illegal = [], False
+    for letter in plan[: state.rules.options.max_plan]:
+        moved = board.move(position, letter)
+        if moved is None:
+            illegal = True
+            break
+        position = moved
+        steps.append(Step(letter, position, UNKNOWN))
+        if position.boxes == board.targets:
+            break
+    history = state.history + plan[: len(steps)]
+    return State(state.rules, position, UNKNOWN, state.turns, history, plan, tuple(steps), illegal)
+
+
 def _within_limits(state: State, plan: str) -> str:
     rules, made = state.rules, len(state.history)
     plan = plan[: rules.options.max_plan]

@@ -27,3 +27,4 @@ class AssistantMessage(Message):
 
     thinking: str = ""
     blocks: Sequence[Mapping[str, Any]] = ()
+    input_tokens: int | None = None  # as the server counted the messages before it; never sent

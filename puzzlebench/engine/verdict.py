@@ -26,7 +26,7 @@ def judged(request: Request, result: Reply | CallFailed) -> Reply | CallFailed:
         if isinstance(result, CallFailed):
             return result
     reply = _tidied(result, usage)
-    return _servers_fault(request, reply) or reply
+    return _cut_in_silence(request, usage) or _servers_fault(request, reply) or reply
 
 
 def _believable(reported: object) -> Usage:
@@ -80,6 +80,22 @@ def _servers_fault(request: Request, reply: Reply) -> CallFailed | None:
             )
         return _outgrown(request, usage) or _servers_limit(request, usage)
     return None
+
+
+def _cut_in_silence(request: Request, usage: Usage) -> CallFailed | None:
+    """The failure for a conversation whose first messages the server dropped to make it fit.
+
+    A server that tells its context refuses what does not fit. Of another, only the count can tell.
+    """
+    replies = [one for one in request.messages if isinstance(one, AssistantMessage)]
+    before, now = replies[-1].input_tokens if replies else None, usage.input_tokens
+    if request.settings.context or request.facts.context or not (before and now and now < before):
+        return None
+    return Rejected(
+        f"the conversation has outgrown the server's context: it grew, but the server read only "
+        f"{now:,} tokens of it, after {before:,} in the call before; raise the server's context",
+        usage=usage,
+    )
 
 
 def _outgrown(request: Request, usage: Usage) -> CallFailed | None:

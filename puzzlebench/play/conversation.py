@@ -52,7 +52,8 @@ class Conversation:
 
     def hear(self, reply: Reply) -> None:
         if self._extras.converses:
-            said = AssistantMessage("assistant", reply.text, reply.thinking, reply.blocks)
+            counted = reply.usage.input_tokens
+            said = AssistantMessage("assistant", reply.text, reply.thinking, reply.blocks, counted)
             self._so_far = [*self._so_far, said]
 
     def _position(self, state: Any, *, retry: bool = False) -> Sequence[Message]:

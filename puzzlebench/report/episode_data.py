@@ -87,6 +87,7 @@ def _turn(stored: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "answer": _answer_text(stored["answer"]),
         "fallback": stored["fallback"],
+        "tries": [one["attempt"] for one in stored.get("tries", ())],
         "metrics": _known({**stored["metrics"], "reader": stored.get("reader")}),
     }
 

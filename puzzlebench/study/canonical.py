@@ -128,8 +128,8 @@ def _fields_in_use(value: Any) -> dict[str, Any]:
     if isinstance(value, Settings):
         return {name: item for name, item in used.items() if item is not None}
     if isinstance(value, AssistantMessage):
-        # The earlier call holds these already, and they are read back from it.
-        return {name: item for name, item in used.items() if name not in ("thinking", "blocks")}
+        # The earlier call holds the rest already, and it is read back from it.
+        return {name: item for name, item in used.items() if name in _ALWAYS[Message]}
     if isinstance(value, ImageMessage) and value.images:
         # Not the bytes: they differ between versions of zlib, and a case could then not resume.
         used["images"] = [png_size(png) for png in value.images]

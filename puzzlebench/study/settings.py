@@ -10,7 +10,7 @@ from puzzlebench.study.cases import Contestant
 from puzzlebench.study.config import Config
 
 _OPT_IN = ("top_p", "top_k")
-_HISTORY_ROOM = 24 * 1024  # tokens: some sixty turns of a small board and a short reply
+_CONVERSATION_ROOM = 24 * 1024  # tokens: some sixty turns of a small board and a short reply
 
 
 def resolve_settings(
@@ -28,9 +28,9 @@ def resolve_settings(
     unknown = [name for name in _OPT_IN if name not in entry.provider.request_features]
     asked = replace(asked, **{name: None for name in unknown if is_our_field(asked, name)})
     settings = entry.provider.adapt(entry.model, facts, asked)
-    if extras_of(condition.prompt).history and settings.context and not asked.context:
-        # The provider chose that context for a single turn.
-        asked = replace(asked, context=settings.context + _HISTORY_ROOM)
+    if extras_of(condition.prompt).converses and settings.context and not asked.context:
+        # The provider chose that context for a single question.
+        asked = replace(asked, context=settings.context + _CONVERSATION_ROOM)
         settings = entry.provider.adapt(entry.model, facts, asked)
 
     for key, value in config.conditions.written(condition.name).items():

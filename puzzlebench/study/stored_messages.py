@@ -4,7 +4,7 @@ A call that continues a conversation stores only what it adds, after one entry t
 rest. Otherwise an episode's size would grow with the square of its turns.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from puzzlebench.play.loop import Question
@@ -21,8 +21,8 @@ def stored_messages(question: Question) -> list[Fields]:
     return [dict(SO_FAR), *new] if question.repeated else new
 
 
-def whole_messages(calls: Sequence[StoredCall]) -> Iterator[list[Fields]]:
-    """Yields all the messages that each call sent. `calls` are one episode's, in order."""
+def with_whole_messages(calls: Iterable[StoredCall]) -> Iterator[StoredCall]:
+    """Yields each call with all the messages that it sent. `calls` are one episode's, in order."""
     replied: list[tuple[StoredCall, list[Fields]]] = []
     for call in calls:
         messages = call["messages"]
@@ -30,7 +30,7 @@ def whole_messages(calls: Sequence[StoredCall]) -> Iterator[list[Fields]]:
             messages = [*so_far, *messages[1:]]
         if call["stop_reason"]:
             replied.append((call, [*messages, {"role": "assistant", "text": call["text"]}]))
-        yield messages
+        yield {**call, "messages": messages}
 
 
 def _so_far(call: StoredCall, replied: Sequence[tuple[StoredCall, list[Fields]]]) -> list[Fields]:

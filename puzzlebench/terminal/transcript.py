@@ -8,6 +8,7 @@ from typing import Any
 from puzzlebench.api import Episode, Game, Label, Turn
 from puzzlebench.engine.recorded import Recorded
 from puzzlebench.results.grouping import grouped
+from puzzlebench.study.stored_messages import SO_FAR
 from puzzlebench.study.text import counted, escape_controls, plain
 
 
@@ -50,7 +51,10 @@ def _call(call: Any, shown: list[Mapping[str, Any]]) -> Iterator[str]:
     same = 0
     while same < min(len(shown), len(call.messages) - 1) and shown[same] == call.messages[same]:
         same += 1
-    if same:
+    if call.messages[:1] == [SO_FAR]:
+        same = 1
+        yield "--- the conversation so far ---"
+    elif same:
         yield f"--- the first {'message' if same == 1 else f'{same} messages'} as before ---"
     yield from message_lines(call.messages[same:])
     if call.thinking:
@@ -63,12 +67,18 @@ def _call(call: Any, shown: list[Mapping[str, Any]]) -> Iterator[str]:
 
 
 def _answer(turn: Mapping[str, Any]) -> Iterator[str]:
+    for one in turn.get("tries", ()):
+        yield from _section("tried", _as_text(one["answer"]))
     answer = turn["answer"]
     if answer is None:
         yield "--- no answer could be read ---"
         return
     heading = "no answer could be read, so the game played" if turn["fallback"] else "answer"
-    yield from _section(heading, answer if isinstance(answer, str) else json.dumps(answer))
+    yield from _section(heading, _as_text(answer))
+
+
+def _as_text(answer: object) -> str:
+    return answer if isinstance(answer, str) else json.dumps(answer)
 
 
 def _board_after(game: Game[Any], turn: Turn[Any]) -> Iterator[str]:

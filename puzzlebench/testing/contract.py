@@ -10,7 +10,9 @@ from random import Random
 from typing import Any
 
 from puzzlebench.api import Anchor, Episode, Game, Level
+from puzzlebench.api.condition import extras_of
 from puzzlebench.play.anchors import play_anchor
+from puzzlebench.play.conversation import Conversation
 from puzzlebench.play.loop import Opening, as_stored
 from puzzlebench.play.reading import read_reply
 from puzzlebench.play.replay import replay
@@ -157,7 +159,16 @@ def _check_views(tier: Tier, episode: Episode[Any], registry: Registry) -> None:
         game.frames(turn.before, turn.after)
         game.progress(turn.before)
         for prompt in prompts:
-            prompt.messages(game.view(turn.before), retry=True)
+            conversation = Conversation(game, prompt, episode.level, episode.options)
+            tries = extras_of(prompt).tries
+            conversation.ask(turn.before, 2, tries, None)  # a second attempt has the retry note
+            if tries:
+                conversation.ask(turn.before, 3, tries - 1, turn.answer)
+    for prompt in prompts:
+        if extras_of(prompt).turned is not None:
+            turned = Opening.of(game, tier.name, episode.level, tier.options, prompt.extras).level
+            outcome = _play(tier, turned, lambda state, _: game.reference(state)).outcome
+            _require(game.win in (None, outcome), f"once turned, the reference ends {outcome!r}")
 
 
 def _check_reader(tier: Tier, episode: Episode[Any]) -> None:

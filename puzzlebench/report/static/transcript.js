@@ -20,16 +20,22 @@ function textSection(title, text, opened) {
     text && html("pre", { tabindex: 0 }, text));
 }
 
-function drawCall(call, opened) {
+function messageText({ role, text, images }) {
+  return `[${role}${images ? `, with ${counted(images.length, "image")}` : ""}]\n${text}`;
+}
+
+// `tries` are the attempts of the turn whose answers were only tried.
+function drawCall(call, tries, opened) {
   const facts = [
-    call.attempt > 1 && `attempt ${call.attempt}, after an unreadable reply`,
+    call.attempt > 1 && `attempt ${call.attempt}, after ${tries.includes(call.attempt - 1) ? "a try" : "an unreadable reply"}`,
+    tries.includes(call.attempt) && "only tried",
     "output_tokens" in call && counted(call.output_tokens, "output token"),
     call.batch_key ? "batched" : `${number(call.seconds)} s`,
     STOPS[call.stop_reason],
     call.refusal && `category: ${call.refusal}`,
     call.served_model && `served by ${call.served_model}`,
   ];
-  const prompt = textSection("Prompt", call.messages.map(({ role, text }) => `[${role}]\n${text}`).join("\n\n"), opened);
+  const prompt = textSection("Prompt", call.messages.map(messageText).join("\n\n"), opened);
   if (call.failure) {
     return html("div", { class: "call" },
       html("p", { class: "note" }, `A failed call, not scored: ${call.failure}`), call.messages.length > 0 && prompt);
@@ -51,7 +57,7 @@ function drawFacts(pairs) {
 async function drawTurn(episode, turnNumber, opened) {
   const turn = episode.turns[turnNumber - 1];
   const part = episode.parts[turnNumber] ? await load(episode.parts[turnNumber]) : episode.calls;
-  const calls = (part[turnNumber] ?? []).map((call) => drawCall(call, opened));
+  const calls = (part[turnNumber] ?? []).map((call) => drawCall(call, turn?.tries ?? [], opened));
   if (!turn) return [html("h3", {}, turnNumber > 1 ? `Turn ${turnNumber} was never played` : "No turn was played"), ...calls];
   return [
     html("h3", {}, `Turn ${turnNumber} of ${episode.turns.length} `,

@@ -11,6 +11,7 @@ from puzzlebench.results.filters import Filters, episode_filter, run_keys
 from puzzlebench.results.load import load_rows
 from puzzlebench.store import schema
 from puzzlebench.study.registry import ANCHOR
+from puzzlebench.study.stored_messages import with_whole_messages
 
 _EPISODES = schema.table(schema.EpisodeRecord)
 _LEVELS = schema.table(schema.LevelRecord)
@@ -76,12 +77,14 @@ def call_sheet(connection: Connection, filters: Filters) -> Sheet:
         .where(_CALLS.c.episode_key == bindparam("episode"))
         .order_by(_CALLS.c.turn, _CALLS.c.attempt, _CALLS.c.started)
     )
-    if filters.runs:
-        calls = calls.where(_CALLS.c.run_key.in_(run_keys(connection, filters.runs)))
+    runs = set(run_keys(connection, filters.runs)) if filters.runs else None
     records = (
-        {**case, **call._asdict()}
+        {**case, **call}
         for case, _ in _cases(connection, chosen)
-        for call in connection.execute(calls, {"episode": case["episode"]})
+        for call in with_whole_messages(
+            call._asdict() for call in connection.execute(calls, {"episode": case["episode"]})
+        )
+        if runs is None or call["run"] in runs
     )
     return Sheet((*_CASE, *_IDENTITY, *(column.name for column in columns)), records)
 

@@ -33,6 +33,11 @@ class Server:
     client_class: str
     address: Address
 
+    def prepare(self) -> None:
+        """Build the client now: that reads the whole environment, which is not thread-safe."""
+        with self.session():
+            pass
+
     def stream(self, path: str, body: Mapping[str, Any], timeout: float) -> Generator[Event]:
         """Ask for a streamed reply."""
         return self.events("post", path, timeout, body={**body, "stream": True})

@@ -49,6 +49,7 @@ class ModelFacts:
     details: Mapping[str, Any] = field(default_factory=dict)  # JSON values for the provider's use
     vision: bool | None = None  # whether it takes images; None if the server does not say
     slots: int | None = None  # calls that the server works on at once, where it says
+    slots_remedy: str | None = None  # how to get more, as in "start the server with -np {slots}"
     context: int | None = None  # tokens that the server holds for one call, where it fixes that
     memory_per_token: int = 0  # bytes that each token of context adds to `memory`
 
@@ -153,7 +154,11 @@ class Provider(ABC):
         return settings
 
     def prepare(self, model: Model) -> None:  # noqa: B027
-        """Runs, untimed, before each case. An SDK imported here is not the model's latency."""
+        """Runs, untimed, before each case. An SDK imported here is not the model's latency.
+
+        Build your SDK's client here too. That reads all of `os.environ`, which pytest may be
+        changing while `call` runs on a thread.
+        """
 
     @abstractmethod
     def call(self, request: Request) -> Reply:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from puzzlebench.api import CallFailed, Endpoint, UsesEndpoints
+from puzzlebench.api import CallFailed, Endpoint, ModelFacts, UsesEndpoints
 from puzzlebench.engine.access import Access, candidate_endpoints
 from puzzlebench.engine.batches import MOST_LINES
 from puzzlebench.engine.lanes import Lane, capacity, side_by_side
@@ -71,7 +71,7 @@ def concurrency_advice(
     for lane in {lane.model: lane for lane in lanes}.values():
         entry = config.models[lane.model]
         if not entry.keys.batch:
-            yield from _model_advice(entry, lane, access[lane.model].facts.slots, workers)
+            yield from _model_advice(entry, lane, access[lane.model].facts, workers)
     endpoints = [endpoint for lane in lanes for endpoint in lane.endpoints]
     if capacity(endpoints) == 1 and workers > 1:
         yield (
@@ -80,16 +80,15 @@ def concurrency_advice(
         )
 
 
-def _model_advice(
-    entry: ModelConfig, lane: Lane, served: int | None, workers: int
-) -> Iterator[str]:
+def _model_advice(entry: ModelConfig, lane: Lane, facts: ModelFacts, workers: int) -> Iterator[str]:
     asked, slots = entry.keys.concurrency, capacity(lane.endpoints)
     usable = min(asked or slots, slots or math.inf)
     if asked and slots and slots < asked:
+        needed = math.ceil(asked / len(side_by_side(lane.endpoints)))
         yield (
             f"{entry.name}: concurrency is {asked}, but its endpoints have "
-            f"{counted(slots, 'slot')}. Let each server take more calls at once (for Ollama, with "
-            "OLLAMA_NUM_PARALLEL), and give it as many `slots` under [endpoints]"
+            f"{counted(slots, 'slot')}. To use it all, {_slots_remedy(facts, needed)}, "
+            f"and give it slots = {needed} under [endpoints]"
         )
     if usable > workers and not entry.provider.thread_safe:
         yield (
@@ -97,12 +96,17 @@ def _model_advice(
             f"makes one call at a time. For a concurrency of {usable}, give -n {usable}"
         )
     each = max((endpoint.slots for endpoint in lane.endpoints), default=usable)
-    if served and served < each:
+    if facts.slots and facts.slots < each:
         yield (
-            f"{entry.name}: its server works on {counted(served, 'call')} at once, so the rest of "
-            f"{each} will queue there and look slow. Lower `concurrency` or `slots`, or give the "
-            "server more slots"
+            f"{entry.name}: its server works on {counted(facts.slots, 'call')} at once, so the "
+            f"rest of {each} will queue there and look slow. Lower `concurrency` or `slots`, or "
+            + _slots_remedy(facts, int(each))
         )
+
+
+def _slots_remedy(facts: ModelFacts, slots: int) -> str:
+    remedy = facts.slots_remedy or "let the server take {slots} calls at once"
+    return remedy.replace("{slots}", str(slots))
 
 
 def _most_in_flight(lanes: Collection[Lane]) -> int:

@@ -8,7 +8,7 @@ import pytest
 
 from tests.core.helpers import ONE_STEP, repeats
 from tests.engine.helpers import Crowd, chat, finished, played, varied
-from tests.support.model_server import Say
+from tests.support.model_server import Held, Say
 
 
 def spent(server):
@@ -144,4 +144,23 @@ def test_cases_leave_a_failing_server_within_seconds(play, serve, fault):
 def test_concurrency_that_cannot_be_used_is_said_with_its_remedy(play, serve, capsys):
     model = {"provider": "ollama", "base_url": serve().url, "concurrency": 4}
     play({"tiny": model}, levels=1)
-    assert "concurrency is 4, but its endpoints have 1 slot" in capsys.readouterr().err
+    said = " ".join(capsys.readouterr().err.split())
+    assert "concurrency is 4, but its endpoints have 1 slot" in said
+    assert "OLLAMA_NUM_PARALLEL=4, and give it slots = 4" in said
+
+
+@pytest.mark.parametrize(
+    ("provider", "path", "remedy"),
+    [("ollama", "", "this family of models one slot"), ("openai-chat", "/v1", "with -np 4")],
+)
+def test_slots_that_a_server_lacks_are_said_with_its_remedy(
+    play, serve, capsys, provider, path, remedy
+):
+    server = serve(models={"tiny": Held(architecture="qwen35", listing={"owned_by": "llamacpp"})})
+    server.pages["/props"] = {"total_slots": 1}
+    models = {"tiny": {"provider": provider, "endpoints": ["one"]}}
+    endpoints = {"one": {"url": server.url + path, "slots": 4}}
+    play(config={"endpoints": endpoints, "models": models}, levels=1)
+    said = " ".join(capsys.readouterr().err.split())
+    assert "its server works on 1 call at once" in said
+    assert remedy in said

@@ -1,5 +1,6 @@
 """Many calls at once, and cancelling one, through each real SDK."""
 
+import os
 import ssl
 import subprocess
 import threading
@@ -42,6 +43,26 @@ def test_calls_overlap_and_each_gets_its_own_reply(way, calls):
     ]
     with ThreadPoolExecutor(calls) as pool:
         assert [reply.text for reply in pool.map(way.provider.call, requests)] == prompts
+
+
+def test_a_call_outlives_a_change_of_the_environment(way, serve, monkeypatch):
+    """pytest removes PYTEST_CURRENT_TEST between tests, while calls are in flight."""
+    request = way.request()
+    # As in an xdist worker, nothing has reached this server before.
+    fresh = serve(way.other_end.models, key=way.other_end.key)
+    model = replace(way.model, base_url=way.model.base_url.replace(way.other_end.url, fresh.url))
+    way.provider.prepare(model)
+    names, removed = type(os.environ).__iter__, ["JUST_REMOVED"] * 2
+
+    def list_names(environment):
+        yield from [removed.pop()] if removed else []
+        yield from names(environment)
+
+    monkeypatch.setattr(type(os.environ), "__iter__", list_names)
+    try:
+        assert way.provider.call(replace(request, model=model)).text == "ok"
+    finally:
+        removed.clear()
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -52,7 +52,8 @@ class Anthropic(api.Provider):
 """
 
     def prepare(self, model: api.Model) -> None:
-        import_module("anthropic")
+        with suppress(api.CallFailed):  # the call will report it
+            _server(model).prepare()
 
     def inspect(self, model: api.Model) -> api.ModelFacts:
         server, listed = _server(model), catalogue.listed_claude(vendor_id(model))

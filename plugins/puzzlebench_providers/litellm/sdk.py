@@ -49,9 +49,16 @@ def _imported() -> Any:
 
 def _watch_clients(litellm: Any) -> None:
     """litellm has a setting for the client of its OpenAI-like routes, and none for the others."""
+    import tenacity
     from litellm.llms.custom_httpx.http_handler import HTTPHandler
 
-    create_client = HTTPHandler.create_client
+    # It builds clients during calls, and reads the whole environment to do so. That raises a
+    # KeyError if pytest removes a variable at the same moment.
+    create_client = tenacity.retry(
+        retry=tenacity.retry_if_exception_type(KeyError),
+        stop=tenacity.stop_after_attempt(5),
+        reraise=True,
+    )(HTTPHandler.create_client)
 
     def create_watched_client(handler: Any) -> Any:
         client = create_client(handler)

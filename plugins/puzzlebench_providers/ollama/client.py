@@ -21,6 +21,11 @@ class Client:
         self.url = url
         self._key = key
 
+    def prepare(self) -> None:
+        """Build the client now: that reads the whole environment, which is not thread-safe."""
+        with self._session():
+            pass
+
     def version(self) -> str:
         with self._session() as sdk:
             return str(sdk._request(dict, "GET", "/api/version").get("version"))

@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -27,6 +26,8 @@ _UNCAPPED_ROOM = 32 * 1024
 _MEMORY_OVER_WEIGHTS = 1.2  # the runner's buffers
 # The server gives these one slot, whatever OLLAMA_NUM_PARALLEL says.
 _ONE_SLOT_ARCHITECTURES = ("qwen35", "qwen35moe", "qwen3vl", "qwen3vlmoe", "qwen3next")
+_ONE_SLOT_REMEDY = "move to a server such as vLLM (Ollama gives this family of models one slot)"
+_SLOTS_REMEDY = "start Ollama (or a run with --bench-gpus) with OLLAMA_NUM_PARALLEL={slots}"
 
 
 class Ollama(api.Provider):
@@ -50,7 +51,8 @@ provider = "ollama"
         self._folders: dict[str, Path] = {}  # of the servers that we started, by URL
 
     def prepare(self, model: api.Model) -> None:
-        import_module("ollama")
+        with suppress(api.CallFailed):  # the call will report it
+            self._client(model).prepare()
 
     def default_url(self) -> str:
         host = os.environ.get("OLLAMA_HOST", "").strip() or "127.0.0.1"
@@ -69,12 +71,14 @@ provider = "ollama"
         info = table(shown.get("model_info"))
         capabilities = shown.get("capabilities") or ()
         architecture = info.get("general.architecture")
+        has_one_slot = architecture in _ONE_SLOT_ARCHITECTURES
         return api.ModelFacts(
             weights=entry.digest,
             memory=int(entry.size * _MEMORY_OVER_WEIGHTS) if entry.size else None,
             memory_per_token=bytes_a_token(info, lambda: client.show(model.id, verbose=True)),
             vision="vision" in capabilities if capabilities else None,
-            slots=1 if architecture in _ONE_SLOT_ARCHITECTURES else None,
+            slots=1 if has_one_slot else None,
+            slots_remedy=_ONE_SLOT_REMEDY if has_one_slot else _SLOTS_REMEDY,
             versions={"ollama": version("ollama"), "ollama server": client.version()},
             details={
                 "thinks": "thinking" in capabilities,

@@ -20,6 +20,11 @@ _FIELD_BY_OWNER = {
     "deepseek": "thinking",
     **dict.fromkeys(_TEMPLATE_SERVERS, "chat_template_kwargs"),
 }
+_SLOTS_REMEDIES = {
+    "vllm": "start vLLM with --max-num-seqs {slots} or more",
+    "sglang": "start SGLang with --max-running-requests {slots} or more",
+    "llamacpp": "start llama.cpp with -np {slots}",
+}
 _DEEPSEEK_EFFORTS = {"minimal": "low", "medium": "high", "xhigh": "high"}  # what each runs as
 _CUTS_HISTORY = 'Ollama\'s /v1 cuts a long conversation in silence; use provider = "ollama"'
 
@@ -133,6 +138,7 @@ def _facts(model: api.Model, entry: Event) -> api.ModelFacts:
         versions={"openai": version("openai")},
         vision=vision,
         slots=count(properties.get("total_slots")) or None,
+        slots_remedy=_SLOTS_REMEDIES.get(owner),
         context=count(entry.get("max_model_len") or table(entry.get("meta")).get("n_ctx")) or None,
         details={
             "thinking_field": field,

@@ -1,7 +1,6 @@
 """What the two APIs share: an address, a price, a model's abilities and a shape of usage."""
 
 from contextlib import suppress
-from importlib import import_module
 
 from puzzlebench import api
 from puzzlebench_providers import catalogue
@@ -20,7 +19,8 @@ class OpenAIProvider(api.Provider):
     thread_safe = True
 
     def prepare(self, model: api.Model) -> None:
-        import_module("openai")
+        with suppress(api.CallFailed):  # the call will report it
+            server_of(model).prepare()
 
     def price_reference(self, model: api.Model) -> tuple[str, str] | None:
         from genai_prices.data_snapshot import get_snapshot

@@ -12,6 +12,7 @@ from puzzlebench import api
 CHECK_ADDRESS = "check base_url and that the server is up"
 
 _MESSAGE_LIMIT = 500  # a proxy's error can be a whole web page
+_WRONG_PLACE = (HTTPStatus.METHOD_NOT_ALLOWED, HTTPStatus.GONE)  # as is a redirect
 # What an error says outranks its status: an empty account often comes as a 429 or a 400.
 _STATUS_BY_WORDS = {
     "insufficient_quota|billing_error|spend_limit|credit balance|usage.limit": 402,
@@ -36,6 +37,9 @@ def refused(status: int, error: Any, headers: Mapping[str, str] | None = None) -
     failure = api.http_failure(meant or status, message_of(error), headers)
     failure.args = (str(failure).replace(f"HTTP {meant}:", f"HTTP {status}:", 1),)
     failure.body = str(error)
+    if not meant and (status < HTTPStatus.BAD_REQUEST or status in _WRONG_PLACE):
+        remedy = f"the model is not served there; check its id and base_url ({failure})"
+        return api.ModelUnavailable(remedy, billable=False)
     return failure
 
 

@@ -1,5 +1,6 @@
 """Gathers a reply from the events of its stream."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
@@ -7,7 +8,7 @@ from typing import Any
 
 from puzzlebench import api
 from puzzlebench_providers import connection, failures
-from puzzlebench_providers.events import Event
+from puzzlebench_providers.events import DONE, Event, count
 
 # Ollama hangs up after 31 equal tokens in a row, of which its parsers may hold back a few.
 _LOOP_PIECES = 24
@@ -30,6 +31,7 @@ class Transcript(ABC):
         self.served_model: str | None = None
         self.fingerprint: str | None = None
         self.refusal: str | None = None
+        self._last_event: Event | None = None
 
     @abstractmethod
     def take(self, event: Event) -> None:
@@ -41,6 +43,12 @@ class Transcript(ABC):
     def unexplained_end(self) -> api.StopReason | None:
         """The stop reason of a stream that closed without giving one, if it can be told."""
         return None
+
+    def end_by_count(self, cap: object) -> api.StopReason | None:
+        """For a server that gives no stop reason, but does mark the reply's end and count it."""
+        if not (self.is_over and self.usage and (output := self.usage.output_tokens)):
+            return None
+        return "cap" if output >= (count(cap) or math.inf) else "done"
 
     def blocks(self) -> Sequence[Mapping[str, Any]]:
         """What the vendor wants sent back if the conversation goes on."""
@@ -78,7 +86,7 @@ class Transcript(ABC):
                 raise
         stop_reason = self.stop_reason or (None if self.live.cancelled else self.unexplained_end())
         if stop_reason is None:
-            raise api.Outage("the stream ended before the reply did", usage=self.usage)
+            raise self._ended_early()
         return self._reply(stop_reason)
 
     def read_whole(self, reply: Event) -> api.Reply | api.CallFailed:
@@ -88,7 +96,15 @@ class Transcript(ABC):
         except api.CallFailed as failure:
             return failure
 
+    def _ended_early(self) -> api.Outage:
+        # With no reply in it, what the server did send may be an error in a form of its own.
+        is_telling = self._last_event and not self.has_begun
+        said = f"; the server said {failures.brief(self._last_event)}" if is_telling else ""
+        return api.Outage(f"the stream ended before the reply did{said}", usage=self.usage)
+
     def _take_or_fail(self, event: Event) -> None:
+        if event is not DONE:
+            self._last_event = event
         if self.is_error(event):
             raise failures.broke_off(event)
         try:

@@ -44,6 +44,9 @@ _CAP_TOO_LARGE = _any_of(
     _CAP + r"[^.]{0,60}(too (large|high|big)|>|<=|exceed|(greater|less|larger) than|at most|range)",
     r"range of " + _CAP,
 )
+# It comes as a rate limit, but this one request is above the whole allowance of a minute.
+_ABOVE_THE_RATE = _any_of(r"request too large.{0,200}per min")
+_NO_MEMORY = _any_of(r"requires more (system|gpu) memory")
 _BAD_SETTING = _any_of(
     r"(unsupported|unknown|unrecognized)[ _](parameter|value|request argument)",
     r"extra inputs are not permitted",
@@ -75,15 +78,31 @@ def _lasting_fault(
     """The kind and the remedy for a fault that a plain retry will not mend."""
     if isinstance(failure, ModelUnavailable | Unreachable):
         return None
+    # The other levels' conversations may well be shorter.
+    has_history = any(message.role == "assistant" for message in request.messages)
+    if _ABOVE_THE_RATE.search(said):
+        return Rejected if has_history else ModelUnavailable, (
+            "one request is above the account's rate limit; "
+            "raise that, or set the model's output_limit"
+        )
     if isinstance(failure, Outage) and _is_daily_quota(said):
         return ModelUnavailable, "the day's quota is used up; raise it, or run again once it resets"
     if isinstance(failure, Throttled):
         return None
+    if fault := _too_large(said, has_history):
+        return fault
+    if isinstance(failure, Rejected) and _BAD_SETTING.search(said):
+        return ModelUnavailable, "the server refuses a setting; change the condition or the model"
+    return None
+
+
+def _too_large(said: str, has_history: bool) -> tuple[type[CallFailed], str] | None:
+    if _NO_MEMORY.search(said):
+        return ModelUnavailable, "the server has too little memory; lower the context, or free some"
     if _SHARED_CONTEXT_FULL.search(said):
         return Throttled, "the server's context is full; raise it, or lower the model's concurrency"
     if _TOO_LONG.search(said):
-        # The other levels' conversations may well be shorter.
-        if any(message.role == "assistant" for message in request.messages):
+        if has_history:
             return Rejected, "the conversation has outgrown the context; raise the context"
         if not _NAMES_CAP.search(said):
             return Rejected, "the prompt does not fit the server's context; raise the context"
@@ -93,8 +112,6 @@ def _lasting_fault(
         )
     if _CAP_TOO_LARGE.search(said):
         return ModelUnavailable, "the cap is above the server's limit; set the model's output_limit"
-    if isinstance(failure, Rejected) and _BAD_SETTING.search(said):
-        return ModelUnavailable, "the server refuses a setting; change the condition or the model"
     return None
 
 

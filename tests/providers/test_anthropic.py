@@ -102,7 +102,7 @@ def test_a_redirect_does_not_take_the_key_along(serve, monkeypatch):
     server = serve(["ours"], Say(status=307, headers={"location": other.url + "/v1/messages"}))
     monkeypatch.setenv("ANTHROPIC_FOUNDRY_API_KEY", "dummy-key")
     way = route("anthropic", "ours", base_url=server.url, foundry=True, base_model="claude-opus-5")
-    with pytest.raises(api.Rejected, match="307"):
+    with pytest.raises(api.ModelUnavailable, match="307"):
         way.call()
     assert not other.calls
 
@@ -129,7 +129,7 @@ def test_foundry_from_the_environment(serve, monkeypatch):
         (Say("half", fault="error", code="invalid_request_error"), api.Rejected),
         (Say("half", fault="error", code="rate_limit_error"), api.Throttled),
         (Say("busy", status=529), api.Throttled),
-        (Say("half", stop="tool_use"), api.Rejected),
+        (Say("half", stop="pause_turn"), api.Rejected),
     ],
 )
 def test_errors_are_sorted_by_what_they_say(serve, say, kind):

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from puzzlebench import api
 from puzzlebench.engine.verdict import judged
 from puzzlebench_providers.events import DONE, read_events
-from tests.providers.routes import OFF, THINK_8K, route
-from tests.providers.server_faults import CASES, STOP_REASONS, model_keys, say
+from tests.providers.routes import OFF, SERVED, THINK_8K, route, served_route
+from tests.providers.server_faults import CASES, STOP_REASONS, model_keys, say, told
 from tests.support.model_server import Held, Say
 from tests.support.model_server_dialects import event, typed
 from tests.support.reach import reached, reaches
@@ -20,26 +20,6 @@ CONDITIONS = {
     "standard": OFF,
     "roomy": api.Settings(thinking=False, max_tokens=3000),
     "think-2k": api.Settings(thinking=True, effort="medium", max_tokens=2048),
-}
-# The words that the user must be told, by the start of a case's id.
-TOLD = {
-    "empty-no": "empty reply",
-    "empty-zero": "empty reply",
-    "empty-length": "generated no token",
-    "native-error-empty": "network_error",
-    "native-error-midway": "stopped for error",
-    "finish-error": "stopped for error",
-    "finish-network": "network_error",
-    "answer-in-reasoning": "reasoning parser",
-    "error-in-200": "no upstream could take the request",
-    "error-text": "nothing is served at POST",
-    "error-field": "longer than the slot",
-    "error-event": "longer than the context of 256",
-    "web-page": "web page.*Please sign in to the proxy",
-    "context-as-500": "raise the context.*does not fit the context size",
-    "context-below": "output_limit.*max_tokens is too large",
-    "daily-quota": "day's quota.*(free-models-per-day|Quota used up)",
-    "outage-after": "ended before the reply did",
 }
 
 
@@ -74,8 +54,7 @@ def test_each_known_fault_has_its_right_result(serve, case):
         assert "DD" not in result.text
         assert set(astuple(result.usage)) <= {None, 40, 300, 400, 2048}
         return
-    (words,) = (words for start, words in TOLD.items() if case["id"].startswith(start))
-    with pytest.raises(api.CallFailed, match=words):
+    with pytest.raises(api.CallFailed, match=told(case)):
         raise result
     if "max_requests" in case:
         assert type(result) is (api.ModelUnavailable if "levels" in case else api.Rejected)
@@ -92,6 +71,11 @@ def test_each_known_fault_has_its_right_result(serve, case):
         (Say("The request queue is full.", status=503), api.Throttled),
         (Say("Context size has been exceeded.", status=500), api.Throttled),
         (Say("Limit of tokens per day (TPD) reached", status=429), api.ModelUnavailable),
+        (Say("Request too large on tokens per min (TPM)", status=429), api.ModelUnavailable),
+        (Say("model requires more system memory (9 GiB)", status=500), api.ModelUnavailable),
+        (Say("Method Not Allowed", status=405), api.ModelUnavailable),
+        (Say("This model is retired", status=410), api.ModelUnavailable),
+        (Say(stream=chunk("null", content="a") + chunk("stop")), "done"),
         (Say(stream=chunk(content="half") + chunk("error")), api.Outage),
         (Say(stream=chunk(content="half") + "data: [DONE]\n\n"), api.Outage),
         (Say(stream=chunk(content="a") + "data: {lost\n\n" + chunk("stop")), api.Outage),
@@ -103,6 +87,41 @@ def test_each_known_fault_has_its_right_result(serve, case):
 )
 def test_other_faults_of_the_same_kinds(serve, prefix, said, right):
     result = verdict(chat(serve, said, "litellm" if prefix else "openai-chat", prefix))
+    assert getattr(result, "stop_reason", type(result)) == right
+
+
+@pytest.mark.parametrize("name", [name for name in SERVED if name != "foundry"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        '{"detail": "no upstream is free"}',
+        '{"choices": null, "base_resp": {"status_msg": "no upstream is free"}}',
+        'data: {"code": 7, "msg": "no upstream is free"}\n\ndata: [DONE]\n\n',
+        "no upstream is free",
+    ],
+)
+def test_an_error_in_a_form_of_the_servers_own_reaches_the_user(serve, monkeypatch, name, body):
+    way = served_route(name, serve, monkeypatch)
+    way.other_end.respond = Say(stream=body)
+    with pytest.raises(api.Outage, match="no upstream is free"):
+        raise verdict(way)
+
+
+@pytest.mark.parametrize(
+    ("reason", "output", "last", "right"),
+    [
+        ("tool_use", 9, "message_stop", "done"),
+        (None, 9, "message_stop", "done"),
+        (None, 512, "message_stop", "cap"),
+        (None, 0, "message_stop", api.Outage),
+        (None, 9, "ping", api.Outage),
+    ],
+)
+def test_a_mislabelled_end_in_the_messages_api(serve, reason, output, last, right):
+    stream = typed("content_block_start", content_block={"type": "text", "text": "a"})
+    stream += typed("message_delta", delta={"stop_reason": reason}, usage={"output_tokens": output})
+    server = serve(respond=Say(stream=stream + typed(last)))
+    result = verdict(route("anthropic", "tiny", server, base_url=server.url))
     assert getattr(result, "stop_reason", type(result)) == right
 
 

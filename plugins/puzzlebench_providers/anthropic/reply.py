@@ -41,8 +41,12 @@ class MessagesTranscript(Transcript):
             case "message_stop":
                 self.is_over = True
             case "message":  # the whole reply at once
+                self.is_over = True
                 self._start(event)
                 self._finish(event, table(event.get("usage")))
+
+    def unexplained_end(self) -> api.StopReason | None:
+        return self.end_by_count(self.sent.get("max_tokens"))
 
     def blocks(self) -> Sequence[Mapping[str, Any]]:
         blocks = []
@@ -68,8 +72,12 @@ class MessagesTranscript(Transcript):
     def _finish(self, ending: Event, counts: Event) -> None:
         # Counts run on: the last event has the totals, but may leave out what the first one said.
         self._counts.update({name: value for name, value in counts.items() if value is not None})
-        if reason := ending.get("stop_reason"):
-            self.usage = usage_of(self._counts) if counts else None
+        self.usage = usage_of(self._counts) if counts else self.usage
+        reason = ending.get("stop_reason")
+        # No tools are offered, so without a call to one the server has only mislabelled the end.
+        if reason == "tool_use" and all(it.get("type") != reason for it in self._starts.values()):
+            reason = "end_turn"
+        if reason:
             if reason not in STOP_REASONS:
                 raise api.Rejected(f"void: the reply stopped for {reason}")
             self.stop_reason, self.refusal = STOP_REASONS[reason], refusal_of(ending)

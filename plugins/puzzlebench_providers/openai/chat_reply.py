@@ -5,7 +5,7 @@ from typing import Any
 
 from puzzlebench import api
 from puzzlebench_providers import failures
-from puzzlebench_providers.events import DONE, Event, count, table
+from puzzlebench_providers.events import DONE, Event, table
 from puzzlebench_providers.openai.common import usage_of
 from puzzlebench_providers.transcript import Transcript
 
@@ -41,10 +41,9 @@ class ChatTranscript(Transcript):
                 self._take_choice(choice)
 
     def unexplained_end(self) -> api.StopReason | None:
-        # Some servers give no finish reason, but do count the reply and mark its end.
-        if self.is_over and self.usage and (output := self.usage.output_tokens):
-            cap = count(self.sent.get("max_tokens") or self.sent.get("max_completion_tokens"))
-            return "cap" if cap and output >= cap else "done"
+        cap = self.sent.get("max_tokens") or self.sent.get("max_completion_tokens")
+        if end := self.end_by_count(cap):
+            return end
         if self.fingerprint == OLLAMA_FINGERPRINT and self.ends_in_repeats():
             return "loop"
         return None
@@ -61,8 +60,8 @@ class ChatTranscript(Transcript):
         if refusal := delta.get("refusal"):
             self._is_refused = True
             self.add(refusal)
-        if reason := choice.get("finish_reason"):
-            self._finish(str(reason).lower(), choice)
+        if (reason := str(choice.get("finish_reason") or "null").lower()) != "null":
+            self._finish(reason, choice)
 
     def _add_content(self, content: Any, *, is_thinking: bool = False) -> None:
         """Content is text or, from Mistral, a list of parts that may hold lists of their own."""

@@ -31,7 +31,7 @@ class Meter:
     """Shared with a running search: any thread may read its progress or tell it to stop."""
 
     def __init__(self) -> None:
-        self._budget = ffi.new("sok_budget *")
+        self._budget: Any = ffi.new("sok_budget *")
 
     def allowing(self, nodes: int, max_bytes: int) -> Any:
         self._budget.max_nodes, self._budget.max_bytes = nodes, max_bytes

@@ -124,7 +124,7 @@ def position_view(board: Board, position: Position) -> dict[str, Any]:
     }
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=1024)  # as many levels as can be under way at once
 def _walls(board: Board) -> str:
     return coordinates(board, board.find("#"))
 

@@ -1,6 +1,7 @@
 """Turns the arguments of `puzzlebench.run` into a config and its cases."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -90,6 +91,8 @@ def chosen_cases(
     offered = [one.name for found in suites for one in found]
     for name in (name for name in tiers if name not in offered):
         raise Place("tier").unknown("tier", name, dict.fromkeys(offered))
+    for warning in config.missing_tiers(one for found in suites for one in found):
+        warnings.warn(warning, stacklevel=3)
     every = (
         case
         for found in suites

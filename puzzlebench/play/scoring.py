@@ -12,6 +12,8 @@ from puzzlebench.play.usage import SOLVED, usage_columns, usage_metrics
 
 # Exports put these beside the metrics.
 _RESERVED = frozenset(("game", "tier", "level", "model", "condition", "repeat", "outcome", "turn"))
+# Starts the name of a built-in metric whose own name a plugin's metric has taken.
+DISPLACED = "built-in "
 _PLAIN = frozenset((bool, int, str, type(None)))
 
 
@@ -74,9 +76,10 @@ class Scoring:
         owners: dict[str, Scorer] = {}
         for scorer in self.scorers:
             for name, value in measure(scorer).items():
-                if (
-                    name in metrics and not _gives_way(owners.get(name), name)
-                ) or name in _RESERVED:
+                if name in owners and self._gives_way(owners[name], name):
+                    if not self._is_in_a_plugins_column(name):
+                        metrics[DISPLACED + name] = metrics[name]
+                elif name in metrics or name in _RESERVED:
                     raise ValueError(f"scorer {scorer.name!r}: the metric name {name!r} is in use")
                 if type(value) not in _PLAIN and not _storable(value):
                     raise TypeError(
@@ -86,11 +89,23 @@ class Scoring:
                 metrics[name], owners[name] = value, scorer
         return metrics
 
+    def _gives_way(self, owner: Scorer, metric: str) -> bool:
+        """One name cannot serve both a built-in column and a plugin's."""
+        is_contested = _is_in_a_column(owner, metric) and self._is_in_a_plugins_column(metric)
+        return owner.metrics_give_way and not is_contested
 
-def _gives_way(owner: Scorer | None, metric: str) -> bool:
-    if owner is None or not owner.metrics_give_way:
-        return False
-    return not any(metric in (one.metric or one.name, one.per) for one in owner.columns)
+    def _is_in_a_plugins_column(self, metric: str) -> bool:
+        return any(_is_in_a_column(one, metric) for one in self.scorers if not one.metrics_give_way)
+
+
+def _is_in_a_column(scorer: Scorer, metric: str) -> bool:
+    return any(metric in (one.metric or one.name, one.per) for one in scorer.columns)
+
+
+def as_columns_read(metrics: dict[str, Any]) -> dict[str, Any]:
+    """Stored metrics, with each displaced built-in one back under its own name."""
+    displaced = [name for name in metrics if name.startswith(DISPLACED)]
+    return metrics | {name.removeprefix(DISPLACED): metrics[name] for name in displaced}
 
 
 def _storable(value: object) -> bool:

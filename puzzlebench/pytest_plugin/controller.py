@@ -140,6 +140,8 @@ class Controller:
     def _begin(self, cases: Sequence[Case | None], workers: int = 1) -> None:
         with usage_errors():
             self._run.begin(cases, workers)
+        for warning in self._setup.warnings:
+            self._say(warning)
         if any(cases):
             for model in sorted(self._setup.config.models.keys() - self._setup.models_with_cases):
                 self._say(f"{model} has no case: these games have none of its conditions")

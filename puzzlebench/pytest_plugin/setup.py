@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from types import ModuleType
 
@@ -36,6 +36,7 @@ class Setup:
     config: Config
     suites: Mapping[Path, Suite]
     installed: Sequence[Path]  # those of the suites that no argument names
+    warnings: Sequence[str]
 
     @cached_property
     def models_with_cases(self) -> set[str]:
@@ -83,8 +84,8 @@ def _load(config: pytest.Config) -> Setup:
     unnamed = config.args_source is not pytest.Config.ArgsSource.ARGS
     installed = _installed_suites(registry) if option.bench_installed and unnamed else []
     suites: dict[Path, Suite] = {}
-    for path in dict.fromkeys([*named, *installed]):
-        tiers = load_suite(path, registry)
+    loaded = {path: load_suite(path, registry) for path in (*named, *installed)}
+    for path, tiers in loaded.items():
         room = MAX_CASES - sum(len(suite.cases) for suite in suites.values())
         cases = list(islice(suite_cases(tiers, bench, breadth), room + 1))
         if len(cases) > room:
@@ -94,7 +95,8 @@ def _load(config: pytest.Config) -> Setup:
         if any(suite.name == name for suite in suites.values()):
             name = f"{path.parent.name}/{name}"
         suites[path] = Suite(name, cases)
-    return Setup(file, bench, suites, installed)
+    warnings = list(bench.missing_tiers(chain.from_iterable(loaded.values())))
+    return Setup(file, bench, suites, installed, warnings)
 
 
 def _conftests(config: pytest.Config) -> list[ModuleType]:

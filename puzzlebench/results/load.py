@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Connection, select
 
 from puzzlebench.api import Column
+from puzzlebench.play.scoring import as_columns_read
 from puzzlebench.results.backlog import Backlog, CaseCounts, backlogs, load_not_begun
 from puzzlebench.results.calls import CallGroup, load_call_groups, refusal_categories, served_models
 from puzzlebench.results.filters import NO_FILTERS, Filters, anchor_filter, episode_filter, run_keys
@@ -134,6 +135,7 @@ def _episodes(
     def read(where: ColumnElement[bool]) -> Iterator[StoredEpisode]:
         for row_key, level_key, *values in connection.execute(query.where(where)):
             own = dict(zip(_EPISODE_FIELDS, values, strict=True))
+            own["metrics"] = as_columns_read(own["metrics"])
             yield StoredEpisode(row=rows[row_key], level=levels[level_key], **own)
 
     episodes = list(read(chosen))

@@ -20,7 +20,14 @@ from puzzlebench.study.redaction import Redactor, credentials_in
 from puzzlebench.study.registry import Registry
 from puzzlebench.study.scope import Scope, overlap
 from puzzlebench.study.suites import Tier, TierKeys, make_tier
-from puzzlebench.study.validation import Place, check_size, hidden_options, parse_toml, validate
+from puzzlebench.study.validation import (
+    Place,
+    check_size,
+    hidden_options,
+    parse_toml,
+    suggestion,
+    validate,
+)
 
 __all__ = [
     "ALL_GPUS",
@@ -87,6 +94,30 @@ class Config:
             return tier
         place = self.place.at("tiers", tier.game.name, tier.name)
         return make_tier(tier.game, tier.name, {**tier.written, **table}, place)
+
+    def missing_tiers(self, loaded: Iterable[Tier]) -> Iterator[str]:
+        """A warning for each `GAME/TIER` of a limit that the loaded suites of that game lack.
+
+        It is no error, since the tier may be in a suite that this run does not play.
+        """
+        known: dict[str, list[str]] = {}
+        for tier in loaded:
+            known.setdefault(tier.game.name, list(tier.game.tiers)).append(tier.name)
+        limits = [*self.conditions.scopes.values()]
+        for model in self.models.values():
+            limits += [model.scope, *model.condition_scopes.values()]
+        named = {
+            (game, name)
+            for limit in limits
+            for game, names in (limit.games or {}).items()
+            for name in names
+            if game in known and name not in known[game]
+        }
+        for game, name in sorted(named):
+            yield (
+                f"{self.place} names the tier {f'{game}/{name}'!r}, which no suite of this run "
+                f"has; {suggestion(name, known[game])}"
+            )
 
     def hidden_options(self, tiers: Iterable[Tier] = ()) -> Iterator[str]:
         """A warning for each written key that a plugin declares too, and does not receive.
@@ -206,8 +237,12 @@ def _check_tier_keys(config: Config) -> None:
         if config.registry.excuses(str(place), "game", game):
             continue
         if game not in games:
+            for owner in (one.name for one in games.values() if game in one.tiers):
+                raise place.error(f"name its game too, as in [tiers.{owner}.{game}]")
             raise place.unknown("game", game, games)
         for name, table in tiers.items():
+            if not isinstance(table, Mapping):
+                raise place.at(name).error(f"this key belongs in a table [tiers.{game}.TIER]")
             if name not in games[game].tiers:
                 raise place.unknown("built-in tier", name, games[game].tiers)
             make_tier(games[game], name, table, place.at(name))

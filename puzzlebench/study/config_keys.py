@@ -50,7 +50,7 @@ class FileKeys(Options):
     models: Tables = Field(default_factory=dict)
     conditions: Tables = Field(default_factory=dict)
     prompts: Tables = Field(default_factory=dict)
-    tiers: dict[str, Tables] = Field(default_factory=dict)  # by game
+    tiers: Tables = Field(default_factory=dict)  # by game, and then by tier
 
 
 class EndpointKeys(Options):

@@ -80,6 +80,9 @@ def test_limits_combine_and_hold_for_a_condition_from_the_command_line(registry)
         ({"conditions": [{"name": "standard", "tier": ["easy"]}]}, {}, "did you mean 'tiers'?"),
         ({"conditions": ["standard", {"name": "standard"}]}, {}, "'standard' is listed twice"),
         ({}, {"tiers": {"countdown": {"esay": {}}}}, "tiers.countdown: unknown built-in tier 'esay'"),
+        ({}, {"tiers": {"countdwn": {"easy": {}}}}, "unknown game 'countdwn'; did you mean 'countdown'?"),
+        ({}, {"tiers": {"easy": {"levels": 1}}}, "name its game too, as in [tiers.countdown.easy]"),
+        ({}, {"tiers": {"countdown": {"levels": 1}}}, "belongs in a table [tiers.countdown.TIER]"),
         ({}, {"tiers": {"countdown": {"easy": {"turn": 1}}}}, "did you mean 'turns'?"),
     ],
 )  # fmt: skip
@@ -87,6 +90,14 @@ def test_a_limit_that_would_silently_play_nothing_is_refused(registry, model, ta
     with pytest.raises(UserError) as raised:
         list(cases(registry, model, **tables))
     assert message in str(raised.value)
+
+
+def test_a_tier_of_ones_own_is_warned_of_only_if_its_games_suites_lack_it(registry, tmp_path):
+    names = ["sokoban/mine", "sokoban/mien", "sokoban/ladder", "nonogram/elsewhere"]
+    config = make_config({"models": {"m": {"provider": "mock", "tiers": names}}}, registry)
+    suite = {"game": "sokoban", "tiers": {"mine": {"file": "mine.xsb"}}}
+    [warning] = config.missing_tiers(make_suite(suite, registry, Place("s"), tmp_path))
+    assert warning.endswith("'sokoban/mien', which no suite of this run has; did you mean 'mine'?")
 
 
 def test_the_config_can_set_a_tiers_rules_and_levels(registry):

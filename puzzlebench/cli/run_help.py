@@ -20,6 +20,7 @@ What to play:
   --collect-only -q          list the cases, and play none
 
 Money and machines:
+  --bench-estimate           estimate the calls, cost and time, and play nothing
   --bench-max-cost USD       the most it may spend; a paid model needs this
   -n N                       use N processes
   --bench-gpus 0,1           start a model server on each of these GPUs

@@ -11,6 +11,7 @@ from puzzlebench.api import (
     Endpoint,
     LevelsUnavailable,
     ModelFacts,
+    Settings,
     SubmitsBatches,
     UserError,
 )
@@ -138,23 +139,32 @@ class Plan:
 
     def _assign_row(self, tier: Tier, contestant: Contestant) -> Assignment:
         entry = contestant.model
-        if entry.kind == "paid" and self.max_cost is None:
-            raise CallFailed("it costs money; allow that with --bench-max-cost USD")
-        if entry.kind == "paid" and not has_price(entry):
-            raise CallFailed(NO_PRICE)
+        self._require_payable(entry)
         if entry.keys.batch and isinstance(entry.provider, SubmitsBatches):
             _require_none(entry, entry.provider.batch_problem(entry.model))
         if entry.name not in self.access:
-            self.access[entry.name] = check_access(entry, self.config, self.started)
+            self.access[entry.name] = self._check_access(entry)
         facts = self.access[entry.name].facts
         if why := _cannot_play(contestant, facts):
             name = f"{entry.name}/{contestant.condition.name}"
             return Assignment(verdict=Result("skipped", self.redactor.message(f"{name}: {why}")))
-        settings, notes = resolve_settings(contestant, facts, self.config)
+        settings, notes = self._settings(contestant, facts)
         if entry.kind == "paid" and settings.max_tokens is None:
             raise CallFailed("with no output cap its cost has no bound; set output_limit")
         row = identity.model_row(tier, contestant, facts, settings, notes, self.redactor)
         return Assignment(row_key=self._add_row(row), settings=settings, facts=facts)
+
+    def _require_payable(self, entry: ModelConfig) -> None:
+        if entry.kind == "paid" and self.max_cost is None:
+            raise CallFailed("it costs money; allow that with --bench-max-cost USD")
+        if entry.kind == "paid" and not has_price(entry):
+            raise CallFailed(NO_PRICE)
+
+    def _check_access(self, entry: ModelConfig) -> Access:
+        return check_access(entry, self.config, self.started)
+
+    def _settings(self, contestant: Contestant, facts: ModelFacts) -> tuple[Settings, list[str]]:
+        return resolve_settings(contestant, facts, self.config)
 
     def _refuse(self, entry: ModelConfig, status: Status, why: object) -> None:
         self._refused[entry.name] = Result(status, self.redactor.message(f"{entry.name}: {why}"))

@@ -33,6 +33,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--bench-repeats", metavar="N", type=_count, help="play each case N times")
     add("--bench-max-cost", metavar="USD", type=_amount, help="the most that this run may spend")
     add(
+        "--bench-estimate",
+        action="store_true",
+        default=None,
+        help="estimate the calls, tokens, cost and time, and play nothing",
+    )
+    add(
         "--bench-gpus", metavar="0,1", type=_gpus, help="start a model server on each of these GPUs"
     )
     add(

@@ -18,6 +18,10 @@ def start(config: pytest.Config) -> None:
     config.pluginmanager.register(Collection(setup), "puzzlebench-collection")
     if hasattr(config, "workerinput"):
         config.pluginmanager.register(RemoteWorker(config, setup), "puzzlebench-worker")
+    elif config.option.bench_estimate:
+        from puzzlebench.pytest_plugin.estimate import Estimator
+
+        config.pluginmanager.register(Estimator(config, setup), "puzzlebench-estimate")
     elif not config.option.collectonly:
         config.pluginmanager.register(Controller(config, setup), "puzzlebench-controller")
 

@@ -18,13 +18,17 @@ _VERSION = sa.Table(
 _UPGRADE_LOCK = 0x70757A7A
 
 
+class NoResults(UserError):
+    """The database is empty."""
+
+
 def is_current(connection: sa.Connection, name: str, create: bool) -> bool:
     """Raises if this is no database that we may write to."""
     version = stored_version(connection)
     if version is None and sa.inspect(connection).get_table_names():
         raise UserError(f"{name} holds another program's tables; name an empty database")
     if version is None and not create:
-        raise UserError(f"{name} holds no results; run a benchmark first")
+        raise NoResults(f"{name} holds no results; run a benchmark first")
     if version is not None and version > FORMAT_VERSION:
         raise UserError(f"{name} was written by a newer puzzlebench (format {version}); upgrade")
     return version == FORMAT_VERSION

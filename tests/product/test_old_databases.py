@@ -30,6 +30,16 @@ def test_it_exports_every_field_as_its_release_did(old, bench):
     ]
 
 
+@pytest.mark.slow
+def test_an_estimate_reads_it_and_does_not_upgrade_it(old, bench):
+    selection = "(free and (fresh-short or 5x5)) or (priced and fresh-short)"
+    run = bench.cli("run", "-k", selection, "--bench-levels=1", "--bench-estimate").ok()
+    assert "1 of 5" in run.stdout
+    assert "in 1 begun case" in run.stdout
+    assert bench.db.read_bytes() == (old / "results.sqlite").read_bytes()
+    assert {path.name for path in bench.folder.iterdir()} == {bench.db.name, "puzzlebench.toml"}
+
+
 def test_its_finished_cases_count_as_recorded_and_its_aborted_one_resumes(old, bench):
     selection = "(free and (fresh-short or 5x5)) or (priced and fresh-short)"
     run = bench.cli("run", "-k", selection, "--bench-levels=1", "--bench-no-report").ok()

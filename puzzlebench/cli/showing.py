@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from puzzlebench.api import Condition, UserError
+from puzzlebench.api import Condition, ImageMessage, Message, UserError
 from puzzlebench.engine.recorded import Recorded, why_not_replayable
 from puzzlebench.play.loop import Opening, Play
 from puzzlebench.results.load import load_rows
@@ -56,10 +56,12 @@ class _CaseName:
         return f"{self.tier}-{self.position:03}"
 
 
-def show_case(text: str, config: Config, db: str | None, *, prompt_only: bool) -> Iterator[str]:
+def show_case(
+    text: str, config: Config, db: str | None, *, prompt_only: bool, image: Path | None = None
+) -> Iterator[str]:
     """Yields the lines to print. `text` is a case's name or the start of an episode's key."""
     text = text.strip()
-    if _EPISODE_KEY.fullmatch(text.lower()):
+    if _EPISODE_KEY.fullmatch(text.lower()) and not image:
         with closing(Database(db)) as database, database.read() as connection:
             this = sa.select(EPISODES.c.key).where(EPISODES.c.key.startswith(text.lower()))
             if (key := connection.scalar(this)) is None:
@@ -69,8 +71,8 @@ def show_case(text: str, config: Config, db: str | None, *, prompt_only: bool) -
     case = _CaseName.parse(text)
     location = database_location(db)
     has_database = db or "://" in location or Path(location).exists()
-    if prompt_only or case.model is None or not has_database:
-        yield from _first_messages(case, config)
+    if prompt_only or image or case.model is None or not has_database:
+        yield from _first_messages(case, config, image)
         return
     with closing(Database(db)) as database, database.read() as connection:
         episodes = _episodes_of(connection, case, config)
@@ -115,7 +117,7 @@ def _transcript(connection: sa.Connection, key: str, config: Config) -> Iterator
     yield from transcript_lines(recorded, None if why else config.registry.games[row.game])
 
 
-def _first_messages(case: _CaseName, config: Config) -> Iterator[str]:
+def _first_messages(case: _CaseName, config: Config, image: Path | None = None) -> Iterator[str]:
     tier = config.adjusted(_tier(case, config))
     condition = _condition(case, tier, config)
     if case.position >= (size := tier.size(MAX_LEVELS)):
@@ -125,8 +127,21 @@ def _first_messages(case: _CaseName, config: Config) -> Iterator[str]:
     question = Play(opening, condition.prompt).question
     if question is None:
         raise UserError(f"{case.level} is over before its first turn, so nothing is sent")
+    if image:
+        _save_image(question.messages[-1], image)
     yield plain(f"{case.level}: the first messages of {tier.game.name} under {condition.name}")
     yield from message_lines(map(message_data, question.messages))
+
+
+def _save_image(message: Message, path: Path) -> None:
+    if not (isinstance(message, ImageMessage) and message.images):
+        raise UserError("this condition sends no image; try LEVEL[image]")
+    if path.suffix.lower() != ".png":  # so that a slip cannot overwrite a database or a config
+        raise UserError(f"{path}: the image's name must end in .png")
+    try:
+        path.write_bytes(message.images[0])
+    except OSError as problem:
+        raise UserError(f"{path} cannot be written: {problem.strerror}") from None
 
 
 def _condition(case: _CaseName, tier: Tier, config: Config) -> Condition:

@@ -98,6 +98,7 @@ def name_clashes(tiers: Iterable[Tier], config: Config, keyword: str = "") -> It
     """
     tiers = list(tiers)
     yield from config.hidden_options(tiers)
+    yield from config.conditions.misleading_names()
     words = dict.fromkeys(tier.name for tier in tiers)
     own = dict.fromkeys([*config.conditions.prompts, *config.conditions.own])
     typed = re.split(r"[\s()]+", keyword.lower())

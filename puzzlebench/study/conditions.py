@@ -1,6 +1,6 @@
 """The `[conditions.NAME]` and `[prompts.NAME]` tables of the config, laid over the presets."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -39,6 +39,16 @@ class Conditions:
     def written(self, name: str) -> dict[str, Any]:
         """The settings that the user wrote, which must be honoured exactly."""
         return _written(self.own[name]) if name in self.own else {}
+
+    def misleading_names(self) -> Iterator[str]:
+        """A warning for each own condition that has a built-in one's name, but not its prompt."""
+        prompts = {one.name for one in self.registry.presets() if one.name == one.prompt.name}
+        for name, keys in self.own.items():
+            if name in prompts and "prompt" not in keys.model_fields_set:
+                yield (
+                    f"[conditions.{name}] plays the standard prompt, in place of the built-in "
+                    f'{name}; add prompt = "{name}" to keep that, or prompt = "standard"'
+                )
 
     def _with_prompt(self, game: str, prompt: str) -> Condition | None:
         if prompt in self.prompts:

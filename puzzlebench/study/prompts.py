@@ -129,8 +129,9 @@ def check_prompt(tier: Tier, condition: Condition) -> None:
     if isinstance(prompt, SandboxedPrompt):
         for part, place in prompt.places.items():
             _check_variables(getattr(extras if part == "tried" else prompt, part), place, view)
-    prompt.result_of_try(view)
     prompt.messages(view, retry=tier.game.retries > 0)
+    if extras.tries:
+        prompt.result_of_try(view)
     if extras != NO_EXTRAS:
         try:
             Play(opening, prompt)

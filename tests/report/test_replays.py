@@ -150,3 +150,28 @@ def test_a_bad_address_gets_a_message(played, reader, ending):
     page.goto(page.url.partition(ending[0])[0] + ending)
     expect(page.locator("#problem")).to_be_visible()
     expect(page.locator("#viewer")).to_be_hidden()
+
+
+@pytest.mark.slow
+def test_a_replay_tells_a_try_from_an_answer_and_draws_the_turned_board(bench, reader):
+    bench.write("own.xsb", "#####\n#@$.#\n#####\n")
+    suite = bench.write("own.suite.toml", 'game = "sokoban"\n[tiers.own]\nfile = "own.xsb"\n')
+    bench.config("""
+        [prompts.all]
+        game = "sokoban"
+        extends = "try-first"
+        turned = 0
+        image = true
+        [models.careful]
+        provider = "mock"
+        conditions = ["all"]
+    """)
+    bench.pytest(suite, report=True).ok()
+    page = reader.replay(bench.folder / "reports", "sokoban", "own", "careful")
+    first, second = page.locator(".call .note").all_inner_texts()
+    assert "only tried" in first
+    assert "attempt 2, after a try" in second
+    expect(section(page, "Prompt").first).to_contain_text("[user, with 1 image]")
+    expect(section(page, "Prompt").first).not_to_contain_text("#@$.#")
+    page.keyboard.press("End")
+    expect(page.locator(".caption")).to_contain_text("solved")

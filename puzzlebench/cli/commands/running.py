@@ -1,5 +1,6 @@
 """Commands that start a run and watch it."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -28,11 +29,14 @@ def show(
     prompt: Annotated[
         bool, typer.Option("--prompt", help="Print the first messages, even of a recorded case.")
     ] = False,
+    image: Annotated[
+        Path | None, typer.Option(help="Save the first question's image to this PNG file.")
+    ] = None,
     config: ConfigPath = None,
     db: Db = None,
 ) -> None:
     """Print a case's messages with no call, or its recorded transcript."""
     from puzzlebench.cli.showing import show_case
 
-    for line in show_case(case, read_config(config), db, prompt_only=prompt):
+    for line in show_case(case, read_config(config), db, prompt_only=prompt, image=image):
         print(line)

@@ -1,0 +1,26 @@
+"""Trains on the benchmark's games: `Env` for Gymnasium, and `dataset` and `reward` for TRL.
+
+These are a public interface, like the plugin API. See docs/training.md.
+"""
+
+from typing import TYPE_CHECKING
+
+from puzzlebench.rl.completions import dataset, reward
+
+if TYPE_CHECKING:
+    from puzzlebench.rl.environment import Env
+
+__all__ = ["Env", "dataset", "reward"]
+
+
+def __getattr__(name: str) -> object:
+    """Only `Env` needs Gymnasium."""
+    if name != "Env":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    try:
+        from puzzlebench.rl.environment import Env
+    except ModuleNotFoundError as missing:
+        if missing.name != "gymnasium":
+            raise
+        raise ModuleNotFoundError("Env needs Gymnasium: install puzzlebench's `rl` extra") from None
+    return Env

@@ -48,3 +48,26 @@ def test_its_finished_cases_count_as_recorded_and_its_aborted_one_resumes(old, b
     answered = "SELECT episode_key, turn, attempt FROM calls WHERE failure IS NULL"
     calls = bench.query(answered)
     assert len(calls) == len(set(calls))
+
+
+def test_killed_and_aborted_episodes_resume_through_a_provider_that_is_not_thread_safe(bench):
+    old = FIXTURES / "killed-0001"
+    shutil.copy(old / "results.sqlite", bench.db)
+    shutil.copy(old / "puzzlebench.toml", bench.folder)
+    shutil.copy(old / "plugin.py", bench.folder / "conftest.py")
+    shutil.copy(old / "suite.toml", bench.folder / "old.suite.toml")
+    answered = "SELECT key, episode_key, turn, attempt, text FROM calls WHERE failure IS NULL"
+    before = bench.query(answered)
+
+    run = bench.pytest("old.suite.toml", "-k", "scripted").ok()
+    assert "3 passed" in run.stdout
+    assert "not thread-safe" in run.stdout
+    assert bench.query("SELECT count(*) FROM result_rows WHERE model = 'old'") == [(1,)]
+    paid_for = (old / "answered-seeds.jsonl").read_text().split()
+    assert not set(paid_for) & set((bench.folder / "seeds.jsonl").read_text().split())
+    assert set(before) < set(bench.query(answered))
+
+    # Today's reader would take the first reply of each of these turns, but later calls built on it.
+    turns = [turn for turn in bench.export("turns") if turn["model"] == "old"]
+    first = {turn["level"]: (turn["answer"], turn["reader"]) for turn in turns if turn["turn"] == 1}
+    assert (first["fresh-short-000"], first["fresh-short-001"]) == (("U", "1"), ("R", "1"))

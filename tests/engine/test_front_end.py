@@ -1,0 +1,123 @@
+"""pytest's options, hooks and workers keep their meaning while many cases share a process."""
+
+import os
+import signal
+from xml.etree import ElementTree
+
+import psutil
+import pytest
+
+from tests.core.helpers import Gate, cloud, ollama, repeats
+from tests.support.bench import wait_until
+from tests.support.model_server import Say
+
+SHARED = ("suites", "-k", "tiny", "--bench-levels=6", "--bench-max-cost=99")
+
+HOOKS = """
+import pytest
+
+def log(item, phase):
+    with open("hooks.log", "a") as file:
+        print(item.get_closest_marker("case").kwargs["level"], phase, file=file)
+
+def pytest_runtest_setup(item):
+    if item.name.endswith("001]") or item.name.endswith("001"):
+        pytest.skip("not this one")
+    log(item, "setup")
+
+def pytest_runtest_call(item):
+    log(item, "call")
+
+def pytest_runtest_teardown(item):
+    log(item, "teardown")
+"""
+
+SHUFFLE = """
+import os, random
+
+def pytest_collection_modifyitems(items):
+    random.Random(os.environ.get("PYTEST_XDIST_WORKER")).shuffle(items)
+"""
+
+
+def with_hooks(project, hooks):
+    project.write("conftest.py", (project.folder / "conftest.py").read_text() + hooks)
+
+
+def test_hooks_junit_and_last_failed_see_each_shared_case(project, serve):
+    broken = ["From 5,"]
+
+    def respond(call):
+        if any(words in call.prompt for words in broken):
+            return Say("bad request", status=400)
+        return Say('{"step": 3}', delay=0.5)
+
+    server = serve(respond)
+    project.config(cloud(server, more="concurrency = 6"))
+    with_hooks(project, HOOKS)
+    run = project.start(*SHARED, "--bench-no-report", "--junitxml=cases.xml").wait()
+    assert "4 passed, 1 skipped, 12 deselected, 1 error" in run.stdout
+    assert not [call for call in server.calls if "From 4," in call.prompt]
+
+    lines = (project.folder / "hooks.log").read_text().splitlines()
+    phases = [line.split()[1] for line in lines if line.startswith("easy-003")]
+    assert phases == ["setup", "call", "teardown"]
+    cases = list(ElementTree.parse(project.folder / "cases.xml").iter("testcase"))
+    kinds = sorted("".join(child.tag for child in case) for case in cases)
+    assert kinds == ["", "", "", "", "error", "skipped"]
+    assert min(float(case.get("time")) for case in cases if not len(case)) >= 0.5
+
+    broken.clear()
+    assert "1 passed" in project.start(*SHARED, "--bench-no-report", "--lf").wait().ok().stdout
+
+
+def test_dash_x_keeps_the_calls_in_flight_and_starts_no_other(project, serve):
+    def respond(call):
+        if "From 4," in call.prompt:
+            wait_until(lambda: len(server.calls) == 3)
+            return Say("bad request", status=400)
+        wait_until(lambda: "E" in run.logs[0].read_text().partition("count.suite.toml")[2])
+        return Say('{"step": 1}', delay=0.2)
+
+    server = serve(respond)
+    project.config(cloud(server, more="concurrency = 3"))
+    run = project.start_pytest(*SHARED, "-x")
+    assert run.wait().code == 1
+    assert len(server.calls) == 3
+    assert project.query("SELECT count(*) FROM calls WHERE failure IS NULL") == [(2,)]
+
+
+def test_workers_that_collect_in_different_orders_file_each_reply_under_its_model(project, serve):
+    def respond(call):
+        return Say(f'{call.model} {{"step": 3}}')
+
+    models = ("ant", "bee")
+    project.config(ollama(serve(respond, models), serve(respond, models), models=models))
+    with_hooks(project, SHUFFLE)
+    run = project.pytest("suites", "-k", "not anchor", "--bench-levels=8", "-n2").ok()
+    assert "16 passed" in run.stdout
+    assert {(call["model"], call["text"][:3]) for call in project.export("calls")} == {
+        ("ant", "ant"),
+        ("bee", "bee"),
+    }
+
+
+@pytest.mark.slow
+def test_ctrl_c_while_a_crashed_worker_is_replaced_keeps_the_other_workers_call(project, serve):
+    gate = Gate("turn 1")
+    servers = serve(gate), serve(gate)
+    project.config(ollama(*servers))
+    run = project.start_pytest("suites", "-k", "tiny", "-n2")
+    wait_until(lambda: gate.held == 2)
+    controller = psutil.Process(run.pid)
+    workers = set(controller.children())
+    os.kill(project.query("SELECT pid FROM workers")[0].pid, signal.SIGKILL)
+    while not set(controller.children()) - workers:
+        pass
+    run.signal_group(signal.SIGINT)
+    wait_until(lambda: "stopping once the calls" in run.logs[0].read_text())
+    gate.open()
+    ended = run.wait()
+    assert (ended.code, "INTERNALERROR" in ended.output) == (2, False)
+    assert project.query("SELECT count(*) FROM calls WHERE failure IS NULL") == [(1,)]
+    assert not repeats(*servers)

@@ -26,6 +26,10 @@ class _Flight(Generic[Outcome]):
         self._land = land
         self._ended = threading.Lock()
 
+    @property
+    def is_overdue(self) -> bool:
+        return time.monotonic() - self.started > self.request.timeout
+
     def end(self, result: Reply | Exception) -> None:
         """Only the first end counts, since a call that was given up may still return."""
         if self._ended.acquire(blocking=False):
@@ -58,7 +62,7 @@ class Flights:
             return flight.done
         self._on_threads.add(flight)
         flight.done.add_done_callback(lambda _: self._on_threads.discard(flight))
-        thread = threading.Thread(target=lambda: flight.end(_call(provider, request)), daemon=True)
+        thread = threading.Thread(target=self._call_on_thread, args=(provider, flight), daemon=True)
         try:
             thread.start()
         except RuntimeError as error:
@@ -66,11 +70,16 @@ class Flights:
         return flight.done
 
     def enforce_deadlines(self) -> None:
-        now = time.monotonic()
         for flight in tuple(self._on_threads):
-            if self._stop.abandoned or now - flight.started > flight.request.timeout:
+            if self._stop.abandoned or flight.is_overdue:
                 flight.end(self._cut_short(flight.request))
                 flight.request.live.cancel()
+
+    def _call_on_thread(self, provider: Provider, flight: _Flight[Any]) -> None:
+        result = _call(provider, flight.request)
+        # The provider's own timeout may come first. It must not pass for an outage and be retried.
+        is_late = isinstance(result, Outage) and flight.is_overdue
+        flight.end(self._cut_short(flight.request) if is_late else result)
 
     def _call_here(self, provider: Provider, request: Request) -> Reply | Exception:
         try:

@@ -21,7 +21,7 @@ from puzzlebench.library.results import Names, Results, as_names
 from puzzlebench.library.selection import Models, Source, chosen_cases, chosen_config
 from puzzlebench.store.database import StoreFailed
 from puzzlebench.study.cases import Breadth, Case
-from puzzlebench.study.plugins import contribution_of
+from puzzlebench.study.plugins import BrokenContract, contribution_of
 from puzzlebench.study.registry import load_registry
 from puzzlebench.study.suites import MAX_LEVELS
 from puzzlebench.study.text import counted, plain
@@ -63,7 +63,10 @@ def run(
         raise UserError(f"max_cost: {max_cost!r} is not an amount such as 2.50")
     registry = load_registry()
     for plugin in plugins:
-        registry.add(contribution_of(plugin))
+        try:
+            registry.add(contribution_of(plugin))
+        except BrokenContract as problem:
+            raise UserError(f"plugins: {problem}") from None
     chosen = chosen_config(config, models, registry)
     breadth = Breadth(as_names(condition), levels, repeats)
     cases = chosen_cases(chosen, suite, as_names(game), as_names(tier), breadth)

@@ -3,16 +3,20 @@
 import json
 import os
 import signal
+import sqlite3
 import threading
-from contextlib import suppress
+import time
+from contextlib import closing, suppress
 from random import Random
+
+import pytest
 
 from tests.core.helpers import ollama
 from tests.support.bench import wait_until
 from tests.support.model_server import Say
 
 MODELS = ("ant", "bee")
-ARGUMENTS = ("suites", "-k", "not anchor", "--bench-levels=12")
+ARGUMENTS = ("suites", "-k", "not anchor", "--bench-levels=40")
 ANSWERS = (
     "SELECT model, CAST(messages AS TEXT), calls.started FROM calls"
     " JOIN episodes ON episodes.key = episode_key JOIN result_rows ON result_rows.key = row_key"
@@ -30,8 +34,36 @@ def results(project):
     return sorted([str(episode[name]) for name in fields] for episode in project.export())
 
 
-def test_chaos_ends_with_the_results_of_a_calm_run(project, serve, location):
-    project.config(ollama(serve(calm, MODELS), models=MODELS))
+def pool(servers, slots):
+    endpoints = {f"e{n}": f"{server.url}/v1" for n, server in enumerate(servers)}
+    return "".join(
+        [
+            *(f'[endpoints.{e}]\nurl = "{url}"\nslots = {slots}\n' for e, url in endpoints.items()),
+            *(
+                f'[models.{m}]\nprovider = "openai-chat"\nendpoints = {[*endpoints]}\n'
+                for m in MODELS
+            ),
+        ]
+    )
+
+
+def take_the_database_away(request, location):
+    if str(location).startswith("postgresql"):
+        with request.getfixturevalue("postgres_server").stopped():
+            time.sleep(1)
+    else:
+        with closing(sqlite3.connect(location, timeout=60, isolation_level=None)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            time.sleep(1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("route", ["ollama", "pool"])
+def test_chaos_ends_with_the_results_of_a_calm_run(request, project, serve, location, route):
+    def configure(servers, slots):
+        project.config(pool(servers, slots) if route == "pool" else ollama(*servers, models=MODELS))
+
+    configure([serve(calm, MODELS)], slots=1)
     project.pytest(*ARGUMENTS).ok()
     expected = results(project)
     calm_calls = len(project.query(ANSWERS))
@@ -43,11 +75,11 @@ def test_chaos_ends_with_the_results_of_a_calm_run(project, serve, location):
             roll = rng.random()
         if roll < 0.06:
             return Say("busy", status=429 if roll < 0.03 else 500)
-        return Say(calm(call).text, delay=0.03)
+        return Say(calm(call).text, delay=0.2 if route == "pool" else 0.03)
 
     servers = [serve(stormy, MODELS) for _ in range(3)]
     project.db = location
-    project.config(ollama(*servers, models=MODELS))
+    configure(servers, slots=4)
 
     def after(share):
         wait_until(lambda: sum(len(one.calls) for one in servers) >= share * calm_calls)
@@ -58,6 +90,8 @@ def test_chaos_ends_with_the_results_of_a_calm_run(project, serve, location):
     second = project.start_pytest(*ARGUMENTS)
     after(0.3)
     servers[0].stop()
+    after(0.4)
+    take_the_database_away(request, location)
     after(0.5)
     with suppress(ProcessLookupError):
         os.kill(first.pid, signal.SIGKILL)

@@ -21,7 +21,7 @@ def log(item, phase):
         print(item.get_closest_marker("case").kwargs["level"], phase, file=file)
 
 def pytest_runtest_setup(item):
-    if item.name.endswith("001]") or item.name.endswith("001"):
+    if item.name.startswith("easy-001"):
         pytest.skip("not this one")
     log(item, "setup")
 

@@ -2,23 +2,33 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
+CORE = ROOT / "puzzlebench"
+
+# From the top. A folder imports only from itself and from those after it.
+LAYERS = [
+    *("cli", "pytest_plugin", "person", "library", "rl", "testing"),
+    *("terminal", "report", "engine", "results", "stats", "store", "study", "play", "api"),
+]
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
 def imports(*folders):
-    found = set()
-    for path in (path for folder in folders for path in (ROOT / folder).rglob("*.py")):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                found |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                found |= {f"{node.module}.{alias.name}" for alias in node.names}
-    assert found
-    return found
+    paths = [path for folder in folders for path in (ROOT / folder).rglob("*.py")]
+    assert paths
+    return {name for path in paths for name in imports_of(path)}
 
 
 def test_plugins_and_examples_import_only_the_public_api():
@@ -28,29 +38,42 @@ def test_plugins_and_examples_import_only_the_public_api():
     assert {name for name in ours if not re.fullmatch(r"puzzlebench\.api(\.\w+)?", name)} == set()
 
 
-@pytest.mark.parametrize(
-    ("folder", "forbidden"),
-    [
-        ("puzzlebench", r"puzzlebench_|ollama|anthropic|openai|litellm"),
-        ("puzzlebench/api", r"puzzlebench\.(?!api)"),
-        ("puzzlebench/play", r"_?pytest|xdist|puzzlebench\.(pytest_plugin|report|results|cli)"),
-        ("puzzlebench/store", r"_?pytest|puzzlebench\.(pytest_plugin|report|results|cli)"),
-        ("puzzlebench/stats", r"puzzlebench\.(?!stats)"),
-        ("puzzlebench/results", r"_?pytest|puzzlebench\.(pytest_plugin|report|cli)"),
-        ("puzzlebench/report", r"_?pytest|puzzlebench\.(pytest_plugin|cli)"),
-    ],
-)
-def test_a_layer_knows_nothing_of_those_above_it(folder, forbidden):
-    assert {name for name in imports(folder) if re.match(forbidden, name)} == set()
+def test_every_module_of_the_core_is_in_a_layer():
+    names = {path.stem for path in CORE.glob("*.py")} | {p.parent.name for p in CORE.glob("*/*.py")}
+    assert names - {*LAYERS, "__init__", "__main__"} == set()
+
+
+@pytest.mark.parametrize("layer", [name for name in LAYERS if (CORE / name).is_dir()])
+def test_a_layer_knows_nothing_of_those_above_it(layer):
+    above = [rf"puzzlebench\.{name}\b" for name in LAYERS[: LAYERS.index(layer)]]
+    forbidden = [*above, r"puzzlebench_(?!suites)|ollama|anthropic|openai|litellm|chess"]
+    if layer not in ("cli", "pytest_plugin", "testing"):
+        forbidden.append(r"_?pytest|xdist")
+    if layer in ("engine", "results", "stats", "store", "study", "play", "api"):
+        forbidden.append(r"typer|rich\.(console|table)")
+    pattern = re.compile("|".join(forbidden))
+    assert set(filter(pattern.match, imports(f"puzzlebench/{layer}"))) == set()
+
+
+def test_no_files_import_each_other_in_a_circle():
+    modules = {
+        ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__"): path
+        for root, pattern in ((ROOT, "puzzlebench/**/*.py"), (ROOT / "plugins", "**/*.py"))
+        for path in root.glob(pattern)
+    }
+    graph = {
+        module: {name if name in modules else name.rpartition(".")[0] for name in imports_of(path)}
+        for module, path in modules.items()
+    }
+    TopologicalSorter(graph).prepare()  # raises CycleError, which names the circle
+    assert "puzzlebench.play.loop" in graph["puzzlebench.engine.runner"]
 
 
 def test_the_core_names_no_game_and_no_vendor():
     names = re.compile(
-        r"sokoban|nonogram|boxoban|sudoku|tetris|ollama|anthropic|openai|claude", re.I
+        r"sokoban|nonogram|boxoban|chess|sudoku|tetris|ollama|anthropic|openai|claude", re.I
     )
     sources = [
-        path
-        for path in (ROOT / "puzzlebench").rglob("*")
-        if path.suffix in (".py", ".js", ".css", ".jinja", ".html")
+        path for path in CORE.rglob("*") if path.suffix in (".py", ".js", ".css", ".jinja", ".html")
     ]
     assert [path.name for path in sources if names.search(path.read_text())] == []

@@ -70,4 +70,4 @@ def test_killed_and_aborted_episodes_resume_through_a_provider_that_is_not_threa
     # Today's reader would take the first reply of each of these turns, but later calls built on it.
     turns = [turn for turn in bench.export("turns") if turn["model"] == "old"]
     first = {turn["level"]: (turn["answer"], turn["reader"]) for turn in turns if turn["turn"] == 1}
-    assert (first["fresh-short-000"], first["fresh-short-001"]) == (("U", "1"), ("R", "1"))
+    assert (first["fresh-short-000"], first["fresh-short-001"]) == (("U", "1.1"), ("R", "1.1"))

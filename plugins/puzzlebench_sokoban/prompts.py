@@ -1,7 +1,7 @@
 """What a model is shown, and the named conditions. Other wording starts a new row of results."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from puzzlebench.api import PRESET_TEMPERATURE, Condition, Prompt, Settings, thinking_conditions
@@ -130,4 +130,9 @@ def _walls(board: Board) -> str:
 
 
 def coordinates(board: Board, cells: Iterable[int]) -> str:
-    return ", ".join([f"({cell // board.width}, {cell % board.width})" for cell in cells])
+    return ", ".join([_coordinate(cell, board.width) for cell in cells])
+
+
+@cache
+def _coordinate(cell: int, width: int) -> str:
+    return f"({cell // width}, {cell % width})"

@@ -9,8 +9,18 @@ from typing import Any
 
 import puzzlebench_suites
 
-from puzzlebench.api import Anchor, EpisodeText, Frame, Game, Level, Levels, Picture, UserError
-from puzzlebench_chess import files, pictures, prompts, rules
+from puzzlebench.api import (
+    Anchor,
+    EpisodeText,
+    Frame,
+    Game,
+    Level,
+    Levels,
+    Picture,
+    Pieces,
+    UserError,
+)
+from puzzlebench_chess import controls, files, pictures, prompts, rules
 from puzzlebench_chess.board import COLOURS
 from puzzlebench_chess.levels import TIERS, generated, pick, training_level
 from puzzlebench_chess.notation import pgn, san
@@ -35,6 +45,8 @@ class Chess(Game[State]):
     retries = 2
     frame_value = "Distance to mate"
     starts_on_any_thread = True
+    hand_protocol = controls.PROTOCOL
+    hand_options: Mapping[str, Any] = MappingProxyType({})
     suffixes: Sequence[str] = (".fen", ".epd")
 
     def levels(self, tier: str, options: ChessOptions) -> Levels:
@@ -101,6 +113,9 @@ class Chess(Game[State]):
         return EpisodeText(
             "PGN", ".pgn", pgn(state.start, [ply.move for ply in state.history], tags)
         )
+
+    def hand_controls(self, state: State) -> Pieces:
+        return controls.controls(state)
 
     def solve(self, path: Path) -> Iterator[Mapping[str, Any] | UserError]:
         return files.solve(path)

@@ -9,7 +9,8 @@ from typing import Any
 
 import puzzlebench_suites
 
-from puzzlebench.api import Anchor, Answer, Frame, Game, Level, Levels, Picture, UserError
+from puzzlebench.api import Anchor, Answer, Frame, Game, Level, Levels, Painting, Picture, UserError
+from puzzlebench_nonogram import controls
 from puzzlebench_nonogram.files import SUFFIXES, solve_puzzles
 from puzzlebench_nonogram.generator import RECIPES, describe
 from puzzlebench_nonogram.levels import NonogramOptions, tier_levels
@@ -37,6 +38,8 @@ class Nonogram(Game[State]):
     starts_on_any_thread = True
     retries = 1
     unreadable = "no_grid"
+    hand_protocol = controls.PROTOCOL
+    hand_options: Mapping[str, Any] = MappingProxyType({})
     suffixes: Sequence[str] = SUFFIXES
 
     def levels(self, tier: str, options: NonogramOptions) -> Levels:
@@ -93,6 +96,9 @@ class Nonogram(Game[State]):
 
     def frames(self, before: State, after: State) -> Sequence[Frame]:
         return frames_of(after)
+
+    def hand_controls(self, state: State) -> Painting:
+        return controls.CONTROLS
 
     def solve(self, path: Path) -> Iterator[Mapping[str, Any] | UserError]:
         return solve_puzzles(path)

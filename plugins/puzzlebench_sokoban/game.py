@@ -9,8 +9,17 @@ from typing import Any
 
 import puzzlebench_suites
 
-from puzzlebench.api import Anchor, Defects, Frame, Game, Level, Levels, Picture, UserError
-from puzzlebench_sokoban import boxoban, files, fresh, mock_player, pictures, prompts, rules
+from puzzlebench.api import Anchor, Arrows, Defects, Frame, Game, Level, Levels, Picture, UserError
+from puzzlebench_sokoban import (
+    boxoban,
+    controls,
+    files,
+    fresh,
+    mock_player,
+    pictures,
+    prompts,
+    rules,
+)
 from puzzlebench_sokoban.board import other_orientations
 from puzzlebench_sokoban.options import DEFAULT_SET, UNLIMITED, SokobanOptions
 from puzzlebench_sokoban.replies import read_plan, write_plan
@@ -46,6 +55,8 @@ class Sokoban(Game[State]):
     retries = 2
     frame_value = "Distance"
     starts_on_any_thread = True
+    hand_protocol = controls.PROTOCOL
+    hand_options: Mapping[str, Any] = controls.OPTIONS
     suffixes: Sequence[str] = (".xsb", ".sok", ".slc", ".txt")
 
     def levels(self, tier: str, options: SokobanOptions) -> Levels:
@@ -132,6 +143,9 @@ class Sokoban(Game[State]):
 
     def frames(self, before: State, after: State) -> Sequence[Frame]:
         return list(pictures.frames(before, after))
+
+    def hand_controls(self, state: State) -> Arrows:
+        return controls.controls(state)
 
     def solve(self, path: Path) -> Iterator[Mapping[str, Any] | UserError]:
         return files.solve(path)

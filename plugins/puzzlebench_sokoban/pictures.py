@@ -36,13 +36,17 @@ def picture(state: State, position: Position) -> Picture:
 def frames(before: State, after: State) -> Iterator[Frame]:
     distance = before.distance
     if after.turns == before.turns:
-        yield Frame(picture(after, after.position), f"Start: {describe(distance)}", known(distance))
+        caption = f"{'No move' if after.turns else 'Start'}: {describe(distance)}"
+        yield Frame(picture(after, after.position), caption, known(distance))
         return
     for number, step in enumerate(after.steps, len(before.history) + 1):
         caption, mark = f"Move {number}, {step.letter}: {describe(step.distance)}", None
         if step.distance == UNSOLVABLE != distance:
             caption += f" ({_FATAL[after.rules.solver.deadlock(step.position)]})"
             mark = "fatal move"
+        elif min(distance, step.distance) >= 0:
+            wasted = step.distance - distance + 1
+            caption += f" ({wasted} wasted)" if wasted else " (optimal)"
         distance = step.distance
         yield Frame(picture(after, step.position), caption, known(distance), mark)
     if after.illegal:

@@ -26,16 +26,19 @@ class SokobanScorer(Scorer):
     columns = COLUMNS
 
     def metrics(self, episode: Episode[State]) -> Metrics:
-        moves = [move for turn in episode.turns for move in _moves(turn)]
+        turns = [turn for turn in episode.turns if turn.answer is not None]  # a person can give up
+        moves = [move for turn in turns for move in _moves(turn)]
         return {
             **_result(episode),
             **_grades(moves, episode.start.distance),
             **_fatal_move(moves, episode.end),
-            **_legality([turn.after for turn in episode.turns if not turn.fallback]),
+            **_legality([turn.after for turn in turns if not turn.fallback]),
         }
 
     def turn_metrics(self, turn: Turn[State]) -> Metrics:
         before, after = turn.before, turn.after
+        if turn.answer is None:  # `after` still describes the turn before
+            after = after._replace(plan="", steps=(), illegal=False)
         solvable = before.distance > 0
         return {
             "plan": after.plan,

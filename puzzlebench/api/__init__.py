@@ -9,6 +9,7 @@ from puzzlebench.api.condition import (
     thinking_conditions,
     variation,
 )
+from puzzlebench.api.controls import Arrows, Controls, Painting, Pieces, PlaysByHand
 from puzzlebench.api.defects import Defects, PlaysWithDefects, RatesDifficulty
 from puzzlebench.api.diagnosis import Diagnosis, Skill
 from puzzlebench.api.episode import Call, Episode, Try, Turn
@@ -76,6 +77,7 @@ __all__ = [
     "PRESET_TEMPERATURE",
     "Anchor",
     "Answer",
+    "Arrows",
     "AssistantMessage",
     "Batch",
     "Billing",
@@ -84,6 +86,7 @@ __all__ = [
     "CallFailed",
     "Column",
     "Condition",
+    "Controls",
     "DealsTrainingLevels",
     "Defects",
     "Diagnosis",
@@ -111,7 +114,10 @@ __all__ = [
     "Options",
     "Oracle",
     "Outage",
+    "Painting",
     "Picture",
+    "Pieces",
+    "PlaysByHand",
     "PlaysWithDefects",
     "PoolsServers",
     "Probes",

@@ -125,7 +125,10 @@ class Game(ABC, Generic[State]):
         return ""
 
     def picture(self, state: State) -> Picture | None:
-        """The state, drawn. A game with no pictures gets a text replay."""
+        """The state, drawn. A game with no pictures gets a text replay.
+
+        A person who plays sees it, so until the level ends it must not show the solution.
+        """
         return None
 
     def frames(self, before: State, after: State) -> Sequence[Frame]:

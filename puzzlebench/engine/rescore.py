@@ -133,7 +133,9 @@ class _GameRescorer:
                 )
             self._misread[row] += sum(1 for _ in misread(self._game, episode, row))
             cost = stored.metrics.get("cost")  # which only repricing changes
-            metrics = self._scoring.metrics(episode, cost=cost, anchor=row.is_anchor)
+            metrics = self._scoring.metrics(
+                episode, cost=cost, anchor=row.is_anchor or row.is_person
+            )
             return _difference(stored, episode.outcome, metrics, self._scoring.turns(episode.turns))
         except RulesChanged:
             raise

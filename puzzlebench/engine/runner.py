@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from puzzlebench.api import Anchor, CallFailed, Level, Request, Turn, Unloads
+from puzzlebench.api import Anchor, CallFailed, Request, Turn, Unloads
 from puzzlebench.api.condition import extras_of
 from puzzlebench.engine.activity import Activity
 from puzzlebench.engine.assignment import Assignment, Result
@@ -18,7 +18,7 @@ from puzzlebench.engine.caller import Caller
 from puzzlebench.engine.services import Services
 from puzzlebench.engine.stopping import on_main_thread
 from puzzlebench.engine.tasks import Awaited
-from puzzlebench.play.anchors import play_anchor
+from puzzlebench.play.anchors import anchor_result
 from puzzlebench.play.loop import Opening, Play, Question
 from puzzlebench.play.replay import resumed
 from puzzlebench.play.scoring import Scoring
@@ -50,7 +50,8 @@ class CaseRunner:
         case, tier, assignment = self.case, self.case.tier, self.assignment
         self.services.stop.check()
         level = await self._slowly(partial(tier.level, case.position))
-        records = CaseRecords(self.services.worker, level_record(case, level), case.repeat)
+        level_record = identity.level_record(tier, case.position, level)
+        records = CaseRecords(self.services.worker, level_record, case.repeat)
         rows = {*assignment.anchor_rows, assignment.row_key}
         outcomes = await self.services.write(partial(records.outcomes, row_keys=rows))
         if outcome := outcomes.get(assignment.row_key):
@@ -81,13 +82,9 @@ class CaseRunner:
         """Play and store the anchors that this level lacks, and add them to `outcomes`."""
         results, scoring = {}, self._scoring
         for row, anchor in zip(self.assignment.anchor_rows, opening.game.anchors(), strict=True):
-            if row not in outcomes and (episode := play_anchor(opening, anchor, records.key(row))):
-                outcomes[row] = episode.outcome
-                results[row] = {
-                    "outcome": episode.outcome,
-                    "metrics": scoring.metrics(episode, cost=None, anchor=True),
-                    "turns": scoring.turns(episode.turns),
-                }
+            seed = records.key(row)
+            if row not in outcomes and (result := anchor_result(opening, anchor, seed, scoring)):
+                outcomes[row], results[row] = result["outcome"], result
         if results:
             store = partial(records.add_finished, results=results)
             await self.services.write(store, order=records.level["key"])
@@ -230,18 +227,6 @@ class CaseRunner:
     def _result(self, outcome: str) -> Result:
         win = self.case.tier.game.win
         return Result("played" if win is None else "won" if outcome == win else "lost", outcome)
-
-
-def level_record(case: Case, level: Level) -> dict[str, Any]:
-    return {
-        "key": identity.level_key(case.tier, level),
-        "game": case.tier.game.name,
-        "tier": case.tier.name,
-        "position": case.position,
-        "name": case.level_name,
-        "title": level.title.replace("\0", ""),
-        "data": level.data,
-    }
 
 
 def _whatever_scores(scoring: Scoring, turns: list[Turn[Any]]) -> list[Any]:

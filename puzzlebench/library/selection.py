@@ -12,7 +12,7 @@ from puzzlebench.library.functions import FunctionProvider, ModelFunction
 from puzzlebench.study.cases import MAX_CASES, Breadth, Case, Contestant, suite_cases
 from puzzlebench.study.config import Config, ConfigFile, make_config
 from puzzlebench.study.registry import Registry
-from puzzlebench.study.suites import Tier, load_suite, make_suite, make_tier
+from puzzlebench.study.suites import Tier, installed_tiers, load_suite, make_suite
 from puzzlebench.study.validation import Place, parse_toml
 
 # A file, or the same tables as Python values.
@@ -112,11 +112,4 @@ def _suites(registry: Registry, suite: Source | None, wanted: Sequence[str]) -> 
         return [make_suite(suite, registry, Place("suite"))]
     if suite is not None:
         return [load_suite(Path(suite), registry)]
-    suites = []
-    for game in registry.games.values():
-        listed = load_suite(game.suite, registry) if game.suite else []
-        # A game's suite may leave out a tier that can still be asked for by name.
-        others = [name for name in game.tiers if name in wanted or not game.suite]
-        others = [name for name in others if all(name != tier.name for tier in listed)]
-        suites.append(listed + [make_tier(game, name, {}, Place("tier")) for name in others])
-    return suites
+    return [installed_tiers(game, registry, wanted) for game in registry.games.values()]

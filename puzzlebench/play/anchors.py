@@ -5,6 +5,7 @@ from typing import Any
 
 from puzzlebench.api import Anchor, Call, Episode, Reply
 from puzzlebench.play.loop import Opening, Play, Response
+from puzzlebench.play.scoring import Scoring
 
 ANCHOR = "anchor"  # the condition, and the kind of row, of every anchor
 
@@ -21,3 +22,11 @@ def play_anchor(opening: Opening, anchor: Anchor[Any], seed: str) -> Episode[Any
             return None
         play.respond(Response([Call(Reply(text=text), 0)]))
     return play.episode()
+
+
+def anchor_result(
+    opening: Opening, anchor: Anchor[Any], seed: str, scoring: Scoring
+) -> dict[str, Any] | None:
+    """The anchor's episode as it is stored, or None if it cannot play this level."""
+    episode = play_anchor(opening, anchor, seed)
+    return scoring.result_without_calls(episode) if episode else None

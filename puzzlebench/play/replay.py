@@ -8,6 +8,7 @@ from puzzlebench.api import Call, Episode, Example, Extras, Game, Level, Prompt
 from puzzlebench.api.condition import NO_EXTRAS
 from puzzlebench.play.anchors import ANCHOR
 from puzzlebench.play.loop import Opening, Play, Question, Reading, Response, as_stored
+from puzzlebench.play.people import PERSON
 from puzzlebench.play.reading import FIRST_READER, read_as_first_reader
 
 UNFINISHED = "aborted"
@@ -44,7 +45,7 @@ def replay(
     With the row's `prompt`, the questions that `on_question` is given have their messages.
     """
     options = game.options.model_validate(row.rules)
-    if row.kind == ANCHOR:
+    if row.kind in (ANCHOR, PERSON):
         options = options.model_copy(update=row.options)
     extras = stored_extras(row.prompt)
     opening = Opening.of(game, level.tier, Level(level.data, level.title), options, extras)

@@ -39,6 +39,14 @@ class Scoring:
     def turns(self, turns: Iterable[Turn[Any]]) -> list[dict[str, Any]]:
         return [self._turn(turn) for turn in turns]
 
+    def result_without_calls(self, episode: Episode[Any]) -> dict[str, Any]:
+        """What is stored of an anchor's or a person's episode, which has no usage or cost."""
+        return {
+            "outcome": episode.outcome,
+            "metrics": self.metrics(episode, cost=None, anchor=True),
+            "turns": self.turns(episode.turns),
+        }
+
     def description(self) -> dict[str, Any]:
         """The fields of the game's record."""
         columns = [column for scorer in self.scorers for column in scorer.columns]

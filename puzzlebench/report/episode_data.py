@@ -52,7 +52,7 @@ class EpisodeReader:
             ]
         return {
             **shown,
-            "turns": [_turn(turn) for turn in played],
+            "turns": [turn_data(turn) for turn in played],
             "parts": parts,
             "calls": calls,
             "metrics": _known(episode.metrics),
@@ -83,7 +83,7 @@ class EpisodeReader:
         return self._records[kind, key]
 
 
-def _turn(stored: Mapping[str, Any]) -> dict[str, Any]:
+def turn_data(stored: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "answer": _answer_text(stored["answer"]),
         "fallback": stored["fallback"],

@@ -17,6 +17,12 @@ class Flag(Enum):
     """`name.lower()` is the flag in an export."""
 
     MOCK = ("mock", "A scripted stand-in, not a model.")
+    PERSON = (
+        "person",
+        "A person's first attempts, played by hand. Unlike a model, a person moves one step at a "
+        "time and sees each result, including whether the level has been lost, and chooses which "
+        "levels to play. Nothing limits their time or checks that they played unaided.",
+    )
     MOSTLY_FALLBACK = (
         "mostly fallback",
         "In over half its turns no reply could be read, and the game played for it.",
@@ -54,6 +60,8 @@ def play_flags(row: Row, episodes: Sequence[StoredEpisode]) -> Iterator[Flag]:
 
     if row.is_mock:
         yield Flag.MOCK
+    if row.is_person:
+        yield Flag.PERSON
     if total("fallback_turns") > MOSTLY * total("turns"):
         yield Flag.MOSTLY_FALLBACK
     thinking = row.settings.get("thinking")

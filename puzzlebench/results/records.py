@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from puzzlebench.api import Metrics
+from puzzlebench.play.people import PERSON
 from puzzlebench.study.registry import ANCHOR
 
 SHORT_KEY = 8
@@ -55,6 +56,10 @@ class Row:
     @property
     def is_mock(self) -> bool:
         return self.kind == "mock"
+
+    @property
+    def is_person(self) -> bool:
+        return self.kind == PERSON
 
     @property
     def is_real(self) -> bool:

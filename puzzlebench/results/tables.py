@@ -109,10 +109,12 @@ def tier_table(
 
 
 def voters(rows: Iterable[Row]) -> list[Row]:
-    """The rows that decide which levels are the usual ones: real models, if there are any."""
-    return min(grouped(rows, lambda row: (row.is_anchor, row.is_mock)).items(), key=lambda g: g[0])[
-        1
-    ]
+    """The rows that decide which levels are the usual ones: real models, if there are any.
+
+    Otherwise a person who played one level would shrink the models' ranking to that level.
+    """
+    by_standing = grouped(rows, lambda row: (row.is_anchor, row.is_mock, row.is_person))
+    return by_standing[min(by_standing)]
 
 
 def _with_matching_anchors(episodes: Sequence[StoredEpisode]) -> Sequence[StoredEpisode]:

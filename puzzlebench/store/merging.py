@@ -90,7 +90,7 @@ class _Merger:
                 self._ours.execute(sa.update(_GAMES).where(this).values(columns=ours + new))
 
     def copy_episodes(self, episodes: Sequence[Any]) -> None:
-        query = sa.select(*_EPISODES.c["key", "run_key", "status"])
+        query = sa.select(*_EPISODES.c["key", "run_key", "status", "turns"])
         found = self._ours.execute(query.where(_EPISODES.c.key.in_([e.key for e in episodes])))
         held = {episode.key: episode for episode in found}
         for episode in episodes:
@@ -105,7 +105,7 @@ class _Merger:
     def _settle(self, ours: Any, theirs: Any) -> None:
         """Decides on a case that both databases hold."""
         same_play = (ours.run_key, ours.status) == (theirs.run_key, theirs.status)
-        if ours.status != "done" and self._continue(theirs):
+        if ours.status != "done" and self._continue(ours, theirs):
             self.merged.continued += 1
         elif same_play or theirs.row_key not in self._model_rows:
             self.merged.same += 1
@@ -113,12 +113,16 @@ class _Merger:
             self.merged.kept += 1
             self.merged.kept_unfinished += ours.status != "done" and theirs.status == "done"
 
-    def _continue(self, theirs: Any) -> bool:
-        """Takes their episode if it has all of our calls and more, so that nothing is lost."""
+    def _continue(self, ours: Any, theirs: Any) -> bool:
+        """Takes their episode if it has all of our calls and more, so that nothing is lost.
+
+        A person makes no calls, so their turns are compared instead.
+        """
         its_calls = _CALLS.c.episode_key == theirs.key
         query = sa.select(_CALLS.c.key).where(its_calls)
         our_calls, their_calls = set(self._ours.scalars(query)), set(self._theirs.scalars(query))
-        if not our_calls or not our_calls < their_calls:
+        by_calls = our_calls and our_calls < their_calls
+        if not (by_calls or (not our_calls | their_calls and _has_more_turns(theirs, ours))):
             return False
         self._ours.execute(sa.delete(_CALLS).where(its_calls))  # they may have repriced them
         self.copy(schema.CallRecord, its_calls)
@@ -126,6 +130,13 @@ class _Merger:
         this = sa.update(_EPISODES).where(_EPISODES.c.key == theirs.key)
         self._ours.execute(this.values(_unclaimed(theirs)))
         return True
+
+
+def _has_more_turns(theirs: Any, ours: Any) -> bool:
+    """Whether theirs is our attempt, played further."""
+    longer, shorter = ([turn["answer"] for turn in one.turns] for one in (theirs, ours))
+    goes_on = len(longer) > len(shorter) and longer[: len(shorter)] == shorter
+    return goes_on and theirs.run_key == ours.run_key
 
 
 def _unclaimed(episode: Any) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import time
 from typing import Any
 
 from puzzlebench.api import Anchor, Level, Message, ModelFacts, Prompt, Settings
+from puzzlebench.play.people import BY_HAND, PERSON, hand_options, hand_protocol
 from puzzlebench.study.canonical import canonical, digest, has_set, same_but_for_order, sorted_sets
 from puzzlebench.study.cases import Contestant
 from puzzlebench.study.redaction import STRUCK, Redactor, credentials_in
@@ -42,6 +43,18 @@ def prompt_data(prompt: Prompt) -> Fields:
 
 def level_key(tier: Tier, level: Level) -> str:
     return digest(tier.game.name, tier.name, level.data)
+
+
+def level_record(tier: Tier, position: int, level: Level) -> Fields:
+    return {
+        "key": level_key(tier, level),
+        "game": tier.game.name,
+        "tier": tier.name,
+        "position": position,
+        "name": tier.level_name(position),
+        "title": level.title.replace("\0", ""),
+        "data": level.data,
+    }
 
 
 def case_key(row: str, level: str, repeat: int) -> str:
@@ -92,6 +105,22 @@ def anchor_row(tier: Tier, anchor: Anchor[Any]) -> Fields:
         notes=[],
         prompt={},
         options=anchor.options,
+    )
+
+
+def person_row(tier: Tier, name: str) -> Fields:
+    return _row(
+        tier,
+        model=name,
+        condition=BY_HAND,
+        kind=PERSON,
+        provider=PERSON,
+        model_id=name,
+        weights=None,
+        settings={},
+        notes=[hand_protocol(tier.game)],
+        prompt={},
+        options=dict(hand_options(tier.game)),
     )
 
 

@@ -1,7 +1,7 @@
 """Suite files: a game, and the tiers of it to play."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from os.path import expanduser
@@ -71,6 +71,14 @@ def load_suite(path: Path, registry: Registry) -> list[Tier]:
         return []
     place = Place(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
     return make_suite(parse_toml(read_text(path, limit_mb=1), place), registry, place, path.parent)
+
+
+def installed_tiers(game: Game[Any], registry: Registry, also: Collection[str]) -> list[Tier]:
+    """The tiers of a game's own suite, and those named in `also` that the suite leaves out."""
+    listed = load_suite(game.suite, registry) if game.suite else []
+    others = [name for name in game.tiers if name in also or not game.suite]
+    others = [name for name in others if all(name != tier.name for tier in listed)]
+    return listed + [make_tier(game, name, {}, Place("tier")) for name in others]
 
 
 def make_suite(

@@ -12,7 +12,7 @@ from puzzlebench.cli.commands import curating, levels, results, running, setup
 
 _GROUPS: dict[str, list[Callable[..., None]]] = {
     "Set up": [setup.init, setup.list_, setup.doctor, setup.probe],
-    "Run": [running.run, running.status, running.show],
+    "Run": [running.run, running.status, running.show, running.play],
     "Read and publish results": [
         results.report,
         results.compare,

@@ -1,4 +1,4 @@
-"""Commands that start a run and watch it."""
+"""Commands that start a run and watch it, and the one with which a person plays."""
 
 from pathlib import Path
 from typing import Annotated
@@ -40,3 +40,35 @@ def show(
 
     for line in show_case(case, read_config(config), db, prompt_only=prompt, image=image):
         print(line)
+
+
+def play(
+    suites: Annotated[
+        list[Path] | None, typer.Argument(help="Suite files. Default: every game's tiers.")
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option(help="Store first attempts under this name. Default: practice.")
+    ] = None,
+    levels: Annotated[
+        int | None,
+        typer.Option(min=1, max=1000, help="Of each tier. Default: as many as the models play."),
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8642,
+    no_browser: Annotated[
+        bool, typer.Option("--no-browser", help="Only print the page's address.")
+    ] = False,
+    config: ConfigPath = None,
+    db: Db = None,
+) -> None:
+    """Play the models' levels yourself, in a browser."""
+    from puzzlebench.cli.playing import play_in_browser
+
+    play_in_browser(
+        read_config(config),
+        suites or (),
+        name=name,
+        db=db,
+        levels=levels,
+        port=port,
+        browser=not no_browser,
+    )

@@ -1,6 +1,20 @@
 // One episode's panel in a replay: its board, its line and the transcript of the turn on show.
 "use strict";
 
+// The range of steps and values of replays that are shown side by side.
+function sharedScale(episodes) {
+  const frames = episodes.flatMap((episode) => episode.frames);
+  const values = frames.map((frame) => frame.value).filter(Number.isFinite);
+  const marks = frames.map((frame) => frame.mark).filter(Boolean).sort();
+  return {
+    last: Math.max(...episodes.map((episode) => episode.frames.length - 1)),
+    low: values.reduce((a, b) => Math.min(a, b), 0),
+    high: values.reduce((a, b) => Math.max(a, b), 0),
+    // A mark's sign is its initial, so that it is the same in every replay.
+    signs: new Map(marks.map((mark) => [mark, Array.from(mark)[0].toUpperCase()])),
+  };
+}
+
 // `page` has the level's name, the `scale` that the panels share, and what a panel can ask of the
 // page: `jump(step)`, `currentStep()` and `remove(id)`.
 function makePanel(entry, episode, page) {

@@ -61,12 +61,18 @@ function drawLabel(label, text, x, y, side) {
   return svg("text", { x, y, class: `label ${side} ${state}` }, text);
 }
 
-function drawPicture(rows, look, caption) {
-  const cells = rows.map((row) => Array.from(row));
+// The room that a picture's labels take, to the left of its cells and above them.
+function labelMargins(look) {
   const left = Math.max(0, ...look.row_labels.map(
     (label) => labelWords(label).join(" ").length * LABEL_LETTER + 10));
   const top = Math.max(0, ...look.column_labels.map(
     (label) => labelWords(label).length * LABEL_LINE + 4));
+  return { left, top };
+}
+
+function drawPicture(rows, look, caption) {
+  const cells = rows.map((row) => Array.from(row));
+  const { left, top } = labelMargins(look);
   const width = left + CELL * Math.max(1, ...cells.map((row) => row.length));
   const height = top + CELL * cells.length;
   return svg("svg", {

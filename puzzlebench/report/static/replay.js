@@ -55,19 +55,6 @@ async function openAddress() {
   goTo(Number.parseInt(asked.get("step") ?? opening, 10) || 0);
 }
 
-function sharedScale(episodes) {
-  const frames = episodes.flatMap((episode) => episode.frames);
-  const values = frames.map((frame) => frame.value).filter(Number.isFinite);
-  const marks = frames.map((frame) => frame.mark).filter(Boolean).sort();
-  return {
-    last: Math.max(...episodes.map((episode) => episode.frames.length - 1)),
-    low: values.reduce((a, b) => Math.min(a, b), 0),
-    high: values.reduce((a, b) => Math.max(a, b), 0),
-    // A mark's sign is its initial, so that it is the same in every replay.
-    signs: new Map(marks.map((mark) => [mark, Array.from(mark)[0].toUpperCase()])),
-  };
-}
-
 function drawPage(episodes) {
   const { level, panels, scale } = view;
   const hadFocus = document.activeElement.closest("#panels, .options");

@@ -1,0 +1,1 @@
+"""`puzzlebench play`: a person plays the models' levels in a browser."""

@@ -1,0 +1,160 @@
+"""The person at the page: the levels on offer, and which attempt at each is open."""
+
+import platform
+import unicodedata
+import uuid
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from puzzlebench.api import UserError
+from puzzlebench.person.attempt import Attempt, Puzzle
+from puzzlebench.play.scoring import Scoring
+from puzzlebench.store.attempts import (
+    PlayedElsewhere,
+    StoredAttempt,
+    add_anchors,
+    attempt_outcomes,
+    first_attempt,
+)
+from puzzlebench.store.catalog import record_game, record_rows, record_run, stored_row
+from puzzlebench.store.database import Database
+from puzzlebench.study import identity
+from puzzlebench.study.config import Config
+from puzzlebench.study.identity import Fields
+from puzzlebench.study.suites import Tier, installed_tiers, load_suite
+from puzzlebench.study.text import escape_controls, plain
+
+LONGEST_NAME = 60
+
+
+def checked_name(name: str) -> str:
+    """The name as it is stored, which is the same however its accents and spaces were typed."""
+    if plain(name) != name or escape_controls(name) != name:
+        raise UserError("--name: a name cannot hold control characters, or text that is not UTF-8")
+    name = " ".join(unicodedata.normalize("NFC", name).split())
+    if not 0 < len(name) <= LONGEST_NAME:
+        raise UserError(f"--name: give 1 to {LONGEST_NAME} characters, or leave it out to practise")
+    return name
+
+
+def offered_tiers(config: Config, suites: Sequence[Path]) -> list[Tier]:
+    """The tiers of these suites, or else of every game, under the rules that models play by."""
+    registry = config.registry
+    found = [load_suite(path, registry) for path in suites] or [
+        installed_tiers(game, registry, game.tiers) for game in registry.games.values()
+    ]
+    return [config.adjusted(tier) for tiers in found for tier in tiers]
+
+
+class Player:
+    """With no `name` everything is practice, and `database` only gives the models' results."""
+
+    def __init__(
+        self,
+        config: Config,
+        tiers: Sequence[Tier],
+        *,
+        name: str | None = None,
+        database: Database | None = None,
+        levels: int | None = None,
+    ) -> None:
+        self.registry, self.name, self.database = config.registry, name, database
+        self.tiers: Mapping[str, Tier] = _by_id(tiers)
+        self._levels = levels
+        self._attempts: dict[tuple[str, int], Attempt] = {}
+
+    def size(self, tier: Tier) -> int:
+        return tier.size(self._levels)
+
+    def row(self, tier: Tier) -> Fields:
+        return identity.person_row(tier, self.name or "")
+
+    def outcomes(self, tier: Tier) -> Mapping[int, str | None]:
+        """Of the first attempts, by position. None stands for one that is unfinished."""
+        if not (self.name and self.database):
+            return {}
+        return attempt_outcomes(self.database, self.row(tier)["key"], tier.name)
+
+    def tier(self, tier_id: str) -> Tier:
+        if tier_id not in self.tiers:
+            raise UserError(f"There is no tier {tier_id} here. Choose one from the list.")
+        return self.tiers[tier_id]
+
+    def open(self, tier_id: str, position: int) -> Attempt:
+        """The practice that is under way, or else the first attempt, begun or resumed."""
+        attempt = self._attempts.get((tier_id, position))
+        if attempt is None or attempt.stored:
+            puzzle = attempt.puzzle if attempt else self._puzzle(self.tier(tier_id), position)
+            attempt = Attempt(puzzle, self._first_attempt(puzzle))
+            self._attempts[tier_id, position] = attempt
+        self._score_if_over(attempt)
+        return attempt
+
+    def take_turn(self, tier_id: str, position: int, turn: int, reply: str | None) -> Attempt:
+        """`turn` is the one that the person was looking at. A `reply` of None gives up."""
+        attempt = self._attempts.get((tier_id, position)) or self.open(tier_id, position)
+        if attempt.play.question is None or attempt.play.question.turn != turn:
+            raise PlayedElsewhere
+        if reply is None:
+            attempt.give_up()
+        else:
+            attempt.answer(reply)
+        self._score_if_over(attempt)
+        return attempt
+
+    def practise(self, tier_id: str, position: int) -> Attempt:
+        attempt = self.open(tier_id, position)
+        if attempt.stored and not attempt.is_over:
+            raise UserError("Finish your first attempt, or give it up, before you practise.")
+        attempt = self._attempts[tier_id, position] = Attempt(attempt.puzzle)
+        return attempt
+
+    def _puzzle(self, tier: Tier, position: int) -> Puzzle:
+        if not 0 <= position < self.size(tier):
+            raise UserError(
+                f"{tier.level_name(position)} is not on offer. Choose a level from the list, "
+                "or start `puzzlebench play` with a higher --levels."
+            )
+        scoring = Scoring(tier.game, self.registry.scorers_for(tier.game.name))
+        return Puzzle(tier, position, tier.level(position), scoring)
+
+    def _first_attempt(self, puzzle: Puzzle) -> StoredAttempt | None:
+        """It begins when the level is first shown, so that leaving a hard one shows in the row."""
+        if not (self.name and self.database):
+            return None
+        puzzle.opening  # noqa: B018  (a level that cannot be started must leave no trace)
+        row = self.row(puzzle.tier)
+        record_game(self.database, puzzle.scoring.description())
+        record_rows(self.database, [row])
+        return first_attempt(self.database, self._run_key, row["key"], puzzle.record)
+
+    def _score_if_over(self, attempt: Attempt) -> None:
+        stored, puzzle = attempt.stored, attempt.puzzle
+        if stored is None or stored.is_done or not attempt.is_over:
+            return
+        results = {}
+        for anchor in puzzle.tier.game.anchors():
+            if result := puzzle.played_by(anchor):
+                row = stored_row(stored.database, identity.anchor_row(puzzle.tier, anchor))
+                record_rows(stored.database, [row])
+                results[row["key"]] = result
+        add_anchors(stored.database, self._run_key, puzzle.record, results)
+        stored.save(status="done", **attempt.result())
+
+    @cached_property
+    def _run_key(self) -> str:
+        assert self.database is not None
+        key, packages = uuid.uuid4().hex, self.registry.versions
+        versions = {"python": platform.python_version(), "packages": packages, "models": {}}
+        record_run(self.database, key, versions, to_play=0, max_cost=None)
+        return key
+
+
+def _by_id(tiers: Sequence[Tier]) -> dict[str, Tier]:
+    """An id is GAME/TIER, with a number after it if an earlier suite has that tier too."""
+    found: dict[str, Tier] = {}
+    for tier in tiers:
+        name = f"{tier.game.name}/{tier.name}"
+        found[f"{name} ({len(found)})" if name in found else name] = tier
+    return found

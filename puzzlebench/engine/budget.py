@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from functools import partial
 
 import sqlalchemy as sa
@@ -24,7 +25,7 @@ class Budget:
         self._room = Room(cap, cap)
         self._looked = 0.0
 
-    async def reserve(self, key: str, amount: float) -> None:
+    async def reserve(self, key: str, amount: float, on_wait: Callable[[], None]) -> None:
         """Wait while the calls in flight may yet leave room. Raises CapReached if they cannot."""
         while not await Awaited(self._writer.submit(Write(partial(self._try, key, amount)))):
             if amount > self._room.at_best:
@@ -32,6 +33,7 @@ class Budget:
                     f"the spending cap of ${self._cap:g} leaves no room for the next call's worst "
                     "case (its prompt plus its output cap); run again, or raise --bench-max-cost"
                 )
+            on_wait()
             await self._tasks.until(partial(self._is_worth_a_try, amount))
 
     async def release(self, key: str) -> None:

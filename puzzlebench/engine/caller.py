@@ -108,8 +108,9 @@ class Caller:
             if self.budget is not None:
                 settings = self.request.settings
                 amount = worst_case(entry, question.messages, settings, batch=entry.keys.batch)
-                self.activity.waits_for("spending cap")
-                await self.budget.reserve(key, amount)
+                self.activity.wait = None
+                note_wait = partial(self.activity.waits_for, "spending cap")
+                await self.budget.reserve(key, amount, note_wait)
             self._ticket = Ticket(key, amount)
         return self._ticket
 

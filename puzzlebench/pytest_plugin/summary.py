@@ -82,7 +82,8 @@ class Summary:
         for (status, message), count in reasons[:_MOST_REASONS]:
             yield f"{counted(count, 'case')} {status}: {message}"
         if len(reasons) > _MOST_REASONS:
-            yield f"and {len(reasons) - _MOST_REASONS} more reasons"
+            more = counted(len(reasons) - _MOST_REASONS, "more reason")
+            yield f"and {more}; `puzzlebench export episodes` has each aborted case's problem"
         for reason, count in self._run.not_begun().items():
             yield f"{counted(count, 'case')} not begun: {reason}"
         if self._run.stopped or any(status == "aborted" for status, _ in self._reasons):

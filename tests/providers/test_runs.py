@@ -2,13 +2,14 @@
 
 import re
 import signal
+from collections import Counter, defaultdict
 
 import pytest
 
 from puzzlebench.study.config import ConfigFile, load_config
 from puzzlebench.study.registry import load_registry
 from tests.providers.routes import PROVIDERS
-from tests.providers.server_faults import CASES, STOP_REASONS, model_keys, say
+from tests.providers.server_faults import CASES, STOP_REASONS, model_keys, say, told
 from tests.support.bench import wait_until
 from tests.support.model_server import Held, Say
 from tests.support.stand_in import StandIn
@@ -49,18 +50,74 @@ def test_every_server_fault_in_one_real_run(bench, serve):
         tables.append(
             f'[models.{name}]\nprovider = "{provider}"\nid = "{model_id}"\nbase_url = "{url}"\n'
             f'conditions = ["{case.get("condition", "standard")}"]\nconcurrency = 1\n'
-            f"retries = {3 if 'max_requests' in case else 0}\n"
-            "price = { input = 1, output = 1 }\n"
+            "retries = 1\nlocal = false\nprice = { input = 1, output = 1 }\n"
         )
     bench.config("".join(tables))
-    suite = bench.write("few.suite.toml", 'game = "sokoban"\n[tiers.fresh-short]\nlevels = 2')
-    bench.pytest(suite.name, "--bench-max-cost", "100")
+    tier = "[tiers.fresh-short]\nlevels = 2\nmax_turns = 1"
+    suite = bench.write("few.suite.toml", f'game = "sokoban"\n{tier}')
+    output = bench.pytest(suite.name, "--bench-max-cost=100", "-vv", "-rE").output
 
-    calls = bench.export("calls")
+    calls, turns, episodes = (
+        by_model(bench.export(what)) for what in ("calls", "turns", "episodes")
+    )
+    requests = Counter(call.model for call in server.calls)
     for name, case in CASES.items():
-        own = [call for call in calls if call["model"] == name]
-        assert {call["stop_reason"] for call in own} == {STOP_REASONS.get(case["right"])}, name
-        if "max_requests" in case:
-            assert len(own) == (1 if "levels" in case else 2), name
-    figures = ("input_tokens", "output_tokens", "cost")
-    assert all((call[name] or 0) >= 0 for call in calls for name in figures)
+        right = STOP_REASONS.get(case["right"])
+        assert [call["stop_reason"] for call in calls[name]] == [right] * requests[name], name
+        scored = [episode for episode in episodes[name] if episode["outcome"] != "aborted"]
+        assert len(scored) == (2 if right else 0), name
+        if right == "done":
+            assert ([turn["answer"] for turn in turns[name]], requests[name]) == (["UUL"] * 2, 2)
+        elif right:
+            assert all(one["unreadable_calls"] == one["calls"] > 0 for one in scored), name
+        else:
+            assert re.search(rf"ERROR \S+\[{name}/\S+ - .*({told(case)})", output), name
+            assert all(re.search(told(case), call["failure"]) for call in calls[name]), name
+            is_lasting = "max_requests" in case or name.startswith(
+                ("answer-in", "empty-length", "error-field")
+            )
+            assert requests[name] == (1 if "levels" in case else 2 if is_lasting else 4), name
+        for record in calls[name] + episodes[name]:
+            assert all((record[it] or 0) >= 0 for it in ("input_tokens", "output_tokens", "cost"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("workers", [(), ("-n2",)], ids=["alone", "xdist"])
+def test_a_pool_of_chat_servers_outlives_one_of_them(bench, serve, workers):
+    def die_at_the_fourth(_):
+        if len(dying.calls) > 3:
+            dying.stop()
+        return answer
+
+    answer = Say('{"moves": "UD"}', delay=0.2)
+    dying, down = serve(respond=die_at_the_fourth), serve()
+    servers = {
+        "dying": dying,
+        "down": down,
+        "other": serve(["other"]),
+        "well": serve(respond=answer),
+    }
+    down.stop()
+    bench.config(
+        "".join(
+            f'[endpoints.{name}]\nurl = "{it.url}/v1"\nslots = 3\n' for name, it in servers.items()
+        )
+        + f'[models.tiny]\nprovider = "openai-chat"\nendpoints = {list(servers)}\n'
+    )
+    tier = "[tiers.fresh-short]\nlevels = 8\nmax_turns = 2"
+    suite = bench.write("few.suite.toml", f'game = "sokoban"\n{tier}')
+    output = bench.pytest(suite.name, "-k", "tiny", *workers).ok().output
+
+    assert "it serves other, not tiny" in " ".join(output.split())
+    assert not servers["other"].calls
+    answered = [call for call in bench.export("calls") if call["stop_reason"]]
+    assert len({(call["level"], call["turn"]) for call in answered}) == len(answered) == 16
+    assert {call["endpoint"] for call in answered} == {"dying", "well"}
+    assert sum(call["endpoint"] == "well" for call in answered) == len(servers["well"].calls)
+
+
+def by_model(records):
+    found = defaultdict(list)
+    for record in records:
+        found[record["model"]].append(record)
+    return found

@@ -55,6 +55,22 @@ def test_micro_levels_reach_the_database_and_the_report(bench, ollama_url, share
     assert "smol" in (bench.folder / "reports/index.html").read_text()
 
 
+def test_a_server_with_several_slots_plays_that_many_cases_at_once(bench, ollama_variables):
+    bench.env |= ollama_variables | {"OLLAMA_NUM_PARALLEL": "3"}
+    bench.config(CONDITION + SMOL.replace('"ollama"', '"ollama"\nconcurrency = 4'))
+    run = bench.start_pytest(suite(bench, "fresh-short", 3, 1), "-k", "smol", "--bench-gpus", "0")
+    output = " ".join(run.wait(900).ok().output.split())
+    print(output)
+
+    assert "concurrency is 4, but its endpoints have 3 slots" in output
+    assert "OLLAMA_NUM_PARALLEL=4" in output
+    calls = bench.query("SELECT started, seconds, failure FROM calls ORDER BY started")
+    assert [failure for *_, failure in calls] == [None] * len(calls)
+    assert calls[2].started < min(call.started + call.seconds for call in calls[:3])
+    episodes = [episode for episode in bench.export() if episode["model"] == "smol"]
+    assert [episode["outcome"] != "aborted" for episode in episodes] == [True] * 3
+
+
 def test_a_level_through_four_providers(bench, ollama_url):
     ways = {
         "ollama": ("smol", ""),

@@ -28,6 +28,8 @@ from puzzlebench_chess.replies import read_move, write_move
 from puzzlebench_chess.rules import DEFAULT_SET, ChessOptions, State
 from puzzlebench_chess.solver import best_move
 
+_LONGEST_MATE = 35  # in the six endings
+
 
 class Chess(Game[State]):
     name = "chess"
@@ -87,6 +89,9 @@ class Chess(Game[State]):
     def random(self, state: State, rng: Random) -> str:
         legal = state.position.legal_moves
         return write_move(san(state.position, legal[pick(rng, len(legal))]), "A random legal move.")
+
+    def mock_difficulty(self, state: State) -> float:
+        return math.log(state.mate_in or 1, _LONGEST_MATE)
 
     def anchors(self) -> Sequence[Anchor[State]]:
         return (

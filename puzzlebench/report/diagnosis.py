@@ -5,7 +5,15 @@ from typing import Any
 from puzzlebench.report.charts.spec import Axis, Bar, Bars, Chart
 from puzzlebench.report.plotting import INTERVALS, chart_label
 from puzzlebench.results.diagnosis import ModelDiagnosis, commands, diagnosis_tables, verdict
-from puzzlebench.results.formats import NOT_AVAILABLE, format_percent
+from puzzlebench.results.diagnosis.checks import SOUND_ABOVE, WEAK_BELOW
+from puzzlebench.results.figures import Figure
+
+FINDINGS_NOTE = (
+    f"A skill is sound if its whole interval lies more than {SOUND_ABOVE:.0%} of the way from its "
+    f"floor to 100%. It is weak if the whole interval lies less than {WEAK_BELOW:.0%} of that way, "
+    "or if it clearly has a horizon within the lengths played. A weak skill is near chance if its "
+    "interval reaches the floor."
+)
 
 
 def section_values(diagnosis: ModelDiagnosis) -> dict[str, Any]:
@@ -33,15 +41,18 @@ def section_inputs(diagnosis: ModelDiagnosis) -> tuple[object, ...]:
 
 
 def _chart(diagnosis: ModelDiagnosis) -> Chart:
-    rates = [(c.skill.tier, format_percent(c.skill.chance), c.figure) for c in diagnosis.checks]
+    rates: list[tuple[str, float | None, Figure]]
+    rates = [(check.skill.tier, check.skill.chance, check.figure) for check in diagnosis.checks]
     if planning := diagnosis.planning:
-        floor = planning.floor.text if planning.floor else NOT_AVAILABLE
-        rates.append(("planning", floor, planning.figure))
+        rates.append(
+            ("planning", planning.floor.value if planning.floor else None, planning.figure)
+        )
     row = diagnosis.row
     bars = [
-        Bar(f"{name} (floor {floor}, n = {f.n})", row.kind, f.value, f.interval, f.text)
+        Bar(f"{name}, n = {f.n}", row.kind, f.value, f.interval, f.text, floor=floor)
         for name, floor, f in rates
         if f.value is not None
     ]
+    note = f"n is the number of levels. {INTERVALS} A diamond marks what guessing scores."
     subject = chart_label(row.label, diagnosis.flags)
-    return Chart("Skills and planning", INTERVALS, Bars(bars, Axis("Right", "percent")), subject)
+    return Chart("Skills and planning", note, Bars(bars, Axis("Right", "percent")), subject)

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from puzzlebench.report import links, overview, tier_charts
 from puzzlebench.report.charts import drawn
-from puzzlebench.report.diagnosis import section_inputs, section_values
+from puzzlebench.report.diagnosis import FINDINGS_NOTE, section_inputs, section_values
 from puzzlebench.report.folder import FILES, Folder, digest, stamp
 from puzzlebench.report.game_charts import game_charts
 from puzzlebench.report.grid import outcome_grid
@@ -63,7 +63,9 @@ class Pages:
         if not self._public:
             self._folder.write(links.REPLAY_PAGE, self._render("replay.html"))
         if self._diagnoses:
-            page = self._render("diagnosis.html", section=self._diagnosis_section)
+            page = self._render(
+                "diagnosis.html", section=self._diagnosis_section, findings_note=FINDINGS_NOTE
+            )
             self._folder.write(links.DIAGNOSIS_PAGE, page)
         for game in self._results.games:
             self._write_page(links.game_page(game.name), game, None, self._game_sections)

@@ -5,6 +5,8 @@ from statistics import fmean
 import pytest
 
 from puzzlebench.api import Model, ModelFacts, Oracle, Outage, Request, Settings
+from puzzlebench.play.oracle import oracle_for
+from puzzlebench.study.registry import load_registry
 from puzzlebench_mock.provider import Mock, MockOptions
 
 ORACLE = Oracle(lambda: "best", lambda rng: "random")
@@ -52,3 +54,20 @@ def test_defects_go_to_a_game_that_can_play_them_and_are_ignored_by_others():
 def test_the_new_options_stay_out_of_a_row_key_until_they_are_used():
     assert Mock().identity(request(skill=0.5).model) == {"skill": 0.5}
     assert Mock().identity(request(reach=0.5).model) == {"reach": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("game", "easy", "hard"),
+    [
+        ("sokoban", "fresh-short", "fresh-long"),
+        ("nonogram", "5x5", "20x20"),
+        ("chess", "mate-in-1", "krk"),
+        ("skills", "read", "judge"),
+    ],
+)
+def test_each_built_in_game_rates_a_harder_tier_as_more_difficult(game, easy, hard):
+    game = load_registry().games[game]
+    options = game.options()
+    starts = (game.start(game.levels(tier, options).load(0), options) for tier in (easy, hard))
+    low, high = (oracle_for(game, start).difficulty() for start in starts)
+    assert 0 <= low < high <= 1

@@ -84,6 +84,11 @@ def table(diagnosis, title):
             "It can walk, but it picks badly (52% right). "
             "There is not enough data to say that it can see, which that rests on.",
         ),
+        (
+            {**SOUND, "see": right(5, 20) + [NO_ANSWER] * 20},
+            None,
+            "It is blind (25% of its readable answers right).",
+        ),
         ({**SOUND, "walk": up_to(40)}, up_to(3), "shorter still, so that is not the whole cause."),
         (
             {"see": right(0, 20), "pick": right(22, 40)},

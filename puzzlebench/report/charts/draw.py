@@ -46,6 +46,7 @@ _SERIES = (
 _DASHES = ((0, (5, 3)), (0, (1, 2)), (0, (6, 2, 1, 2)), (0, (10, 3)), (0, (2.5, 1.5)))
 _BAR = 11
 _TINT = 0.7  # of a bar, so that its interval stands out in either theme
+_FLOOR: dict[str, Any] = {"mec": PALETTE["ink"], "clip_on": False, "zorder": 3}
 _NARROW = 340
 _NUMBER_LINE = 12
 
@@ -83,6 +84,8 @@ def _bars(chart: Chart, spec: Bars) -> Canvas:
         axes.barh(y, bar.value, _BAR, fc=(colour, _TINT), hatch=hatch)
         if bar.interval:
             axes.plot(bar.interval, (y, y), "|-", c=PALETTE["ink"], lw=1.1, ms=6, clip_on=False)
+        if bar.floor is not None:
+            axes.plot(bar.floor, y, "D", ms=5, mfc=PALETTE["surface"], **_FLOOR)
         across = axes.get_yaxis_transform()
         if heading:
             axes.text(0, top + 2, heading, transform=across, va="top", weight="bold", bbox=halo)

@@ -31,6 +31,7 @@ class Bar:
     interval: tuple[float, float] | None
     text: str
     heading: str = ""  # over this bar and those that follow it
+    floor: float | None = None  # what guessing scores, drawn as a mark on this bar alone
 
 
 @dataclass(frozen=True)

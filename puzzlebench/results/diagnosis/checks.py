@@ -1,7 +1,7 @@
 """Decides whether a row has one skill, lacks it, or has not answered enough to tell."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from math import inf
@@ -45,10 +45,16 @@ class SkillCheck:
     def horizon(self) -> HorizonFigure | None:
         return horizon_of(self.horizon_column, self.episodes)
 
+    @cached_property
+    def answered(self) -> "SkillCheck":
+        """The same check, on the episodes that have a readable answer."""
+        own = [e for e in self.episodes if number(e, "unreadable_calls") != number(e, "calls")]
+        return self if len(own) == len(self.episodes) else replace(self, episodes=own)
+
     @property
     def unanswered(self) -> int:
         """The episodes in which every reply was cut off or unreadable."""
-        return len(self.episodes) - len(self._answered)
+        return len(self.episodes) - len(self.answered.episodes)
 
     @property
     def could_be_chance(self) -> bool:
@@ -59,11 +65,8 @@ class SkillCheck:
         """Only answers that could be read count against a skill, since a cap is our setting."""
         if self.figure.interval is None:
             return Finding.NOT_PLAYED
-        answered = self
-        if self.unanswered:
-            answered = SkillCheck(self.skill, self._answered, self.horizon_column)
-        if answered.falls_short():
-            return Finding.NEAR_CHANCE if answered.could_be_chance else Finding.WEAK
+        if self.answered.falls_short():
+            return Finding.NEAR_CHANCE if self.answered.could_be_chance else Finding.WEAK
         if self.falls_short():
             return Finding.UNANSWERED
         if self.figure.n >= FEWEST_LEVELS and self.figure.interval.low > self._bar(SOUND_ABOVE):
@@ -75,10 +78,6 @@ class SkillCheck:
         if self.figure.n < FEWEST_LEVELS or self.figure.interval is None:
             return False
         return self.figure.interval.high < self._bar(WEAK_BELOW) or is_limited(self.horizon)
-
-    @cached_property
-    def _answered(self) -> Sequence[StoredEpisode]:
-        return [e for e in self.episodes if number(e, "unreadable_calls") != number(e, "calls")]
 
     def _bar(self, share: float) -> float:
         return self.skill.chance + share * (1 - self.skill.chance)

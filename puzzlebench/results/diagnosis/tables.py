@@ -34,6 +34,7 @@ def diagnosis_tables(diagnosis: ModelDiagnosis) -> list[DiagnosisTable]:
             "Horizons",
             ("", "n", "Length", "95% interval"),
             [(label, *_cells(horizon)) for label, horizon in diagnosis.horizons],
+            " ".join(f"{label}: {h.column.description}" for label, h in diagnosis.horizons),
         ),
         DiagnosisTable(
             "Conditions against standard, on the same levels",

@@ -21,9 +21,10 @@ def _with_cause(diagnosis: ModelDiagnosis, cause: SkillCheck) -> Iterator[str]:
     place = diagnosis.checks.index(cause)
     earlier, later = diagnosis.checks[:place], diagnosis.checks[place + 1 :]
     can = _listed(check.skill.ability for check in earlier if check.finding is Finding.SOUND)
-    evidence = f"{cause.figure.text} right"
-    if cause.horizon and is_limited(cause.horizon):
-        evidence += f", with a horizon of {cause.horizon.text}"
+    answered = cause.answered
+    evidence = f"{answered.figure.text}{' of its readable answers' * bool(cause.unanswered)} right"
+    if answered.horizon and is_limited(answered.horizon):
+        evidence += f", with a horizon of {answered.horizon.text}"
     yield f"{f'It can {can}, but it' if can else 'It'} {cause.skill.defect} ({evidence})."
 
     if unsure := [c.skill.ability for c in earlier if c.finding is not Finding.SOUND]:

@@ -10,6 +10,7 @@
  *     two_ended -> flood -> floor -> board        floors of up to 128 squares
  *     two_ended -> a_star -> nodes, matching -> board        any board
  *     table, generate -> waves -> squares        floors within 8x8
+ *     table, deadlock -> board
  */
 #ifndef SOKOBAN_H
 #define SOKOBAN_H

@@ -48,9 +48,13 @@ int sok_table_new(const sok_board *board, sok_table **table) {
     }
     int depth = t->waves ? sok_waves_fill(t->waves, floor, targets, MAX_DEPTH) : SOK_NO_MEMORY;
     int status = depth < 0 ? depth : depth == MAX_DEPTH ? SOK_UNKNOWN : 0;
-    if (status) sok_table_free(t);
-    else *table = t;
-    return status;
+    if (status) {
+        sok_table_free(t);
+        return status;
+    }
+    sok_waves_shrink(t->waves);
+    *table = t;
+    return 0;
 }
 
 void sok_table_free(sok_table *t) {

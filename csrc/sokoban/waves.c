@@ -8,6 +8,7 @@
 
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "sokoban.h"
 
@@ -213,7 +214,7 @@ int sok_waves_fill(wave_table *t, squares floor, squares targets, int max_depth)
     uint64_t layouts = number_layouts(t, targets);
     if (layouts > MAX_LAYOUTS) return SOK_UNKNOWN;
     t->layout_count = (uint32_t)layouts;
-    /* Room for a wave on every square, so that nothing has to grow. Unused pages cost nothing. */
+    /* Room for a wave on every square, so that nothing has to grow. */
     uint64_t most = layouts * (uint64_t)__builtin_popcountll(floor) + BATCH * MAX_PULLS;
     t->wave_capacity = most < MAX_WAVES ? (uint32_t)most : MAX_WAVES;
     free(t->layouts);
@@ -236,8 +237,19 @@ void sok_waves_free(wave_table *t) {
     free(t);
 }
 
+/* A copy, and not realloc, so that the next fill gets the large block with its pages mapped. */
+void sok_waves_shrink(wave_table *t) {
+    size_t size = t->wave_count * sizeof *t->waves;
+    wave *fitted = malloc(size);
+    if (!fitted) return;
+    memcpy(fitted, t->waves, size);
+    free(t->waves);
+    t->waves = fitted;
+    t->wave_capacity = t->wave_count;
+}
+
 uint64_t sok_waves_bytes(const wave_table *t) {
-    return sizeof *t + t->layout_count * sizeof(layout) + t->wave_count * sizeof(wave);
+    return sizeof *t + t->layout_count * sizeof(layout) + t->wave_capacity * sizeof(wave);
 }
 
 /* The wave that holds a position, or 0 if it is unsolvable. */

@@ -25,7 +25,8 @@ void sok_waves_free(wave_table *table);
  * SOK_NO_MEMORY. The functions below need a table whose last fill succeeded. */
 int sok_waves_fill(wave_table *table, squares floor, squares targets, int max_depth);
 
-/* The memory in use. Room that is reserved and not yet written costs none. */
+/* Gives back the room that a fill reserved and did not need, which is most of it. */
+void sok_waves_shrink(wave_table *table);
 uint64_t sok_waves_bytes(const wave_table *table);
 
 /* SOK_UNSOLVABLE for a position that the table lacks. */

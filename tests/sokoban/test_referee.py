@@ -58,6 +58,8 @@ def test_the_referee_is_not_asked_about_a_budget_that_decides_nothing(monkeypatc
 def test_an_older_database_played_past_unknown_resumes_and_rescores(bench):
     shutil.copytree(Path(__file__).with_name("played-past-unknown"), bench.folder, dirs_exist_ok=1)
     (bench.folder / "results.sqlite").rename(bench.db)
+    unknown = """SELECT count(*) FROM episodes WHERE turns LIKE '%"status_after":"unknown"%'"""
+    assert bench.query(unknown) == [(3,)]
     bench.pytest("door.suite.toml").ok()
     assert "4 episodes replayed" in bench.cli("rescore").ok().output
     assert bench.query("SELECT count(*) FROM calls WHERE failure IS NULL") == [(10,)]

@@ -1,3 +1,5 @@
+import mmap
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -11,7 +13,7 @@ from puzzlebench_sokoban.fresh import generate
 from puzzlebench_sokoban.native import Meter, NativeBoard, Stopped
 from puzzlebench_sokoban.solver import MOVE_NODES, UNKNOWN, UNSOLVABLE, Solver
 from tests.sokoban import plain
-from tests.sokoban.playing import hall, level
+from tests.sokoban.playing import GAME, hall, level, load, start
 from tests.support.reach import reached, reaches
 
 # Floors of 8 reach the table's edges, and one of 9 or 10 is too wide for it.
@@ -176,6 +178,23 @@ def test_many_levels_at_once_keep_only_the_newest_tables(monkeypatch):
     monkeypatch.setattr(NativeBoard, "table", lambda native: made.append(1) or make(native))
     assert [one.distance(one.board.start) for one in solvers[::-1]] == [20] * 12
     assert len(made) == 9
+
+
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+
+@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="needs Linux's /proc")
+def test_interleaved_episodes_take_bounded_memory_and_at_most_one_table_a_turn(monkeypatch):
+    monkeypatch.setattr(table_slot, "MAX_BYTES", 20_000_000)
+    levels, before = [load("fresh-long", index) for index in range(300)], resident_bytes()
+    states, made, make = [start(one) for one in levels], [], NativeBoard.table
+    monkeypatch.setattr(NativeBoard, "table", lambda native: made.append(1) or make(native))
+    for _ in range(2):
+        states = [GAME.play(one, GAME.read(one, GAME.reference(one))) for one in states]
+    assert all(len(one.history) + one.distance == one.rules.solver.best.distance for one in states)
+    assert 0 < len(made) <= 2 * len(states)
+    assert resident_bytes() - before < 4 * table_slot.MAX_BYTES
 
 
 def test_the_largest_board():

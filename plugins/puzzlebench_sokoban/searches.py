@@ -2,7 +2,7 @@
 
 The search from both ends is much the faster in tight rooms, and A* in open ones. They give the same
 moves, so they take turns with growing budgets until one has the answer. Whatever takes more than a
-few milliseconds can be interrupted, reports its progress, and is cached.
+few hundredths of a second can be interrupted, reports its progress, and is cached.
 """
 
 import threading

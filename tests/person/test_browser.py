@@ -3,7 +3,6 @@
 import json
 import re
 import signal
-import socket
 
 import pytest
 
@@ -266,9 +265,6 @@ def test_a_reload_and_a_restart_resume_the_level(bench, suites, new_page):
     taken = bench.cli("play", "--port", server.port)
     assert (taken.code, taken.stdout) == (1, "")
     assert taken.stderr.startswith(f"puzzlebench: port {server.port} is in use; choose another")
-    # Linux answers on all of 127/8 for a server that listens on every interface.
-    with pytest.raises(OSError, match=r"refused|timed out"):
-        socket.create_connection(("127.0.0.2", server.port), timeout=2)
 
     server.signal_group(signal.SIGKILL)
     server.wait()

@@ -52,4 +52,5 @@ def frames(before: State, after: State) -> Iterator[Frame]:
     if after.illegal:
         ran = len(after.steps)
         caption = f"Move {ran + 1} of the plan, {after.plan[ran]}, is illegal"
+        caption = f"{after.plan} is illegal" if len(after.plan) == 1 else caption
         yield Frame(picture(after, after.position), caption, known(distance), "illegal move")

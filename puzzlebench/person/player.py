@@ -44,6 +44,8 @@ def offered_tiers(config: Config, suites: Sequence[Path]) -> list[Tier]:
     found = [load_suite(path, registry) for path in suites] or [
         installed_tiers(game, registry, game.tiers) for game in registry.games.values()
     ]
+    if not any(found):
+        raise UserError("there is no tier to play; `puzzlebench list` shows the games that load")
     return [config.adjusted(tier) for tiers in found for tier in tiers]
 
 

@@ -101,7 +101,7 @@ def follow_by_keyboard(page, text):
 
 
 def expect_verdict(page, verdict):
-    expect(page.locator(".verdict")).to_have_text(verdict)
+    expect(page.locator(".ending")).to_have_text(verdict)
 
 
 def fits_the_window(page):

@@ -24,9 +24,13 @@ class Sketch {
     withStorage(() => { this.rows = JSON.parse(this.storage().getItem(this.key)) ?? this.rows; });
   }
 
-  // So that the next practice starts on a blank grid.
-  static forgetPractice() {
-    withStorage(() => sessionStorage.clear());
+  // Once a level has ended, so that another attempt starts on a blank grid.
+  static forget({ key }) {
+    withStorage(() => {
+      for (const storage of [localStorage, sessionStorage]) {
+        for (const name of Object.keys(storage)) if (name.includes(key)) storage.removeItem(name);
+      }
+    });
   }
 
   // The rows with a straight line marked, from one cell as far as another's row or column.

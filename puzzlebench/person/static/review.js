@@ -57,9 +57,9 @@ function makeReview(place, screen) {
   const { review } = screen;
   const replays = makeReplays(screen.name, review);
   const [own] = review.lines;
-  const verdict = html("h2", { class: own.won ? "verdict won" : "verdict", tabindex: -1 },
+  const verdict = html("h2", { class: own.won ? "ending won" : "ending", tabindex: -1 },
     review.gave_up ? "You gave up" : own.outcome);
-  Sketch.forgetPractice();
+  Sketch.forget(screen);
   const element = html("div", { class: "review" },
     levelHeading(place, screen),
     html("div", { class: "buttons" }, verdict,

@@ -61,6 +61,8 @@ def turn_to_play(player: Player, attempt: Attempt) -> Screen:
         if standard is None:
             raise UserError(f"{game.name} has no `standard` condition, whose prompt a person reads")
         screen["prompt"] = [one.text for one in standard.prompt.messages(game.view(question.state))]
+    elif picture is None:
+        raise UserError(f"{game.name}: its controls need a picture, and its `picture` gives none")
     return screen
 
 

@@ -5,7 +5,7 @@ from trl import GRPOConfig, GRPOTrainer
 
 from puzzlebench import rl
 
-# The standard prompt is too long and too hard for a model this small.
+# A short prompt keeps the steps quick. Without it, the condition is `standard`.
 PROMPT = {
     "game": "sokoban",
     "user": '{{ board }}\nWrite one move, U, D, L or R, as JSON such as {"moves": "U"}.',

@@ -10,7 +10,7 @@ from puzzlebench.results.grouping import grouped
 from puzzlebench.results.load import load_results, load_rows
 from puzzlebench.results.pairs import Comparison, compare_episodes
 from puzzlebench.results.records import Row
-from puzzlebench.results.row_names import keys_of, matching, names_of
+from puzzlebench.results.row_names import matching, names_of, ways_to_name
 from puzzlebench.results.standings import GameResults, Standing
 from puzzlebench.stats.paired import FEWEST_DIFFERING
 from puzzlebench.store.database import Database
@@ -142,9 +142,12 @@ def _only(name: str, rows: Sequence[Row], rivals: Sequence[Row]) -> Row:
     rules = {rival.rules_key for rival in rivals}
     rows = [row for row in rows if not row.is_anchor or row.rules_key in rules] or rows
     if len(rows) > 1:
+        # Rows under the same rules are played on the same tiers, so --tier would not part them.
+        has_other_rules = len({row.rules_key for row in rows}) > 1
+        remedy = "Give --tier" if has_other_rules else "Hide the others"
         raise UserError(
             f'"{name}" fits {len(rows)} rows of {rows[0].game}. '
-            f"Give --tier, or name one by model/condition or by its key: {keys_of(rows)}."
+            f"{remedy}, or name one {ways_to_name(rows)}."
         )
     return rows[0]
 

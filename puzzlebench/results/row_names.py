@@ -27,8 +27,8 @@ def find_rows(name: str, rows: Sequence[Row], *, every: bool) -> list[Row]:
     for game, same_game in grouped(found, lambda row: row.game).items():
         if len(same_game) > 1 and not every:
             raise UserError(
-                f'"{name}" fits {len(same_game)} rows of {game}. Give --all, or name one by '
-                f"model/condition or by its key: {keys_of(same_game)}."
+                f'"{name}" fits {len(same_game)} rows of {game}. Give --all, or name one '
+                f"{ways_to_name(same_game)}."
             )
     return found
 
@@ -38,5 +38,7 @@ def names_of(rows: Iterable[Row]) -> str:
     return ", ".join([*names[:_MOST_CHOICES], *["..."] * (len(names) > _MOST_CHOICES)]) or "none"
 
 
-def keys_of(rows: Iterable[Row]) -> str:
-    return "; ".join(f"{row.short_key} is {row.label}" for row in rows)
+def ways_to_name(rows: Sequence[Row]) -> str:
+    """Completes "Name one ...", for rows that one name fits."""
+    by_name = "by model/condition or " if len({row.name for row in rows}) > 1 else ""
+    return f"{by_name}by its key: " + "; ".join(f"{row.short_key} is {row.label}" for row in rows)

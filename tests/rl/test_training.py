@@ -15,6 +15,7 @@ from puzzlebench.rl.levels import training_levels
 from puzzlebench.study.registry import load_registry
 from puzzlebench.study.suites import Tier
 from tests.product.test_examples import put_on_path
+from tests.product.test_walk_through import blocks
 from tests.support.countdown import Countdown
 
 TIERS = [("sokoban", "fresh-short"), ("nonogram", "5x5"), ("chess", "kqk"), ("skills", "read")]
@@ -214,3 +215,8 @@ def test_a_level_that_another_set_happens_to_repeat_is_drawn_again():
     tier = Tier(Dice(), "easy", Sets())
     training = {training_levels(tier, [tier]).load(k).data for k in range(200)}
     assert training == set(range(20)) - {tier.level(k).data for k in range(10)}
+
+
+def test_the_manuals_program_runs(capsys):
+    exec(blocks("training.md")[0][1], {})
+    assert capsys.readouterr().out == "solved\n"

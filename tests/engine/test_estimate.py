@@ -1,7 +1,9 @@
 """Estimates, held against the runs that they foretell."""
 
 import io
+import os
 import re
+import signal
 from dataclasses import replace
 from random import Random
 from types import SimpleNamespace
@@ -235,3 +237,26 @@ def test_the_option_needs_no_cap_or_key_and_leaves_the_folder_as_it_was(project,
     assert re.search(r"keyless/standard +2 of 2", run.stdout)
     assert "no tests ran" not in run.stdout
     assert (files(), server.calls) == (before, [])
+
+
+def test_a_level_that_cannot_start_is_left_out_and_named(foresee, monkeypatch):
+    start = Bounded.start
+    monkeypatch.setattr(
+        Bounded, "start", lambda *given: 1 / (given[1].data - 100) and start(*given)
+    )
+    text = printed(foresee({"mock": {"provider": "mock"}}, levels=3))
+    assert "2 of 2" in text
+    assert "Left out, 1 case that cannot be played: countdown: ZeroDivisionError" in text
+
+
+@pytest.mark.slow
+def test_calls_that_wait_in_a_batch_are_not_counted_again(play, foresee, serve, monkeypatch):
+    monkeypatch.setenv("DUMMY_KEY", "dummy")
+    server = serve()
+    server.batches.on_accept = lambda _: os.kill(os.getpid(), signal.SIGINT)
+    model = chat(server, provider="openai", api_key_env="DUMMY_KEY", batch=True)
+    with pytest.raises(KeyboardInterrupt):
+        play(model, max_cost=9)
+    found = foresee(model)
+    assert (found.lines[0].worst.calls.high, found.lines[0].smallest_cap) == (18, None)
+    assert "Not counted: 2 calls already submitted" in printed(found)

@@ -143,8 +143,9 @@ class _Gatherer:
         try:
             level = tier.level(position)
             opening = Opening.of(tier.game, tier.name, level, tier.options)
-        except UserError as problem:
-            self._unplayable[str(problem)] += len(cases)
+        except Exception as problem:
+            why = problem if isinstance(problem, UserError) else f"{tier.game.name}: {problem!r}"
+            self._unplayable[self._plan.redactor.message(why)] += len(cases)
             for case, _ in cases:
                 self._line(case).selected -= 1
             return

@@ -3,6 +3,8 @@ BIN := .venv/bin
 SOURCES := pyproject.toml setup.py constraints.txt $(shell find csrc -type f) $(wildcard plugins/*/_build.py)
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
+MARKS ?= not slow
+
 .PHONY: demo test lint
 
 demo: .venv/installed
@@ -12,7 +14,7 @@ demo: .venv/installed
 	$(BIN)/puzzlebench diagnose mock-fair --db reports/demo.db
 
 test: .venv/installed-test
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -rsfE \
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -rsfE -m "$(MARKS)" \
 		-o faulthandler_timeout=600 -o faulthandler_exit_on_timeout=true $(ARGS)
 
 lint: .venv/installed-dev

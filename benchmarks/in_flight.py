@@ -25,8 +25,8 @@ from urllib.request import urlopen
 
 from benchmarks.processes import Usage, measured
 
-SECONDS, TOKENS = 10, 2000
-WORK = [(1000, 256, 20), (1000, 256, 500), (4096, 1024, 20)]  # calls, at once, bursts
+SECONDS, TOKENS, LEVELS = 10, 500, 100
+WORK = [(1000, 256, 20), (1000, 256, 500), (4000, 1024, 20)]  # calls, at once, bursts
 MOST_FOR_PEER = 256
 
 Client = Callable[[str, int, int], Usage]
@@ -38,9 +38,8 @@ def ours(url: str, calls: int, at_once: int) -> Usage:
         Path(folder, "puzzlebench.toml").write_text(
             f'[models.m]\nprovider = "openai-chat"\nbase_url = "{url}"\nconcurrency = {at_once}\n'
         )
-        levels = math.gcd(calls, 1000 if calls % 1000 == 0 else 1024)
         command = [sys.executable, "-m", "pytest", "a.suite.toml", "-q", "-k", "openai-chat"]
-        command += [f"--bench-levels={levels}", f"--bench-repeats={calls // levels}"]
+        command += [f"--bench-levels={LEVELS}", f"--bench-repeats={calls // LEVELS}"]
         ages: list[float] = []
         ended = threading.Event()
         watch = threading.Thread(target=watch_heartbeat, args=(Path(folder, "a.db"), ages, ended))
@@ -60,7 +59,9 @@ def watch_heartbeat(path: Path, ages: list[float], ended: threading.Event) -> No
     while not ended.wait(0.5):
         uri = f"{path.as_uri()}?mode=ro"
         with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as database:
-            ages += [time.time() - at for (at,) in database.execute("SELECT heartbeat FROM workers")]
+            ages += [
+                time.time() - at for (at,) in database.execute("SELECT heartbeat FROM workers")
+            ]
 
 
 def peer(command: str, url: str, calls: int, at_once: int) -> Usage:

@@ -21,4 +21,6 @@ def measured(command: list[str], folder: str | Path | None = None) -> Usage:
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise SystemExit(f"failed: {shlex.join(command)}")
-    return Usage(usage.ru_utime + usage.ru_stime, time.monotonic() - started, usage.ru_maxrss / 1024)
+    return Usage(
+        usage.ru_utime + usage.ru_stime, time.monotonic() - started, usage.ru_maxrss / 1024
+    )

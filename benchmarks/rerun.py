@@ -2,8 +2,9 @@
 
     python -m benchmarks.rerun --earlier PYTHON
 
-PYTHON is the interpreter of an environment that has the earlier version. That version plays the
-mock on 10,000 levels five times. Each version then runs the same command on a copy of the database.
+PYTHON is the interpreter of an environment that has the earlier version. That version plays eight
+mocks and both anchors on 1,000 levels, five times. Each version then runs the same command again on
+its own copy of the database.
 """
 
 import argparse
@@ -17,8 +18,9 @@ from benchmarks.processes import measured
 ROUNDS = 2
 SUITE = 'game = "sokoban"\n[tiers.fresh-short]\nmax_turns = 1\n'
 ARGUMENTS = [
-    *("-m", "pytest", "a.suite.toml", "-q", "-k", "mock", "--bench-model=mock/a"),
-    *("--bench-levels=10000", "--bench-repeats=5", "--bench-no-report"),
+    *("-m", "pytest", "a.suite.toml", "-q", "--bench-levels=1000", "--bench-repeats=5"),
+    *(f"--bench-model=mock/m{number}" for number in range(8)),
+    "--bench-no-report",
 ]
 
 
@@ -28,7 +30,9 @@ def main() -> None:
     pythons = {"earlier": parser.parse_args().earlier, "now": sys.executable}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "a.suite.toml").write_text(SUITE)
-        commands = [[python, *ARGUMENTS, f"--bench-db={name}.db"] for name, python in pythons.items()]
+        commands = [
+            [python, *ARGUMENTS, f"--bench-db={name}.db"] for name, python in pythons.items()
+        ]
         measured(commands[0], folder)
         shutil.copy(Path(folder, "earlier.db"), Path(folder, "now.db"))
         rounds = [[measured(command, folder) for command in commands] for _ in range(ROUNDS)]

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from puzzlebench.api import Episode, Game, Metrics, Scorer, Turn
@@ -112,8 +113,15 @@ def _is_in_a_column(scorer: Scorer, metric: str) -> bool:
 
 def as_columns_read(metrics: dict[str, Any]) -> dict[str, Any]:
     """Stored metrics, with each displaced built-in one back under its own name."""
-    displaced = [name for name in metrics if name.startswith(DISPLACED)]
-    return metrics | {name.removeprefix(DISPLACED): metrics[name] for name in displaced}
+    return dict(zip(_names_read(tuple(metrics)), metrics.values(), strict=True))
+
+
+@lru_cache(maxsize=1024)  # so that all episodes share one copy of each name
+def _names_read(stored: tuple[str, ...]) -> list[str]:
+    return [
+        f"plugin's {name}" if DISPLACED + name in stored else name.removeprefix(DISPLACED)
+        for name in stored
+    ]
 
 
 def _storable(value: object) -> bool:

@@ -2,13 +2,13 @@
 standard library and pytest, and loads the rest when an argument names a suite."""
 
 import argparse
-import gc
 import math
 from pathlib import Path
 
 import pytest
 
 from puzzlebench.pytest_plugin.arguments import SUITE_ENDING, named_suites
+from puzzlebench.pytest_plugin.garbage import lasting_objects
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -57,15 +57,10 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.option.help:
         return
     if _is_benchmark(config):
-        # What is loaded here lasts the whole run, so looking for garbage in it is wasted.
-        gc.disable()
-        try:
+        with lasting_objects():
             from puzzlebench.pytest_plugin.start import start
 
             start(config)
-        finally:
-            gc.freeze()
-            gc.enable()
         return
     for name, value in vars(config.known_args_namespace).items():
         if name.startswith("bench_") and value is not None and not _from_addopts(config, name):

@@ -1,12 +1,13 @@
 """Suites and cases as pytest nodes."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from puzzlebench.pytest_plugin.garbage import lasting_objects
 from puzzlebench.pytest_plugin.setup import Setup, Suite
 from puzzlebench.study.cases import Case, Contestant
 
@@ -18,18 +19,23 @@ class CaseItem(pytest.Item):
         super().__init__(**arguments)
         self.case = case
         model, condition = case.model_and_condition
-        marker = pytest.mark.case.with_args(
-            game=case.tier.game.name,
-            tier=case.tier.name,
-            level=sys.intern(case.level_name),
-            model=model,
-            condition=condition,
-            repeat=case.repeat,
-        )
-        self.own_markers.append(marker.mark)  # add_marker would keep the decorator too
+        facts = {
+            "game": case.tier.game.name,
+            "tier": case.tier.name,
+            "level": sys.intern(case.level_name),
+            "model": model,
+            "condition": condition,
+            "repeat": case.repeat,
+        }
+        self.own_markers.append(pytest.Mark("case", (), facts, _ispytest=True))
         self.extra_keyword_matches.add(case.tier.game.name)
         if isinstance(case.player, Contestant):
             self.extra_keyword_matches.add(case.player.model.provider.name)
+
+    @property
+    def is_marked(self) -> bool:
+        """Whether a hook has added a marker, such as `skip`."""
+        return len(self.own_markers) > 1
 
     def runtest(self) -> None:
         self.play()
@@ -53,6 +59,11 @@ class SuiteFile(pytest.File):
 class Collection:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self) -> Generator[None, object, object]:
+        with lasting_objects():
+            return (yield)
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> SuiteFile | None:
         suite = self._setup.suites.get(file_path.resolve())

@@ -15,6 +15,7 @@ from puzzlebench.engine.run import Run
 from puzzlebench.engine.stopping import ending_signals, signals_held
 from puzzlebench.pytest_plugin.collect import CaseItem
 from puzzlebench.pytest_plugin.items import ItemRunner
+from puzzlebench.pytest_plugin.reporting import is_watched
 from puzzlebench.pytest_plugin.scheduler import Link, Node, Scheduler
 from puzzlebench.pytest_plugin.screen import Screen
 from puzzlebench.pytest_plugin.setup import Setup, usage_errors
@@ -78,6 +79,7 @@ class Controller:
             "db": self._run.location,
             "run": self._run.key,
             "versions": self._setup.config.registry.versions,
+            "is_watched": is_watched(self._config),
             "channel": link.channel,
         }
 

@@ -11,7 +11,7 @@ from puzzlebench.engine.assignment import Result
 from puzzlebench.engine.engine import Engine
 from puzzlebench.engine.lanes import Job
 from puzzlebench.pytest_plugin.collect import CaseItem
-from puzzlebench.pytest_plugin.reporting import CaseProtocol
+from puzzlebench.pytest_plugin.reporting import CaseProtocol, is_watched, report_recorded
 from puzzlebench.study.redaction import Redactor
 
 
@@ -24,7 +24,10 @@ class ItemRunner:
         engine: Engine,
         redactor: Redactor,
         before_report: Callable[[int], None] = lambda index: None,
+        *,
+        watched_elsewhere: bool = False,
     ) -> None:
+        self._is_watched = watched_elsewhere or is_watched(session.config)
         self._session, self._engine, self._redactor = session, engine, redactor
         self._before_report = before_report
         self._current: Callable[[], None] | None = None
@@ -37,8 +40,14 @@ class ItemRunner:
         if not isinstance(item, CaseItem):
             self._report(job, None)
             return
+        verdict = assignment.verdict
+        if verdict and verdict.status == "recorded" and not (self._is_watched or item.is_marked):
+            self._before_report(job.index)
+            report_recorded(item)
+            self._ended.append((job, verdict))
+            return
         protocol = CaseProtocol(item, self._redactor)
-        if verdict := assignment.verdict:
+        if verdict:
             self._report(job, protocol, lambda: verdict)
         elif assignment.alone:
             self._report(job, protocol, partial(self._play_alone, item, job))

@@ -5,6 +5,7 @@ Red means that the measurement failed, never that the model lost.
 
 import time
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import pytest
@@ -17,6 +18,28 @@ from puzzlebench.study.redaction import Redactor
 from puzzlebench.study.text import plain
 
 LETTERS = {"won": "W", "lost": "L", "played": "P", "recorded": "R"}
+
+_HOOKS = ("protocol", "setup", "call", "teardown", "makereport", "logreport")
+# These need nothing from a recorded case but its one report.
+_INDIFFERENT = ("_pytest.", "xdist.", "puzzlebench.", "_hypothesis_", "huggingface_hub.")
+
+
+def is_watched(config: pytest.Config) -> bool:
+    """Whether JUnit, a conftest.py or another plugin takes part in each item's phases."""
+    hooks = (getattr(config.hook, f"pytest_runtest_{name}") for name in _HOOKS)
+    modules = {one.function.__module__ for hook in hooks for one in hook.get_hookimpls()}
+    return "_pytest.junitxml" in modules or not all(m.startswith(_INDIFFERENT) for m in modules)
+
+
+def report_recorded(item: CaseItem) -> None:
+    """Report a recorded case without its phases, which would take most of a rerun's time."""
+    hook, nodeid = item.config.hook, item.nodeid
+    location = (nodeid.partition("::")[0], 0, item.name)
+    report = pytest.TestReport(nodeid, location, {}, "passed", None, "call")
+    vars(report)["puzzlebench"] = _recorded_fields(*item.case.model_and_condition)
+    hook.pytest_runtest_logstart(nodeid=nodeid, location=location)
+    hook.pytest_runtest_logreport(report=report)
+    hook.pytest_runtest_logfinish(nodeid=nodeid, location=location)
 
 
 class CaseProtocol:
@@ -75,8 +98,7 @@ class CaseProtocol:
         _, call, teardown = reports
         for report in reports:
             report.sections = [(name, self._redactor.text(text)) for name, text in report.sections]
-        model, condition = self.item.case.model_and_condition
-        vars(call)["puzzlebench"] = vars(result) | {"model": None if condition == ANCHOR else model}
+        vars(call)["puzzlebench"] = _fields(result, *self.item.case.model_and_condition)
         message = "\n".join(map(plain, result.message.splitlines()))
         if result.status == "skipped":
             call.outcome, call.longrepr = "skipped", (str(self.item.path), 1, message)
@@ -86,6 +108,13 @@ class CaseProtocol:
             return reports
         call.when = "setup"  # what pytest, and the tools that read its reports, call an error
         return [call, teardown]
+
+
+def _fields(result: Result, model: str, condition: str) -> dict[str, Any]:
+    return vars(result) | {"model": None if condition == ANCHOR else model}
+
+
+_recorded_fields = cache(partial(_fields, Result("recorded")))  # pytest keeps every report
 
 
 def result_of(report: object) -> dict[str, Any] | None:

@@ -11,6 +11,7 @@ from rich.console import Console
 
 from puzzlebench.api import UserError
 from puzzlebench.engine.run import Run
+from puzzlebench.pytest_plugin.garbage import lasting_objects
 from puzzlebench.pytest_plugin.reporting import LETTERS, result_of
 from puzzlebench.store.database import LONG_PATIENCE_SECONDS, Database, StoreFailed
 from puzzlebench.study.text import counted, plain
@@ -70,7 +71,7 @@ class Summary:
         writer = self._config.get_terminal_writer()
         console = Console(width=writer.fullwidth, force_terminal=writer.hasmarkup)
         try:
-            with console.capture() as captured:
+            with console.capture() as captured, lasting_objects():
                 print_leaderboard(database, console, self._run.plan.selection)
             writer.write(captured.get())
         except StoreFailed as problem:

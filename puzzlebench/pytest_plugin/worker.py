@@ -14,6 +14,7 @@ from puzzlebench.engine.assignment import Assignment
 from puzzlebench.engine.engine import Engine
 from puzzlebench.engine.lanes import Job
 from puzzlebench.engine.stopping import ending_signals
+from puzzlebench.pytest_plugin.garbage import lasting_objects
 from puzzlebench.pytest_plugin.items import ItemRunner
 from puzzlebench.pytest_plugin.setup import Setup
 from puzzlebench.store.database import RUN_PATIENCE_SECONDS, Database
@@ -30,6 +31,7 @@ class RemoteWorker:
         _check_versions(handed["versions"], setup.config.registry.versions)
         self._config, self._channel = config, handed["channel"]
         self._redactor = setup.config.redactor(handed["db"])
+        self._is_watched: bool = handed["is_watched"]
         self._resources = ExitStack()
         self._engine = Engine(
             setup.config,
@@ -53,7 +55,9 @@ class RemoteWorker:
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         """In place of xdist's loop, which holds one item and will not start it without the next."""
         self._forget_reports()
-        gc.collect()  # the deselected items, which are often most of them
+        gc.unfreeze()
+        with lasting_objects():
+            gc.collect()  # the deselected items, which are often most of them
         plugins = self._config.pluginmanager.get_plugins()
         xdist: Any = next(one for one in plugins if type(one).__name__ == "WorkerInteractor")
         xdist.channel.setcallback(self._dismiss, endmarker=None)
@@ -72,7 +76,11 @@ class RemoteWorker:
         # By id, since a plugin may have shuffled each worker's items differently.
         indices = {item.nodeid: index for index, item in enumerate(session.items)}
         items = ItemRunner(
-            session, self._engine, self._redactor, lambda index: setattr(xdist, "item_index", index)
+            session,
+            self._engine,
+            self._redactor,
+            lambda index: setattr(xdist, "item_index", index),
+            watched_elsewhere=self._is_watched,
         )
         numbers: dict[Job, int] = {}
         while not self._is_dismissed or self._inbox or numbers:

@@ -74,10 +74,13 @@ def _narrowed(
 ) -> GameResults:
     if selected is None:
         return game
-    tables = []
+    tables: list[TierTable | None] = []
     for table in game.tiers:
         entries = [e for e in table.entries if (e.row.key, table.name) in selected]
         entries += [e for e in table.anchors if entries or (e.row.key, table.name) in selected]
+        if len(entries) == len(table.entries) + len(table.anchors):
+            tables.append(table)
+            continue
         episodes = [episode for entry in entries for episode in entry.episodes]
         episodes += [e for e in unfinished if (e.row.game, e.level.tier) == (game.name, table.name)]
         not_begun = {(b.row, b.tier): b.not_begun for b in game.backlog}

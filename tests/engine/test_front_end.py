@@ -121,3 +121,17 @@ def test_ctrl_c_while_a_crashed_worker_is_replaced_keeps_the_other_workers_call(
     assert (ended.code, "INTERNALERROR" in ended.output) == (2, False)
     assert project.query("SELECT count(*) FROM calls WHERE failure IS NULL") == [(1,)]
     assert not repeats(*servers)
+
+
+@pytest.mark.parametrize("workers", ["-n0", pytest.param("-n1", marks=pytest.mark.slow)])
+def test_a_recorded_case_goes_through_its_phases_only_if_something_watches(project, workers):
+    arguments = ("suites", "-k", "solver", "--bench-levels=3", "-v", workers)
+    project.pytest(*arguments[:-1]).ok()
+    unwatched = project.pytest(*arguments, "--durations=0", "--durations-min=0").ok().stdout
+    assert unwatched.count("RECORDED") == 3
+    assert "teardown" not in unwatched
+
+    project.pytest(*arguments, "--junitxml=cases.xml").ok()
+    assert len(list(ElementTree.parse(project.folder / "cases.xml").iter("testcase"))) == 3
+    with_hooks(project, HOOKS)
+    assert "2 passed, 1 skipped" in project.pytest(*arguments).ok().stdout

@@ -1,0 +1,16 @@
+"""Spares the garbage collector work that would find nothing."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def lasting_objects() -> Iterator[None]:
+    """For a block whose objects last until the run ends, such as modules and collected cases."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -21,7 +21,10 @@ LETTERS = {"won": "W", "lost": "L", "played": "P", "recorded": "R"}
 
 _HOOKS = ("protocol", "setup", "call", "teardown", "makereport", "logreport")
 # These need nothing from a recorded case but its one report.
-_INDIFFERENT = ("_pytest.", "xdist.", "puzzlebench.", "_hypothesis_", "huggingface_hub.")
+_INDIFFERENT = (
+    *("_pytest.", "puzzlebench.", "_hypothesis_", "huggingface_hub."),
+    *("xdist.", "__channelexec__"),  # the second is xdist's module on a worker
+)
 
 
 def is_watched(config: pytest.Config) -> bool:

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from decimal import ROUND_CEILING, Decimal
+from itertools import zip_longest
 
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from puzzlebench.engine.estimate import Amounts, Estimate, Line, Span
 from puzzlebench.results.formats import NOT_AVAILABLE, format_usd
@@ -34,13 +34,12 @@ def print_estimate(estimate: Estimate, cap: float | None, console: Console) -> N
 
 
 def _table(console: Console, headings: Sequence[str], rows: Iterator[Sequence[str]]) -> None:
-    table = Table(box=None, padding=(0, 0, 0, GAP), pad_edge=False)
-    table.add_column(headings[0], overflow="fold")
-    for heading in headings[1:]:
-        table.add_column(heading, justify="right", no_wrap=True)
-    for row in rows:
-        table.add_row(*(Text(plain(cell)) for cell in row))
-    console.print(table)
+    """A wide table runs past the edge, since a name that is broken over lines cannot be read."""
+    lines = [headings, *([plain(cell) for cell in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*lines, fillvalue="")]
+    for name, *cells in lines:
+        figures = (cell.rjust(GAP + width) for cell, width in zip(cells, widths[1:], strict=False))
+        say(console, (set_cell_size(name, widths[0]) + "".join(figures)).rstrip())
     console.print()
 
 

@@ -16,7 +16,7 @@ from puzzlebench.engine.lanes import Job, Lane
 from puzzlebench.play.loop import Opening, Play
 from puzzlebench.store.catalog import finished_levels, stored_row
 from puzzlebench.store.database import Database, database_location
-from puzzlebench.store.experience import Experience, open_or_empty
+from puzzlebench.store.experience import Experience, Sample, open_or_empty
 from puzzlebench.study.cases import Case, Contestant
 from puzzlebench.study.config import Config, ModelConfig
 from puzzlebench.study.identity import case_key, level_key
@@ -189,7 +189,8 @@ class _Gatherer:
 
     def _add_up(self, line: Line, key: tuple[str, str]) -> list[Work]:
         """Fill in the line's amounts, and give the work whose time is known."""
-        entry, work, used = line.entry, [], set()
+        entry, work = line.entry, []
+        used: set[Sample] = set()
         for tier, group in self._groups.get(key, {}).items():
             samples = self._past.samples(group.row_key)
             own = [sample for sample in samples if sample.tier == tier.name]

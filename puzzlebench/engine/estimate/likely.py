@@ -118,7 +118,8 @@ def _sum_of(episodes: float, seen: Sequence[float]) -> Span:
     if not seen:
         return UNKNOWN
     if len(seen) < _FEW:
-        return Span(episodes * min(seen) / 2, episodes * max(seen) * 2)
+        doubt = 1 + 3 / len(seen)
+        return Span(episodes * min(seen) / doubt, episodes * max(seen) * doubt)
     spread = statistics.stdev(seen) * math.sqrt(episodes + episodes**2 / len(seen))
     margin = float(stdtrit(len(seen) - 1, (1 + _COVERAGE) / 2)) * spread
     total = episodes * statistics.fmean(seen)

@@ -61,7 +61,7 @@ def review(player: Player, attempt: Attempt) -> Screen:
 
 
 def _solver(game: Game[Any]) -> Anchor[Any]:
-    reference = Anchor(_SOLVER, "", lambda state, _: game.reference(state))
+    reference = Anchor[Any](_SOLVER, "", lambda state, _: game.reference(state))
     return next((anchor for anchor in game.anchors() if anchor.name == _SOLVER), reference)
 
 

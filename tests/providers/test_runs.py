@@ -55,11 +55,13 @@ def test_every_server_fault_in_one_real_run(bench, serve):
     bench.config("".join(tables))
     tier = "[tiers.fresh-short]\nlevels = 2\nmax_turns = 1"
     suite = bench.write("few.suite.toml", f'game = "sokoban"\n{tier}')
-    output = bench.pytest(suite.name, "--bench-max-cost=100", "-vv", "-rE").output
+    output = bench.pytest(suite.name, "--bench-max-cost=100").output
 
     calls, turns, episodes = (
         by_model(bench.export(what)) for what in ("calls", "turns", "episodes")
     )
+    shown = dict(re.findall(r"cases? aborted: ([\w-]+)(.*)", output))
+    assert len(shown) >= 20
     requests = Counter(call.model for call in server.calls)
     for name, case in CASES.items():
         right = STOP_REASONS.get(case["right"])
@@ -71,7 +73,8 @@ def test_every_server_fault_in_one_real_run(bench, serve):
         elif right:
             assert all(one["unreadable_calls"] == one["calls"] > 0 for one in scored), name
         else:
-            assert re.search(rf"ERROR \S+\[{name}/\S+ - .*({told(case)})", output), name
+            # The summary lists only the commonest reasons, and sends the user to the export.
+            assert re.search(told(case), shown.get(name) or episodes[name][0]["problem"]), name
             assert all(re.search(told(case), call["failure"]) for call in calls[name]), name
             is_lasting = "max_requests" in case or name.startswith(
                 ("answer-in", "empty-length", "error-field")

@@ -89,6 +89,12 @@ def table(diagnosis, title):
             None,
             "It is blind (25% of its readable answers right).",
         ),
+        (
+            {"see": [NO_ANSWER] * 2, "pick": [NO_ANSWER, 1]},
+            None,
+            "Its replies to 3 of 4 questions could not be read. "
+            "If they were cut off, try a condition with a larger token cap.",
+        ),
         ({**SOUND, "walk": up_to(40)}, up_to(3), "shorter still, so that is not the whole cause."),
         (
             {"see": right(0, 20), "pick": right(22, 40)},
@@ -110,7 +116,7 @@ def table(diagnosis, title):
             {**SOUND, "see": [1] * 4 + [NO_ANSWER] * 16},
             None,
             "on see, too many of its replies were cut off or unreadable. "
-            "Try a condition with a larger token cap.",
+            "try a condition with a larger token cap.",
         ),
         (SOUND, None, "It can see, walk and pick. There is not enough data on its planning."),
         (SOUND, up_to(999), "It solves 100% of the planning levels, and no defect shows."),
@@ -136,6 +142,25 @@ def test_planning_is_of_the_same_weights_and_condition_and_has_the_anchors_floor
     assert table(diagnosis, "What ended") == [("a trap", "7", "100%")]
     assert table(diagnosis, "Conditions") == [
         ("maze: other", "10", "100%", "30%", "+70", "+22 to +95", "helps")
+    ]
+
+
+def test_a_prompt_is_set_against_equal_settings_and_few_levels_rule_out_nothing(store):
+    answer(store, SOUND)
+    thinks, other = {"thinking": True}, {"name": "other"}
+    store.play(store.row("m"), "ladder", up_to(9))
+    store.play(store.row("m", "think", settings=thinks), "ladder", up_to(999))
+    store.play(store.row("m", "both", settings=thinks, prompt=other), "ladder", up_to(999))
+    store.play(store.row("m", "other", prompt=other), "ladder", up_to(9)[:3])
+    diagnosis = diagnose(store)
+    assert [(line[0], line[-1]) for line in table(diagnosis, "Conditions")] == [
+        ("maze: both, against think", "none seen"),
+        ("maze: other", "not enough data"),
+        ("maze: think", "helps"),
+    ]
+    assert commands(diagnosis) == [
+        "puzzlebench run m.suite.toml --bench-model m --bench-condition standard "
+        """--bench-condition other -m 'case(tier="ladder")' --bench-levels 20"""
     ]
 
 

@@ -40,7 +40,7 @@ def test_the_suggested_commands_lead_to_a_diagnosis_in_the_terminal_and_the_repo
     first = bench.cli("diagnose", NAME).ok().stdout
     assert "There is not enough data to name a cause." in first
     suggested = [shlex.split(line) for line in first.splitlines() if "puzzlebench run" in line]
-    assert len(suggested) == 2
+    assert len(suggested) == 3
     for _, *arguments in suggested:
         bench.cli(*arguments, "--bench-no-report", "-k", "mock").ok()
 
@@ -51,7 +51,7 @@ def test_the_suggested_commands_lead_to_a_diagnosis_in_the_terminal_and_the_repo
     assert "A scripted stand-in" in last
     assert "sokoban: roomy" in last
     assert "fatal push" in last
-    assert "puzzlebench run" not in last
+    assert "skills.suite.toml" not in last
 
     bench.cli("report").ok()
     (page,) = (bench.folder / "reports/report-files").glob("diagnosis-*.html")

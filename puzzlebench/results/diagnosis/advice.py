@@ -1,9 +1,9 @@
 """The commands that would fetch the data which a diagnosis lacks."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from puzzlebench.results.diagnosis.checks import Finding, SkillCheck
+from puzzlebench.results.diagnosis.checks import Finding, SkillCheck, is_undecided
 from puzzlebench.results.diagnosis.gather import STANDARD
 from puzzlebench.results.diagnosis.model import ModelDiagnosis
 from puzzlebench.results.grouping import grouped
@@ -23,11 +23,18 @@ def _commands(diagnosis: ModelDiagnosis) -> Iterator[list[str]]:
     askable = diagnosis.played or row.prompt.get("name") == STANDARD
     condition = row.condition if askable else STANDARD
 
-    def run(game: str, earlier: Row | None, tiers: Sequence[str], levels: int = 0) -> list[str]:
+    def run(
+        game: str,
+        earlier: Row | None,
+        tiers: Sequence[str],
+        levels: int = 0,
+        conditions: Iterable[str] = (condition,),
+    ) -> list[str]:
         # Changed rules come from a suite of the user's own, whose name is not stored.
         installed = None if earlier and earlier.rules else diagnosis.suites.get(game)
         words = ["puzzlebench", "run", installed or OWN_SUITE]
-        words += ["--bench-model", row.model, "--bench-condition", condition]
+        words += ["--bench-model", row.model]
+        words += [word for name in conditions for word in ("--bench-condition", name)]
         if tiers:
             words += ["-m", " or ".join(f'case(tier="{tier}")' for tier in tiers)]
         return [*words, "--bench-levels", str(levels)] if levels else words
@@ -38,6 +45,13 @@ def _commands(diagnosis: ModelDiagnosis) -> Iterator[list[str]]:
         yield run(diagnosis.skills_game, row if diagnosis.played else None, tiers, levels)
     if planning is None or planning.figure.n < declared.planning_levels:
         yield run(declared.planning_game, planning and planning.row, [declared.planning_tier])
+    undecided = [
+        e for e in diagnosis.effects if e.a.game == declared.planning_game and is_undecided(e)
+    ]
+    for effects in grouped(undecided, lambda effect: effect.a.rules_key).values():
+        names = dict.fromkeys(one.condition for e in effects for one in (e.b, e.a))
+        levels = max(declared.planning_levels, *(2 * effect.n for effect in effects))
+        yield run(declared.planning_game, effects[0].a, [declared.planning_tier], levels, names)
 
 
 def _needs_more(check: SkillCheck) -> bool:

@@ -10,12 +10,15 @@ from puzzlebench.api import Column, Skill
 from puzzlebench.play.usage import SOLVED
 from puzzlebench.results.figures import Figure, number
 from puzzlebench.results.game_figures import HorizonFigure
+from puzzlebench.results.pairs import Comparison
 from puzzlebench.results.records import StoredEpisode
 
 # Shares of the way from a skill's chance level to 100%.
 WEAK_BELOW = 0.7
 SOUND_ABOVE = 0.5
 FEWEST_LEVELS = 8
+# A condition is said to show no effect only if one larger than this is ruled out.
+SMALL_EFFECT = 0.2
 
 
 class Finding(StrEnum):
@@ -91,3 +94,9 @@ def horizon_of(column: Column | None, episodes: Sequence[StoredEpisode]) -> Hori
 def is_limited(horizon: HorizonFigure | None) -> bool:
     """Whether the horizon's interval ends within the lengths played."""
     return bool(horizon and horizon.interval and horizon.interval.high < inf)
+
+
+def is_undecided(effect: Comparison) -> bool:
+    """Whether the data neither show an effect nor rule out a large one."""
+    is_small = effect.interval is not None and max(map(abs, effect.interval)) <= SMALL_EFFECT
+    return not (effect.distinguishable or is_small)

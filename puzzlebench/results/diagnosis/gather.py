@@ -136,12 +136,28 @@ def _horizon_column(game: GameResults | None, tier: str) -> Column | None:
 
 
 def _effects(game: GameResults, row: Row) -> Iterator[Comparison]:
-    """Each condition against the latest `standard` row that played by the same rules."""
-    own = sorted(_own(game, row), key=lambda standing: standing.row.created)
-    baselines = {s.row.rules_key: s for s in own if s.row.condition == STANDARD}
+    own = _own(game, row)
     for standing in sorted(own, key=lambda standing: standing.row.label):
-        baseline = baselines.get(standing.row.rules_key)
-        if baseline and standing.row.condition != STANDARD:
+        if standing.row.condition != STANDARD and (baseline := _baseline(standing.row, own)):
             yield from filter(
                 None, [compare_episodes(SOLVED, standing.episodes, baseline.episodes)]
             )
+
+
+def _baseline(row: Row, standings: Sequence[Standing]) -> Standing | None:
+    """The latest row under the same rules that differs in its prompt alone, or else `standard`."""
+
+    def only_prompt_differs(other: Row) -> bool:
+        is_standard = other.prompt.get("name") == STANDARD != row.prompt.get("name")
+        return is_standard and other.settings == row.settings
+
+    return max(
+        (
+            s
+            for s in standings
+            if s.row.rules_key == row.rules_key
+            and (s.row.condition == STANDARD or only_prompt_differs(s.row))
+        ),
+        key=lambda s: (only_prompt_differs(s.row), s.row.condition == STANDARD, s.row.created),
+        default=None,
+    )

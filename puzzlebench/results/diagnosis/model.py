@@ -43,7 +43,7 @@ class ModelDiagnosis:
     flags: Sequence[Flag]
     checks: Sequence[SkillCheck]
     planning: Planning | None
-    effects: Sequence[Comparison]  # each other condition (A) against `standard` (B), in any game
+    effects: Sequence[Comparison]  # each other condition (A) against its baseline (B), in any game
     suites: Mapping[str, str]  # the file name of each installed game's suite
 
     @property

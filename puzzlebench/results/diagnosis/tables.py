@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from puzzlebench.results.diagnosis.checks import is_undecided
+from puzzlebench.results.diagnosis.gather import STANDARD
 from puzzlebench.results.diagnosis.model import ModelDiagnosis
 from puzzlebench.results.figures import Figure
 from puzzlebench.results.formats import NOT_AVAILABLE, format_percent
@@ -67,11 +69,12 @@ def _cells(figure: Figure) -> Sequence[str]:
 
 def _effect_line(effect: Comparison) -> Sequence[str]:
     details = f" ({', '.join(effect.a.details)})" if effect.a.details else ""
-    finding = "not enough data" if effect.levels_needed else "none seen"
+    against = f", against {effect.b.condition}" if effect.b.condition != STANDARD else ""
+    finding = "not enough data" if is_undecided(effect) else "none seen"
     if effect.winner:
         finding = "helps" if effect.winner is effect.a else "hurts"
     return (
-        f"{effect.a.game}: {effect.a.condition}{details}",
+        f"{effect.a.game}: {effect.a.condition}{details}{against}",
         str(effect.n),
         effect.a_text,
         effect.b_text,

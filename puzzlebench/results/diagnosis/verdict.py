@@ -6,6 +6,8 @@ from puzzlebench.results.diagnosis.checks import Finding, SkillCheck, is_limited
 from puzzlebench.results.diagnosis.model import ModelDiagnosis
 from puzzlebench.results.game_figures import HorizonFigure
 
+_LARGER_CAP = "If they were cut off, try a condition with a larger token cap."
+
 
 def verdict(diagnosis: ModelDiagnosis) -> str:
     if cause := diagnosis.cause:
@@ -59,7 +61,7 @@ def _with_no_cause(diagnosis: ModelDiagnosis) -> Iterator[str]:
             f"There is not enough data to name a cause: on {_listed(unanswered)}, too many of its "
             "replies were cut off or unreadable."
         )
-        yield "Try a condition with a larger token cap."
+        yield _LARGER_CAP
     elif diagnosis.near_chance and any(check.finding.is_failure for check in played):
         yield "It is near chance on every skill that it played, so no one cause stands out."
     else:
@@ -70,6 +72,9 @@ def _with_no_cause(diagnosis: ModelDiagnosis) -> Iterator[str]:
             yield "So far, none of its scores can be told from chance."
         elif can := [check.skill.ability for check in played if check.finding is Finding.SOUND]:
             yield f"It can {_listed(can)}."
+        asked, lost = sum(len(c.episodes) for c in played), sum(c.unanswered for c in played)
+        if lost > asked / 2:
+            yield f"Its replies to {lost} of {asked} questions could not be read. {_LARGER_CAP}"
 
 
 def _is_shorter(a: HorizonFigure | None, b: HorizonFigure | None) -> bool:

@@ -116,7 +116,7 @@ def table(diagnosis, title):
             {**SOUND, "see": [1] * 4 + [NO_ANSWER] * 16},
             None,
             "on see, too many of its replies were cut off or unreadable. "
-            "try a condition with a larger token cap.",
+            "If they were cut off, try a condition with a larger token cap.",
         ),
         (SOUND, None, "It can see, walk and pick. There is not enough data on its planning."),
         (SOUND, up_to(999), "It solves 100% of the planning levels, and no defect shows."),

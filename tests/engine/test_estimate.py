@@ -124,6 +124,7 @@ def test_a_half_played_case_counts_only_what_is_left(play, foresee, serve):
     assert (line.left, line.selected, line.smallest_cap) == (0, 1, None)
 
 
+@pytest.mark.slow
 def test_finished_episodes_give_a_narrow_range_that_holds_the_rest(play, foresee):
     model = {"mock": {"provider": "mock", "skill": 0.3, "garbage": 0.3, "price": PRICE}}
     guess = foresee(model, levels=40)
@@ -148,6 +149,7 @@ def test_batches_cost_half_and_have_no_time(foresee, serve, monkeypatch):
     assert (half.wall_time, full.wall_time is None) == (None, False)
 
 
+@pytest.mark.slow
 def test_the_time_follows_concurrency_endpoints_and_cases(foresee, serve):
     def seconds(models, levels=8, **keys):
         return foresee(models, levels=levels, **keys).wall_time.high
@@ -224,6 +226,7 @@ def test_a_built_in_game_keeps_to_its_most_turns(game, tier):
                 assert game.outcome(state) or game.most_turns_left(state) < most
 
 
+@pytest.mark.slow
 def test_the_option_needs_no_cap_or_key_and_leaves_the_folder_as_it_was(project, serve):
     def files():
         return {path for path in project.folder.rglob("*") if "__pycache__" not in path.parts}

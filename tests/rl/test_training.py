@@ -18,7 +18,12 @@ from tests.product.test_examples import put_on_path
 from tests.product.test_walk_through import blocks
 from tests.support.countdown import Countdown
 
-TIERS = [("sokoban", "fresh-short"), ("nonogram", "5x5"), ("chess", "kqk"), ("skills", "read")]
+TIERS = [
+    ("sokoban", "fresh-short"),
+    ("nonogram", "5x5"),
+    ("chess", "kqk"),
+    pytest.param("skills", "read", marks=pytest.mark.slow),
+]
 CORRIDOR = "########\n#      #\n# @$ . #\n#      #\n########\n"
 
 

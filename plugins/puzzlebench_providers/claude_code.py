@@ -120,7 +120,7 @@ class _Session(Transcript):
 
     def _take_message(self, message: Event) -> None:
         self.refusal = refusal_of(message) or self.refusal
-        if str(served := message.get("model")).startswith("claude"):
+        if (served := str(message.get("model"))).startswith("claude"):
             self.served_model = served
             asked = catalogue.claude_line(self.sent["model"])
             if asked and catalogue.claude_line(served) not in (None, asked):

@@ -36,11 +36,6 @@ def test_each_example_gives_the_output_shown(bench, monkeypatch, capsys):
     bench.config(config(**MODELS).replace(PRICE, "price = { input = 2, output = 10 }", 1))
     monkeypatch.chdir(bench.folder)
 
-    programs = blocks("library.md", "python")
-    for program in programs:
-        exec(program, {})
-    assert "all these tiers" in capsys.readouterr().out
-
     pages = ("export.md", "curating.md", "publishing.md")
     examples = [example for page in pages for example in blocks(page, "console")]
     assert len(examples) > len(pages)
@@ -48,3 +43,9 @@ def test_each_example_gives_the_output_shown(bench, monkeypatch, capsys):
         command, _, shown = example.partition("\n")
         output = cli(None, *shlex.split(command)[2:]).stdout
         assert output.startswith(shown.removesuffix("...\n").rstrip()), f"{command}\n{output}"
+
+    # Last, since one of them adds episodes.
+    programs = blocks("library.md", "python")
+    for program in programs:
+        exec(program, {})
+    assert "all these tiers" in capsys.readouterr().out

@@ -84,7 +84,7 @@ def test_ranked_rows_that_cannot_be_told_apart(store):
 @pytest.mark.parametrize(
     ("solves", "text", "interval"),
     [
-        (lambda length: length < 20, "20.1", "14.7 to 27.3"),
+        (lambda length: length < 20, "20.1", "14.5 to 27.8"),
         (lambda length: True, "> 128", "128.0 or more"),
         (lambda length: False, "< 4", "4.0 or less"),
         (lambda length: length > 20, "unclear", "any length"),

@@ -168,8 +168,9 @@ def test_rows_that_cannot_be_told_apart(store):
     for model, solved in (("best", 10), ("middle", 5), ("worst", 0)):
         store.play(store.row(model), "easy", [k < solved for k in range(10)])
     store.play(store.row("elsewhere"), "easy", [0], first=10)
-    found = table(store)
-    lines = tier_lines(found, compared_pairs(found)).lines
+    [game] = store.load().games
+    [found] = game.tiers
+    lines = tier_lines(game, found, compared_pairs(found)).lines
     assert [(line.place, line.row.model, line.tied) for line in lines] == [
         ("1", "best", "2"),
         ("2", "middle", "1, 3"),

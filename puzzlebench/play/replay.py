@@ -1,7 +1,7 @@
 """Drives the turn loop with what was stored, to rebuild an episode or to resume one."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Protocol
 
 from puzzlebench.api import Call, Episode, Example, Extras, Game, Level, Prompt
@@ -75,7 +75,7 @@ def stored_extras(prompt: Mapping[str, Any]) -> Extras:
     if not isinstance(data, dict) or data.keys() - {field.name for field in fields(Extras)}:
         return NO_EXTRAS
     examples = tuple(Example(**example) for example in data.get("examples", ()))
-    return Extras(**data | {"examples": examples})
+    return replace(Extras(**data), examples=examples)
 
 
 def stored_reading(turn: StoredTurn) -> Reading:

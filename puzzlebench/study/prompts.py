@@ -67,7 +67,7 @@ def prompt_condition(
         raise place.at("extends").unknown("prompt", keys.extends, known)
     base = base or registry.conditions[keys.game]["standard"]
     inherited = {one.name: getattr(base.prompt, one.name) for one in fields(Prompt)}
-    values = inherited if keys.extends else {"retry": base.prompt.retry}
+    values: dict[str, Any] = inherited if keys.extends else {"retry": base.prompt.retry}
     values["extras"] = _extras(keys, extras_of(base.prompt) if keys.extends else NO_EXTRAS, place)
     places = {} if keys.tried is None else {"tried": str(place.at("tried"))}
     for part in TEMPLATES:
@@ -113,7 +113,7 @@ def stored_prompt(data: Mapping[str, Any], registry: Registry) -> Prompt:
                 return preset.prompt
     known = {one.name for one in fields(Prompt)}
     values = {name: value for name, value in data.items() if name in known}
-    return SandboxedPrompt(**values | {"extras": stored_extras(data)})
+    return replace(SandboxedPrompt(**values), extras=stored_extras(data))
 
 
 def check_prompt(tier: Tier, condition: Condition) -> None:

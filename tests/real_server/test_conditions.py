@@ -1,15 +1,14 @@
 """A real model plays each text condition. It cannot solve a level, so the record is checked."""
 
-import json
-from itertools import pairwise
-
 import pytest
 
 import puzzlebench
 
 pytestmark = pytest.mark.slow
 
-NAMES = ("standard", "renamed", "turned", "history", "few-shot", "try-first")
+NAMES = ("standard", "renamed", "turned", "history", "few-shot", "try-once")
+# On a CPU, the five tries of `try-first` would take as long as all the rest.
+TRY_ONCE = {"game": "sokoban", "extends": "try-first", "tries": 1}
 # The server holds the model to the form of an answer, so that its moves are read.
 ANSWER = {
     "type": "object",
@@ -26,8 +25,8 @@ def test_each_text_condition_is_played_and_compared(bench, ollama_url):
     smol = {"provider": "ollama", "base_url": ollama_url, "output_limit": 24}
     results = puzzlebench.run(
         {"smol": smol | {"raw": {"format": ANSWER}, "conditions": list(NAMES)}},
-        config={},
-        suite=suite(levels=2, turns=2),
+        config={"prompts": {"try-once": TRY_ONCE}},
+        suite=suite(levels=2, turns=1),
         db=bench.db,
     )
     episodes = results.episodes(model="smol")
@@ -37,14 +36,12 @@ def test_each_text_condition_is_played_and_compared(bench, ollama_url):
         name: [c["input_tokens"] for c in results.calls(condition=name) if "000" in c["level"]]
         for name in NAMES
     }
-    print(json.dumps(read))
     assert read["few-shot"][0] > 2 * read["standard"][0]
-    for conversation in (read["history"], read["try-first"][:6]):
-        assert len(conversation) > 1
-        assert all(later > earlier + 100 for earlier, later in pairwise(conversation))
+    asked, after_try = read["try-once"]
+    assert after_try > asked + 100
 
     diagnosis = bench.cli("diagnose", "smol").ok().stdout
-    print(bench.cli("export", "summary", "--format", "markdown").stdout, diagnosis)
+    print(diagnosis)
     assert all(f"sokoban: {name}" in diagnosis for name in NAMES[1:])
 
 
@@ -60,3 +57,5 @@ def test_a_conversation_that_outgrows_a_real_context_is_aborted(bench, ollama_ur
     (episode,) = results.episodes(model="smol")
     assert episode["outcome"] == "aborted"
     assert "the conversation has outgrown the context" in episode["problem"]
+    first, second = (call["input_tokens"] for call in results.calls() if not call["failure"])
+    assert second > first + 100

@@ -39,6 +39,8 @@ READINGS = [
     ("simulate", '```json\n{"illegal_move": "move 7"}\n```', {"illegal_move": 7}),
     ("simulate", json.dumps(MOVED) + ' No, wait. {"illegal_move": 2}', {"illegal_move": 2}),
     ("simulate", '{"illegal_move": 2} No, wait. {"player": [5,6], "boxes": "1,2; 3,4"}', MOVED),
+    ("simulate", '{"illegal_move": 3, "reasoning": "Boxes: (1, 2) blocks"}', {"illegal_move": 3}),
+    ("simulate", '{"illegal_move": 3} No, wait. Player: (5, 6), boxes: (1, 2)', None),
     ("simulate", '{"illegal_move": null}', None),
     ("simulate", json.dumps({**MOVED, "illegal_move": "U"}), None),
     ("simulate", json.dumps({**MOVED, "player": [[5, 6], [5, 7]]}), None),

@@ -29,7 +29,8 @@ _FEWEST_WITH_ILLEGAL = 4  # among fewer moves, it could be guessed
 _PUSH_WEIGHT = 3
 _TOP_DIFFICULTY = 0.5  # following moves is easier than finding as many
 _BACK = dict(zip("UDLR", "DURL", strict=True))
-_KEY = re.compile(r"(illegal_move|boxes)\W{0,3}:")
+# The second form passes over a field's text, such as reasoning that speaks of "boxes: ...".
+_KEY = re.compile(r'(illegal_move|boxes)\W{0,3}:|:\s*+"(?:[^"\\\n]|\\.)*+"')
 _MOVE_NUMBER = re.compile(r"(?:move\s*+)?#?([1-9]\d{0,3})\.?")
 _ALL_LEGAL = ("none", "null", "false", "0", "", "n/a")
 
@@ -72,7 +73,7 @@ class Simulate(Question):
 
     def read(self, reply: str) -> Fields | None:
         # A reply may leave out the field that does not apply, so the last one named is the key.
-        key = ["illegal_move", *_KEY.findall(reply.lower())][-1]
+        key = ["illegal_move", *filter(None, _KEY.findall(reply.lower()))][-1]
         return last_answer(with_json_pairs(reply), key, _answer_in)
 
     def guess(self, rng: Random) -> Fields:

@@ -89,7 +89,8 @@ def non_entries(text: str) -> Iterator[NonEntry]:
     lines: list[Line] = []
     for position, line in enumerate([*text.removesuffix("\n").split("\n"), "===="], 1):
         if not _BETWEEN_PUZZLES.fullmatch(line):
-            lines.append((position, line.strip()))
+            # A pack joined from files can hold the byte-order mark of each.
+            lines.append((position, line.removeprefix("\ufeff").strip()))
             continue
         if any(line for _, line in lines):
             yield NonEntry(lines)

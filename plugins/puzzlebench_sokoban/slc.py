@@ -1,6 +1,8 @@
 """Reads an `.slc` collection: XML with a `Level` for each level and an `L` for each row."""
 
 import io
+from codecs import BOM_UTF8
+from xml.parsers.expat.errors import XML_ERROR_INVALID_TOKEN
 from xml.sax import ContentHandler, SAXParseException
 from xml.sax.xmlreader import AttributesImpl
 
@@ -9,9 +11,11 @@ from defusedxml.expatreader import create_parser
 
 from puzzlebench_sokoban.collection import MAX_TITLE, Entry
 
+_STRAY_CHARACTER = "a character is out of place; write & as &amp;, and save the file as UTF-8"
+
 
 class BadXml(Exception):
-    pass
+    """Says why a file cannot be read as XML."""
 
 
 def split(content: bytes) -> list[Entry]:
@@ -20,12 +24,12 @@ def split(content: bytes) -> list[Entry]:
     levels = _LevelCollector()
     parser.setContentHandler(levels)
     try:
-        parser.parse(io.BytesIO(content.lstrip()))
+        parser.parse(io.BytesIO(content.removeprefix(BOM_UTF8).lstrip()))
     except DefusedXmlException:
         raise BadXml("it defines XML entities, which are not read; write them out") from None
     except SAXParseException as error:
-        line = error.getLineNumber()
-        raise BadXml(f"not well-formed XML at line {line}: {error.getMessage()}") from None
+        cause = error.getMessage().replace(XML_ERROR_INVALID_TOKEN, _STRAY_CHARACTER)
+        raise BadXml(f"not well-formed XML at line {error.getLineNumber()}: {cause}") from None
     except (LookupError, ValueError):
         raise BadXml("its declared encoding cannot be read; save it as UTF-8") from None
     return levels.entries

@@ -85,7 +85,8 @@ def test_a_bad_nin_file_is_refused_with_its_cause(save, text, cause):
 
 
 def test_a_nonpack_is_read_past_a_bad_puzzle(save):
-    text = "====\n".join([NON, "width 101\nheight 1\n", NON, ""]).replace("\n", "\r\n")
+    parts = [NON, "width 101\nheight 1\n", "\ufeff" + NON, ""]
+    text = "====\n".join(parts).replace("\n", "\r\n")
     first, second, third = GAME.solve(save("\ufeff" + text, "MINE.NONPACK"))
     assert first == third == SOLVED
     assert "puzzle 2: too large" in str(second)

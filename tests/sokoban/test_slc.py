@@ -26,13 +26,14 @@ def solved(folder, content, name="rooms.slc"):
         "\ufeff" + TEXT.replace("\n", "\r\n"),
         TEXT.replace("\n", "\r"),
         "\n\n" + TEXT,
+        "\ufeff\n" + TEXT,
         re.sub(r">\s+<", "><", TEXT),
         ACCENTED.replace("UTF-8", "ISO-8859-1").encode("latin-1"),
         ACCENTED.replace("UTF-8", "UTF-16").encode("utf-16"),
         TEXT.replace("<SokobanLevels ", '<!DOCTYPE a SYSTEM "a.dtd"><SokobanLevels xmlns="urn:a" '),
         TEXT.replace("<L>", "<l><![CDATA[").replace("</L>", "]]></l>").replace("Id=", "id="),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_the_same_levels_however_saved(tmp_path, content):
     found = [(one["title"], one["optimal"]) for one in solved(tmp_path, content, "ROOMS.SLC")]
@@ -46,11 +47,13 @@ def test_the_same_levels_however_saved(tmp_path, content):
         (ENTITIES, "defines XML entities"),
         (EXTERNAL, "defines XML entities"),
         (TEXT[:400], "not well-formed XML at line"),
+        (ACCENTED.encode("cp1252"), r"line \d+: .* save the file as UTF-8"),
+        (TEXT.replace("Two rooms", "Tom & Jerry"), r"line \d+: .* write & as &amp;"),
         (TEXT.replace("UTF-8", "runes"), "encoding cannot be read"),
         ("<SokobanLevels/>", "no Sokoban level found"),
         (TEXT + " " * 20_000_000, "limit of 20 MB"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_bad_file_is_refused(tmp_path, content, cause):
     with pytest.raises(UserError, match=rf"rooms\.slc: .*{cause}"):

@@ -66,6 +66,8 @@ TIERS = {
 
 def generated(name: str, set_name: str) -> Levels:
     tier = TIERS[name]
+    # Titles are published, and a private set's name would give away all of its positions.
+    source = f"set {set_name}" if set_name == DEFAULT_SET else "private set"
 
     def load(index: int) -> Level:
         round_number, slot = divmod(index, len(tier.pools))
@@ -74,7 +76,7 @@ def generated(name: str, set_name: str) -> Levels:
         position = _mirrored(position, Random(f"{set_name}\n{name}\n{index}"))
         if (round_number + slot) % 2:
             position = _with_colours_swapped(position)
-        return Level({"fen": write_fen(position)}, f"{pool.ending}, set {set_name}")
+        return Level({"fen": write_fen(position)}, f"{pool.ending}, {source}")
 
     default = len(tier.pools) if name == DEPTHS else 10
     return Levels(load, available=tier.rounds * len(tier.pools), default=default)

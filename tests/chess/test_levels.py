@@ -43,6 +43,11 @@ def test_another_set_gives_other_levels():
     assert len(ours | theirs) == 20
 
 
+def test_only_the_public_set_is_named_in_a_title():
+    titles = [generated("kqk", name).load(0).title for name in ("v1", "mine")]
+    assert titles == ["KQK, set v1", "KQK, private set"]
+
+
 def test_a_pool_that_is_used_up_has_no_mirror_images():
     pawn_mates = fens("mate-in-1")[2::6]
     assert len(set(map(least_image, pawn_mates))) == len(pawn_mates) == 40

@@ -5,8 +5,10 @@ from itertools import product
 import chess
 
 from puzzlebench.api import Episode, Level, Turn
+from puzzlebench_chess.fen import write_fen
 from puzzlebench_chess.game import Chess
 from puzzlebench_chess.rules import ChessOptions
+from puzzlebench_chess.solver import count_wins, nth_win
 
 GAME = Chess()
 MEN = {"KQK": "KQk", "KRK": "KRk", "KPK": "KPk", "KBBK": "KBBk", "KBNK": "KBNk", "KQKR": "KQkr"}
@@ -43,6 +45,13 @@ def legal_boards(rng, men, count):
         if (board := random_board(rng, men)).is_valid():
             boards.append(board)
     return boards
+
+
+def boards_before_mate(rng, ending, count):
+    """Random boards almost never offer a mate, a stalemate or a promotion. These do."""
+    numbers = rng.sample(range(count_wins(ending, 1)), count)
+    boards = [chess.Board(write_fen(nth_win(ending, 1, number))) for number in numbers]
+    return [board.mirror() if index % 2 else board for index, board in enumerate(boards)]
 
 
 def least_image(fen):

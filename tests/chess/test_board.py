@@ -8,7 +8,7 @@ import pytest
 
 from puzzlebench_chess.fen import BadPosition, read_fen, write_fen
 from puzzlebench_chess.notation import san
-from tests.chess.playing import MEN, legal_boards, random_board
+from tests.chess.playing import MEN, boards_before_mate, legal_boards, random_board
 
 # A check that no last move could have given is still legal here, as it is in published tables.
 UNREACHABLE = chess.STATUS_IMPOSSIBLE_CHECK
@@ -28,6 +28,21 @@ def test_moves_their_names_and_where_they_lead(men):
             board.push_uci(move.uci)
             position = position.after(move)
             assert write_fen(position) == board.fen()
+
+
+@pytest.mark.parametrize("ending", ["KQK", "KPK"])
+def test_mate_and_stalemate_leave_no_move_and_only_mate_has_its_sign(ending):
+    ends = Counter()
+    for board in boards_before_mate(Random(ending), ending, 10):
+        position = read_fen(board.fen())
+        for move in position.legal_moves:
+            assert san(position, move) == board.san(chess.Move.from_uci(move.uci))
+            board.push_uci(move.uci)
+            assert len(position.after(move).legal_moves) == board.legal_moves.count()
+            ends.update(mate=board.is_checkmate(), stalemate=board.is_stalemate())
+            board.pop()
+    assert ends["mate"] >= 10
+    assert ends["stalemate"] >= 2
 
 
 def test_which_positions_are_legal():

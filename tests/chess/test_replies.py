@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from puzzlebench.api import CUT
 from puzzlebench_chess.fen import read_fen
 from puzzlebench_chess.rules import State
-from tests.chess.playing import GAME, MEN, episode, legal_boards
+from tests.chess.playing import GAME, MEN, boards_before_mate, episode, legal_boards
 from tests.support.damage import damaged
 from tests.support.reach import reached, reaches
 
@@ -115,13 +115,16 @@ def test_a_line_may_repeat_the_moves_so_far():
         assert GAME.read(state, line) == "a1g1"
 
 
-@pytest.mark.parametrize("men", MEN.values())
-def test_every_legal_move_as_python_chess_writes_it(men):
-    for board in legal_boards(Random(men), men, 4):
+@pytest.mark.parametrize("ending", MEN)
+def test_every_legal_move_as_python_chess_writes_it(ending):
+    rng, signs = Random(ending), set()
+    for board in [*legal_boards(rng, MEN[ending], 3), *boards_before_mate(rng, ending, 2)]:
         state = at(board.fen())
         for move in board.legal_moves:
             forms = board.san(move), move.uci(), board.lan(move), board.variation_san([move])
             assert {GAME.read(state, form) for form in forms} == {move.uci()}, board.fen()
+            signs.update(board.san(move))
+    assert {"#", "=" if ending == "KPK" else "+"} <= signs
 
 
 @reaches(legal=0.1, illegal=0.02, unreadable=0.1)

@@ -11,6 +11,7 @@ from puzzlebench_sokoban import table_slot
 from puzzlebench_sokoban.board import Board
 from puzzlebench_sokoban.fresh import generate
 from puzzlebench_sokoban.native import Meter, NativeBoard, Stopped
+from puzzlebench_sokoban.pushes import pushes_from
 from puzzlebench_sokoban.solver import MOVE_NODES, UNKNOWN, UNSOLVABLE, Solver
 from tests.sokoban import plain
 from tests.sokoban.playing import GAME, hall, level, load, start
@@ -94,13 +95,24 @@ def test_distances_along_random_play_on_wide_floors_equal_those_of_a_star():
     assert UNSOLVABLE in distances
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_table_equals_a_star_along_random_play_in_full_rooms(seed):
-    board, rng = Board.from_rows(generate(seed, 40)), Random(seed)
-    table, position = Solver(board, 1), board.start
-    for _ in range(25):
-        position = board.move(position, rng.choice(board.legal_moves(position)))
-        assert table.distance(position) == NativeBoard(board).a_star(position, budget()).distance
+def test_table_equals_a_star_along_random_pushes_in_full_rooms():
+    live, lost_unseen = set(), set()
+    for seed in range(10):
+        board, rng = Board.from_rows(generate(seed, 40)), Random(seed)
+        table, native, position = Solver(board, 1), NativeBoard(board), board.start
+        for _ in range(5):
+            onward = []
+            for _, _, after in pushes_from(board, position):
+                distance = table.distance(after)
+                assert distance == native.a_star(after, budget()).distance
+                if distance > 0:
+                    onward.append(after)
+                elif distance == UNSOLVABLE and not table.deadlock(after):
+                    lost_unseen.add((seed, after))
+            live.update((seed, after) for after in onward)
+            position = rng.choice(onward or [position])
+    assert len(live) > 50
+    assert len(lost_unseen) > 10
 
 
 @pytest.mark.parametrize("stride", [20, pytest.param(1, marks=pytest.mark.slow)])

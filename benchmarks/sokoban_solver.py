@@ -70,7 +70,7 @@ def read_microban(folder: Path) -> tuple[list[Board], dict[int, int]]:
     entries = split((folder / "Microban.xsb").read_text())
     lines = (folder / "Microban.optimal").read_text().splitlines()
     lengths = {int(index): int(moves) for index, moves in map(str.split, lines)}
-    return [Board.from_rows(tidy(entry.lines, entry.line)) for entry in entries], lengths
+    return [Board.from_rows(tidy(entry.lines)) for entry in entries], lengths
 
 
 def a_star(board: Board) -> Solution:

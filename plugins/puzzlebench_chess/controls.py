@@ -16,7 +16,7 @@ _GOAL = (
 
 
 def controls(state: State) -> Pieces:
-    """They leave out the budgets, which would give the distance to mate away."""
+    """The page's controls. The budgets are left out, as they would give the distance away."""
     position, side = state.position, COLOURS[state.position.white_to_move]
     own = (at for at, man in position.men.items() if man.isupper() == position.white_to_move)
     last = [san(*ply) for ply in state.history[-2:]]

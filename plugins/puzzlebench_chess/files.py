@@ -1,4 +1,4 @@
-"""Files of FEN or EPD lines: played as a tier, solved, and written."""
+"""Reads a file of FEN or EPD lines, to play it as a tier or to solve it, and writes such files."""
 
 import re
 from collections.abc import Iterator, Mapping

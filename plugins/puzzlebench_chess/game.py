@@ -1,4 +1,4 @@
-"""Chess endings, as the harness sees them."""
+"""The chess game: connects its rules, prompts, pictures and files to the plugin API."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Replays: the board drawn, with a frame for each side's move."""
+"""Draws the board for replays, with a frame for each side's move."""
 
 from collections.abc import Iterator
 

@@ -74,7 +74,7 @@ def conditions() -> Sequence[Condition]:
 
 
 def view(state: State) -> dict[str, Any]:
-    """It leaves out the budget, which would give the distance to mate away."""
+    """The prompt's variables. The budget is left out, as it would give the distance away."""
     position = state.position
     last = [san(*ply) for ply in state.history[-2:]] if len(state.history) >= 2 else [None, None]
     # A list with check signs would point straight at a mate in one.

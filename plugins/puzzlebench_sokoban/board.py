@@ -41,13 +41,14 @@ class Board:
         return self.find(TARGETS)
 
     @cached_property
-    def _steps(self) -> dict[str, int]:
+    def steps(self) -> dict[str, int]:
+        """What each letter adds to a cell's number."""
         return dict(zip(LETTERS, (-self.width, self.width, -1, 1), strict=True))
 
     def move(self, position: Position, letter: str) -> Position | None:
         """The position after a move, or None if it is illegal."""
         boxes, player = position
-        step = self._steps[letter]
+        step = self.steps[letter]
         player += step
         if self.cells[player] == "#":
             return None

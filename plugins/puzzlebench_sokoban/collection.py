@@ -24,10 +24,6 @@ class Entry:
     lines: Sequence[str]
     title: str
 
-    @property
-    def line(self) -> int:
-        return self.numbers[0]
-
 
 def split(text: str) -> list[Entry]:
     lines = text.replace("\N{NO-BREAK SPACE}", " ").split("\n")
@@ -46,7 +42,7 @@ def split(text: str) -> list[Entry]:
 
 
 def _spans(lines: Sequence[str]) -> Iterator[tuple[int, int]]:
-    """Where the drawings are. One of walls alone is a rule or a banner."""
+    """The start and end of each level's lines. Lines of # alone are decoration, not a level."""
     rows = [is_row(line) for line in lines]
     # A mistyped row must spoil its level with a message, and not cut it in two.
     for stray, run in groupby(range(len(lines)), lambda i: not rows[i] and is_stray_row(lines[i])):
@@ -75,7 +71,7 @@ def _words(lines: Sequence[str]) -> list[str]:
 
 
 def _titles_follow(head: Sequence[str], tail: Sequence[str]) -> bool:
-    """A file keeps to one custom, which shows before its first board and after its last."""
+    """Whether titles come after their boards, judged by the text at the file's two ends."""
     if not any(tail):
         return False
     if _keyed(tail) or not any(head):

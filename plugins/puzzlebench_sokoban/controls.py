@@ -18,7 +18,7 @@ _GOAL = (
 
 
 def controls(state: State) -> Arrows:
-    """They leave out the limit on moves, which would give the optimum away."""
+    """The page's controls. The limit on moves is left out, as it would give the optimum away."""
     up, down, left, right = (write_plan(letter, "") for letter in "UDLR")
     return Arrows(
         goal=_GOAL,

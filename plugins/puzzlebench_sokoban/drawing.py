@@ -1,4 +1,4 @@
-"""One level as people draw it, checked and made into the rows that a Board takes."""
+"""Checks a level as people draw it, and turns it into the rows that a Board takes."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,9 @@ Cell = tuple[int, int]
 
 
 class BadDrawing(Exception):
-    def __init__(self, cause: str, line: int | None = None) -> None:
+    """Says why a drawing is not a level. `line` counts from 0 at the drawing's top."""
+
+    def __init__(self, cause: str, line: int = 0) -> None:
         super().__init__(cause)
         self.line = line
 
@@ -30,9 +32,9 @@ def is_stray_row(line: str) -> bool:
     return bool(line) and (line[0] == line[-1] == "#" or not line.strip(" -_@+$*."))
 
 
-def tidy(lines: Sequence[str], first_line: int) -> list[str]:
-    """The rectangle round the walls, in which all that the player can never reach is wall."""
-    rows, numbers = _expand(lines, first_line)
+def tidy(lines: Sequence[str]) -> list[str]:
+    """Crops the drawing to its walls, and fills all that the player cannot reach with wall."""
+    rows, numbers = _expand(lines)
     grid = {(r, c): held for r, row in enumerate(rows) for c, held in enumerate(row) if held != " "}
     walls = {cell for cell, held in grid.items() if held == "#"}
     if not walls:
@@ -61,11 +63,11 @@ def tidy(lines: Sequence[str], first_line: int) -> list[str]:
     return tidied
 
 
-def _expand(lines: Sequence[str], first_line: int) -> tuple[list[str], list[int]]:
-    """Plain rows, and the file's line for each."""
+def _expand(lines: Sequence[str]) -> tuple[list[str], list[int]]:
+    """Rows without run-length encoding, and the index of the line that each comes from."""
     rows: list[str] = []
     numbers: list[int] = []
-    for number, line in enumerate(lines, first_line):
+    for number, line in enumerate(lines):
         if stray := re.search(r"[^-_ #@+$*.pPbB0-9|()]", line.lstrip("\t")):
             raise BadDrawing(f"{stray[0]!r} is none of # @ $ . * + or a space", number)
         plain = _unpack(line.expandtabs(), number).strip("|").translate(_SPELLINGS).split("|")

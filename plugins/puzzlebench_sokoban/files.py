@@ -1,4 +1,4 @@
-"""Users' files: as a tier, solved, and written."""
+"""Reads a user's file of levels, to play it as a tier or to solve it, and writes such files."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -75,9 +75,9 @@ def _read_xml(path: Path) -> list[Entry]:
 
 def _rows(path: Path, entry: Entry) -> list[str]:
     try:
-        return tidy(entry.lines, 0)
+        return tidy(entry.lines)
     except BadDrawing as problem:
-        raise UserError(f"{_where(path, entry, problem.line or 0)}: {problem}") from None
+        raise UserError(f"{_where(path, entry, problem.line)}: {problem}") from None
 
 
 def _where(path: Path, entry: Entry, row: int = 0) -> str:

@@ -29,15 +29,18 @@ LENGTHS = {
 
 def levels(tier: str, set_name: str) -> Levels:
     lengths = LENGTHS[tier]
-    # Titles are published, and a set's name gives away all of its levels.
-    title = f"set {DEFAULT_SET}" if set_name == DEFAULT_SET else "private set"
 
     def load(index: int) -> Level:
         digest = hashlib.sha256(f"{set_name}\n{tier}\n{index}".encode()).digest()
         seed = int.from_bytes(digest[:8], "big")
-        return Level({"rows": generate(seed, lengths[index % len(lengths)])}, title)
+        return Level({"rows": generate(seed, lengths[index % len(lengths)])}, title(set_name))
 
     return Levels(load, default=len(lengths) if tier == "ladder" else 10)
+
+
+def title(set_name: str) -> str:
+    """Titles are published, so they never name a private set, which would give its levels away."""
+    return f"set {DEFAULT_SET}" if set_name == DEFAULT_SET else "private set"
 
 
 def generate(seed: int, length: int) -> list[str]:

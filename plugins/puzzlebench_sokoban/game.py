@@ -1,4 +1,4 @@
-"""Sokoban, as the harness sees it."""
+"""The Sokoban game: connects its rules, prompts, pictures and files to the plugin API."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence

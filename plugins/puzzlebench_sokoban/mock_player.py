@@ -22,7 +22,7 @@ def as_seen(board: Board, position: Position, defects: Defects, rng: Random) -> 
     pieces = [*position.boxes, position.player]
     for index, cell in enumerate(pieces):
         if rng.random() < defects.misreads:
-            beside = (cell - board.width, cell + board.width, cell - 1, cell + 1)
+            beside = (cell + step for step in board.steps.values())
             free = [other for other in beside if board.cells[other] != "#" and other not in pieces]
             pieces[index] = rng.choice(free or [cell])
     return Position(tuple(sorted(pieces[:-1])), pieces[-1])

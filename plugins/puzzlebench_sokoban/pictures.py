@@ -1,4 +1,4 @@
-"""Replays: the board drawn, a frame for each move."""
+"""Draws the board for replays, with a frame for each move."""
 
 from collections.abc import Iterator
 

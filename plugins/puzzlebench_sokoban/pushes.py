@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from puzzlebench_sokoban.board import LETTERS, Board, Position
+from puzzlebench_sokoban.board import Board, Position
 
 
 class Push(NamedTuple):
@@ -18,10 +18,9 @@ class Push(NamedTuple):
 
 def pushes_from(board: Board, position: Position) -> list[Push]:
     """Every legal push, in order of the length of its walk."""
-    steps = tuple(zip(LETTERS, (-board.width, board.width, -1, 1), strict=True))
     walks, cells, pushes = {position.player: ""}, [position.player], []
     for cell in cells:  # breadth first: the list grows as it is read
-        for letter, step in steps:
+        for letter, step in board.steps.items():
             ahead = cell + step
             if ahead in position.boxes:
                 if after := board.move(Position(position.boxes, cell), letter):

@@ -1,7 +1,8 @@
 """A turn: a plan runs until an illegal move or the end of the level, and each move is measured.
 
-What ends a level depends only on what the referee knows (see `Solver.referee_knows`). The
-distances may come from a stronger search.
+The "referee" is a fixed, weaker search (see `Solver.referee_knows`). It alone decides a level's
+limits and when a lost level ends, so that a better solver changes no stored episode. The
+distances that grade the moves may come from a stronger search.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Every move, graded against the solver."""
+"""Grades every move of an episode against the solver's distances."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,7 +15,7 @@ class SolverBug(Exception):
 
 
 class Move(NamedTuple):
-    before: int  # the distance
+    before: int  # the distance to a solution before the move
     step: Step
     fallback: bool
 

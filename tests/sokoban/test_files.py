@@ -134,12 +134,12 @@ def test_written_levels_read_back(saved):
 def test_a_damaged_drawing_is_refused_or_safe_for_the_solver(text):
     for entry in split(text):
         try:
-            rows = tidy(entry.lines, entry.line)
+            rows = tidy(entry.lines)
         except BadDrawing:
             rows = None
-        reached("changed_and_accepted", rows and rows != tidy(ROWS, 1))
+        reached("changed_and_accepted", rows and rows != tidy(ROWS))
         if reached("refused", rows is None):
             continue
         assert set(rows[0] + rows[-1] + "".join(row[0] + row[-1] for row in rows)) == {"#"}
         assert len(set(map(len, rows))) == len(re.findall("[@+]", "".join(rows))) == 1
-        assert tidy(rows, 1) == rows
+        assert tidy(rows) == rows

@@ -1,4 +1,4 @@
-"""The `skills` game, as the harness sees it: one question a level, and one answer."""
+"""The `skills` game, in which each level is one question and takes one answer."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -56,11 +56,9 @@ class Skills(Game[State]):
 
     def levels(self, tier: str, options: SkillsOptions) -> Levels:
         kind = QUESTIONS[tier]
-        # Titles are published, and a set's name gives away all of its levels.
-        title = f"set {DEFAULT_SET}" if options.set == DEFAULT_SET else "private set"
 
         def load(index: int) -> Level:
-            return Level({"tier": tier, **kind.make(options.set, index)}, title)
+            return Level({"tier": tier, **kind.make(options.set, index)}, fresh.title(options.set))
 
         return Levels(load, default=kind.skill.levels)
 

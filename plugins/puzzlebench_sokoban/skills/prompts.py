@@ -1,8 +1,10 @@
 """The wording of the questions, and the named conditions. Other wording starts a new row."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from puzzlebench.api import PRESET_TEMPERATURE, Condition, Prompt, Settings, thinking_conditions
+from puzzlebench.api import Condition, Prompt
+from puzzlebench_sokoban import prompts as sokoban
 from puzzlebench_sokoban.prompts import BOARD, COORDINATES, MOVE_RULES, PIECES
 
 _INTRODUCTION = """\
@@ -57,14 +59,9 @@ STANDARD = Prompt(
 
 
 def conditions() -> Sequence[Condition]:
-    """Sokoban's conditions that use its standard prompt, with the same settings."""
-    direct = [
-        Condition(
-            game="skills",
-            name=name,
-            prompt=STANDARD,
-            settings=Settings(thinking=False, max_tokens=cap, temperature=PRESET_TEMPERATURE),
-        )
-        for name, cap in (("standard", 400), ("roomy", 3000))
+    """Sokoban's conditions that use its standard prompt, so that a diagnosis can pair them."""
+    return [
+        replace(condition, game="skills", prompt=STANDARD)
+        for condition in sokoban.conditions()
+        if condition.prompt is sokoban.STANDARD
     ]
-    return [*direct, *thinking_conditions("skills", STANDARD)]

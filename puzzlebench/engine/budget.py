@@ -39,6 +39,13 @@ class Budget:
     async def release(self, key: str) -> None:
         await Awaited(self._writer.submit(Write(partial(self._ledger.release, key=key))))
 
+    def write_off(self, key: str) -> None:
+        """Leave a call's worst case charged, since this run will never learn its cost.
+
+        Otherwise other calls would wait for ever for the room that it might give back.
+        """
+        self._writer.submit(Write(lambda connection: self._ledger.forget(connection, key)))
+
     def _try(self, key: str, amount: float, connection: sa.Connection) -> bool:
         if amount < math.inf and self._ledger.reserve(connection, key, amount, self._cap):
             return True

@@ -85,6 +85,7 @@ class Caller:
         while True:
             call, result = await self._attempt(question, journal, throttled)
             journal.note(call)
+            self.activity.wait = None
             if not isinstance(result, Exception):
                 self.services.watch.answered(self.request.model.name, self.row_key, call)
                 return
@@ -108,7 +109,6 @@ class Caller:
             if self.budget is not None:
                 settings = self.request.settings
                 amount = worst_case(entry, question.messages, settings, batch=entry.keys.batch)
-                self.activity.wait = None
                 note_wait = partial(self.activity.waits_for, "spending cap")
                 await self.budget.reserve(key, amount, note_wait)
             self._ticket = Ticket(key, amount)
@@ -132,17 +132,20 @@ class Caller:
             return await self._from_batch(call_key, Awaited(self.batcher().follow(batch_key)))
         ticket = await self.reserve(question)
         request = self._request(question, journal)
-        if self.recorder.entry.keys.batch:
-            self._ticket = None
-            known = self._known(ticket, question, journal)
+        is_batched = self.recorder.entry.keys.batch
+        if not is_batched:
+            self.activity.waits_for("back-off")
+            await self.services.tasks.until(partial(self._is_admitted, throttled))
+        known, self._ticket = self._known(ticket, question, journal), None
+        try:
+            if not is_batched:
+                return await self._call(ticket, known, request, journal)
             line = {**known, "reserved": ticket.reserved, "seed": request.seed}
             return await self._from_batch(ticket.key, Awaited(self.batcher().add(line, request)))
-
-        self.activity.waits_for("back-off")
-        await self.services.tasks.until(partial(self._is_admitted, throttled))
-        self._ticket = None
-        self.activity.waits_for("call", request.live)
-        return await self._call(ticket, self._known(ticket, question, journal), request, journal)
+        except Exception:
+            if self.budget and not self.services.stop.reason:
+                self.budget.write_off(ticket.key)
+            raise
 
     def _is_admitted(self, throttled: tuple[int, Exception] | None) -> bool:
         self._check()
@@ -158,6 +161,7 @@ class Caller:
             call, result = self.recorder.record(known, request, result, seconds)
             return (call, result), _Commit(self.services, journal, call, ticket.reserved)
 
+        self.activity.waits_for("call", request.live)
         provider, result = self.recorder.entry.provider, None
         flight = self.services.flights.launch(provider, request, land, threaded=self.threaded)
         try:

@@ -100,8 +100,10 @@ def _call(provider: Provider, request: Request) -> Reply | Exception:
         reply = provider.call(request)
     except Exception as error:
         return error
-    except SystemExit as error:  # it would end a thread in silence
-        return RuntimeError(f"provider {provider.name!r} called exit({error})")
+    except (CutShort, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # such as SystemExit, which would end a thread in silence
+        return RuntimeError(f"provider {provider.name!r} raised {error!r}")
     if not isinstance(reply, Reply):
         return TypeError(f"provider {provider.name!r} returned no Reply")
     return reply

@@ -100,17 +100,15 @@ class _Worker:
         self.engine: Engine = run.engine()
         self.ended: Counter[tuple[str, str]] = Counter()  # by status and message
         self._run, self._cases, self._say = run, cases, say
-        self._done: list[tuple[Job, Result]] = []
+        self._done: list[tuple[Job, Future[Result] | Result]] = []
         self._progress_due = time.monotonic() + _PROGRESS_SECONDS
 
     def start(self, job: Job) -> None:
-        def note(future: Future[Result]) -> None:
-            self._done.append((job, future.result()))
-
         if job.assignment.verdict:
             self._done.append((job, job.assignment.verdict))
         else:
-            self.engine.start(self._cases[job.index], job.assignment).add_done_callback(note)
+            future = self.engine.start(self._cases[job.index], job.assignment)
+            future.add_done_callback(lambda _: self._done.append((job, future)))
 
     def step(self) -> list[tuple[Job, Result]]:
         if not self._done:
@@ -119,7 +117,9 @@ class _Worker:
             self._progress_due = time.monotonic() + _PROGRESS_SECONDS
             with suppress(StoreFailed):
                 self._say("\n".join(progress_lines(self._run.database, self._run.key, room=5)))
-        done, self._done = self._done, []
+        # Not in the callback, where an exception would be dropped and its job would never end.
+        done = [(job, end if isinstance(end, Result) else end.result()) for job, end in self._done]
+        self._done = []
         self.ended.update((result.status, result.message) for _, result in done)
         return done
 

@@ -11,7 +11,9 @@ RUNS = table(RunRecord)
 
 _THE_RUN = RUNS.c.key == sa.bindparam("run")
 _CHARGED = RUNS.c.charged + sa.bindparam("more")
-_RESERVE = sa.update(RUNS).where(_THE_RUN, sa.bindparam("cap") >= _CHARGED).values(charged=_CHARGED)
+# It rounds as `Ledger.room` does. If they disagreed, a call could wait for ever.
+_FITS = sa.bindparam("cap", type_=sa.Double) - RUNS.c.charged >= sa.bindparam("more")
+_RESERVE = sa.update(RUNS).where(_THE_RUN, _FITS).values(charged=_CHARGED)
 _SETTLE = (
     sa.update(RUNS)
     .where(_THE_RUN)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from typing import Protocol, TypeVar
 
@@ -18,6 +19,9 @@ class Watcher(Protocol):
     """How the engine hears of long work. It is not part of the public API."""
 
     def say(self, line: str) -> None: ...
+
+    def showing(self) -> AbstractContextManager[None]:
+        """Entered for as long as the work lasts."""
 
     def while_waiting(self) -> None:
         """Called many times a second. Raises to interrupt the work."""
@@ -43,12 +47,13 @@ def long_work(
     listener, notice_due = watcher.get(), time.monotonic() + quiet_seconds
     thread.start()
     try:
-        while not wait([future], _POLL_SECONDS).done:
-            if listener is not None:
-                listener.while_waiting()
-            if time.monotonic() >= notice_due:
-                (listener.say if listener else _say)(describe())
-                notice_due = time.monotonic() + _NOTICE_SECONDS
+        with listener.showing() if listener else nullcontext():
+            while not wait([future], _POLL_SECONDS).done:
+                if listener is not None:
+                    listener.while_waiting()
+                if time.monotonic() >= notice_due:
+                    (listener.say if listener else _say)(describe())
+                    notice_due = time.monotonic() + _NOTICE_SECONDS
     except BaseException:
         stop()
         thread.join()

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from puzzlebench.api import LiveCall
 
-Wait = Literal["call", "batch", "back-off", "spending cap"]
+Wait = Literal["call", "batch", "back-off", "spending cap", "solver"]
 
 MOST_LISTED = 50
 

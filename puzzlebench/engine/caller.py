@@ -5,6 +5,7 @@ import uuid
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -191,7 +192,8 @@ class Caller:
 
     def _oracle(self, question: Question) -> Oracle:
         if self.threaded:
-            oracle = oracle_for(self.game, question.state, self.services.tasks.from_thread)
+            run = partial(self.services.tasks.from_thread, copy_context())
+            oracle = oracle_for(self.game, question.state, run)
         else:
             oracle = oracle_for(self.game, question.state)
         return replace(oracle, tries_made=question.tries_made, tries_left=question.tries_left or 0)

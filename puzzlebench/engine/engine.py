@@ -1,6 +1,5 @@
 """The engine plays the cases that one process is given, many at a time. It knows no front end."""
 
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
@@ -11,6 +10,7 @@ from puzzlebench.engine.assignment import Assignment, Result
 from puzzlebench.engine.batches import Batcher
 from puzzlebench.engine.endings import early_end
 from puzzlebench.engine.runner import CaseRunner
+from puzzlebench.engine.searches import SearchWatcher
 from puzzlebench.engine.services import Services
 from puzzlebench.engine.stopping import Stop
 from puzzlebench.engine.tasks import Tasks
@@ -41,7 +41,7 @@ class Engine:
         say: Callable[[str], None],
     ) -> None:
         self.stop = Stop()
-        self.say = say
+        self._say = say
         self._config, self._database, self._redactor = config, database, redactor
         self._run_key, self._name, self._max_cost = run_key, name, max_cost
         self._tasks = Tasks(self.stop)
@@ -49,7 +49,6 @@ class Engine:
         self._batchers: dict[str, Batcher] = {}
         self._starters = ThreadPoolExecutor(_LEVEL_STARTERS)
         self._capped_rows: set[str] = set()
-        self._owner = threading.current_thread()
         self._resources = ExitStack()
 
     def start(self, case: Case, assignment: Assignment) -> Future[Result]:
@@ -57,12 +56,9 @@ class Engine:
 
     def step(self) -> None:
         """Do what can be done now. If that is nothing, wait for a moment or until `wake`."""
-        token = watcher.set(self)
-        try:
-            self._tasks.run()
-        finally:
-            watcher.reset(token)
-        self._attend_to_calls()
+        self._tasks.run()
+        if self._services:
+            self._services.attend_to_calls()
 
     def wake(self) -> None:
         """Any thread may call this."""
@@ -76,24 +72,12 @@ class Engine:
                 self.step()
             self._starters.shutdown()
 
-    def while_waiting(self) -> None:
-        """Called by `api.long_work`, so that replies are stored while a solver searches."""
-        if threading.current_thread() is self._owner:
-            self._attend_to_calls()
-        self.stop.check()
-
-    def _attend_to_calls(self) -> None:
-        if services := self._services:
-            services.flights.enforce_deadlines()
-            services.writer.flush(patient=self.stop.reason is None)
-            if services.writer.is_waiting:
-                services.say_once("the database does not answer; trying again for five minutes")
-
     async def _play(self, case: Case, assignment: Assignment) -> Result:
         try:
             services = self._services or self._open()
         except StoreFailed as problem:
             return Result("aborted", self._redactor.message(problem), stops="run")
+        watcher.set(SearchWatcher(services, case))  # in this case's own context
         runner = CaseRunner(
             services, self._config, case, assignment, self._batchers, self._starters
         )
@@ -122,7 +106,7 @@ class Engine:
             redactor=self._redactor,
             tasks=self._tasks,
             stop=self.stop,
-            say=self.say,
+            say=self._say,
         )
         self._resources.callback(self._services.worker.close)
         self._resources.enter_context(self.stop.alarms())

@@ -22,6 +22,7 @@ _WAITS = {
     "batch": "in a batch",
     "back-off": "backing off",
     "spending cap": "waiting for room under the cap",
+    "solver": "waiting for the solver",
 }
 
 

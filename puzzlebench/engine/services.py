@@ -39,6 +39,7 @@ class Services:
     ) -> None:
         self.redactor, self.tasks, self.stop, self.say = redactor, tasks, stop, say
         self.activities: dict[str, Activity] = {}  # of the cases in play, by episode key
+        self.searches: set[Activity] = set()  # the solvers' long ones
         self.worker = Worker(database, run_key, name, self._activity)
         self.writer = Writer(database, tasks.wake)
         self.ledger = Ledger(self.worker)
@@ -57,10 +58,18 @@ class Services:
         done: Future[Outcome] = self.writer.submit(Write(apply, **options))
         return Awaited(done)
 
+    def attend_to_calls(self) -> None:
+        """End the calls that are overdue, and commit the replies that have arrived."""
+        self.flights.enforce_deadlines()
+        self.writer.flush(patient=self.stop.reason is None)
+        if self.writer.is_waiting:
+            self.say_once("the database does not answer; trying again for five minutes")
+
     def say_once(self, line: str) -> None:
         if line not in self._said:
             self._said.add(line)
             self.say(line)
 
     def _activity(self) -> dict[str, Any]:
-        return snapshot(list(self.activities.values())) | {"stopping": bool(self.stop.reason)}
+        activities = [*self.activities.values(), *self.searches]
+        return snapshot(activities) | {"stopping": bool(self.stop.reason)}

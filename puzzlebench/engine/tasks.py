@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Coroutine, Generator
 from concurrent.futures import Future
 from contextlib import suppress
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from typing import Any, Generic, TypeVar
 
 from puzzlebench.engine.stopping import Stop
@@ -20,7 +20,7 @@ Outcome = TypeVar("Outcome")
 
 _TICK_SECONDS = 0.02
 
-_Task = tuple[Coroutine[Any, Any, Any], Future[Any]]
+_Task = tuple[Coroutine[Any, Any, Any], Future[Any], Context]  # as in asyncio, each has a context
 
 
 class Awaited(Generic[Outcome]):
@@ -51,17 +51,17 @@ class Tasks:
     def spawn(self, coroutine: Coroutine[Any, Any, Outcome]) -> Future[Outcome]:
         future: Future[Outcome] = Future()
         self.unfinished.add(future)
-        self._new.append((coroutine, future))
+        self._new.append((coroutine, future, copy_context()))
         return future
 
-    def from_thread(self, work: Callable[[], Outcome]) -> Outcome:
+    def from_thread(self, context: Context, work: Callable[[], Outcome]) -> Outcome:
         """Called on another thread: have the owning thread do `work`, and wait for it."""
 
         async def task() -> Outcome:
             return work()
 
         future: Future[Outcome] = Future()
-        self._woken.put((task(), future))
+        self._woken.put((task(), future, context))
         return future.result()
 
     def wake(self) -> None:
@@ -113,9 +113,9 @@ class Tasks:
     def _advance(self, task: _Task | None) -> None:
         if task is None:
             return
-        coroutine, future = task
+        coroutine, future, context = task
         try:
-            coroutine.send(None).add_done_callback(lambda _: self._woken.put(task))
+            context.run(coroutine.send, None).add_done_callback(lambda _: self._woken.put(task))
         except BaseException as end:
             self.unfinished.discard(future)
             if isinstance(end, StopIteration):

@@ -4,6 +4,7 @@ import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from random import Random
 
 import pytest
@@ -104,6 +105,8 @@ def test_quick_searches_write_nothing(cache):
 
 
 class Impatient:
+    showing = nullcontext
+
     def while_waiting(self):
         raise KeyboardInterrupt
 

@@ -1,5 +1,6 @@
 """Sums over the stored calls, from which costs, served models and refusals are worked out."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,9 @@ from puzzlebench.results.records import Served
 from puzzlebench.store.schema import CallRecord, EpisodeRecord, table
 
 NO_CATEGORY = "none given"
+
+# An explanation may follow it. That differs from call to call, and may quote a private prompt.
+_CATEGORY = re.compile(r"([\w./-]++(?:, [\w./-]++)*+)(?::|$)")
 
 
 @dataclass(frozen=True)
@@ -74,5 +78,6 @@ def refusal_categories(groups: Sequence[CallGroup]) -> dict[str, int]:
     counts: Counter[str] = Counter()
     for group in groups:
         if group.stop_reason == "refusal":
-            counts[group.refusal or NO_CATEGORY] += group.calls
+            category = _CATEGORY.match(group.refusal or "")
+            counts[category[1] if category else NO_CATEGORY] += group.calls
     return dict(counts.most_common())

@@ -9,6 +9,7 @@ from puzzlebench.api import UserError
 from puzzlebench.report import build_report, packs
 from puzzlebench.report.folder import FILES
 from puzzlebench.results import Filters
+from puzzlebench.store import schema
 from puzzlebench.store.database import Database
 from puzzlebench.study.registry import Registry
 from tests.report.games import HOSTILE
@@ -27,8 +28,11 @@ def test_a_public_report_has_no_private_text_even_where_a_full_one_was(store, bu
         turns = [{"answer": "SOLUTION", "fallback": False, "metrics": {}}]
         episode = store.episode(row, "easy", 0, title=title, turns=turns)
         store.call(episode, messages=[{"role": "user", "text": "PROMPT"}], text="REPLY" * 60_000)
+        store.call(episode, stop_reason="refusal", refusal="bio: it said QUOTE")
         store.episode(row, "easy", 1, status="aborted", problem="CAUSE \x1b[2J")
+    store.add(schema.ProbeRecord, key="p", model="a", endpoint="HOST:11434", measured=0)
     private = {"TITLE", "SYSTEM", "TEMPLATE", "SOLUTION", "PROMPT", "REPLY", "CAUSE"}
+    private |= {"QUOTE", "HOST"}
 
     full = everything(build())
     assert {word for word in private if word in full} == private

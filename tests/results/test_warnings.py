@@ -59,11 +59,13 @@ def test_refusals_are_counted_by_category(store):
     for stop, category in (
         ("refusal", None),
         ("refusal", "bio"),
-        ("refusal", "bio"),
+        ("refusal", "bio: The vendor's explanation, which differs each time."),
+        ("refusal", "An explanation alone: it may quote the prompt."),
+        ("refusal", "hate, violence"),
         ("done", None),
     ):
         store.call(episode, stop_reason=stop, refusal=category)
-    assert standing(store, "a").row.refusals == {"bio": 2, "none given": 1}
+    assert standing(store, "a").row.refusals == {"bio": 2, "none given": 2, "hate, violence": 1}
 
 
 def test_a_row_mixes_readers_within_an_episode_or_across_tiers(store):

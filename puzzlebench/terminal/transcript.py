@@ -7,6 +7,7 @@ from typing import Any
 
 from puzzlebench.api import Episode, Game, Label, Turn
 from puzzlebench.engine.recorded import Recorded
+from puzzlebench.play.people import PERSON
 from puzzlebench.results.grouping import grouped
 from puzzlebench.study.stored_messages import SO_FAR
 from puzzlebench.study.text import counted, escape_controls, plain
@@ -39,7 +40,7 @@ def transcript_lines(recorded: Recorded, game: Game[Any] | None) -> Iterator[str
             yield from _call(call, shown)
             shown = call.messages
         if number in stored:
-            yield from _answer(stored[number])
+            yield from _answer(stored[number], by_hand=recorded.row.kind == PERSON)
         if game and (turn := played.get(number)):
             yield from _board_after(game, turn)
     status = recorded.episode.outcome or recorded.episode.status
@@ -66,12 +67,12 @@ def _call(call: Any, shown: list[Mapping[str, Any]]) -> Iterator[str]:
         yield from _section("failed", call.failure)
 
 
-def _answer(turn: Mapping[str, Any]) -> Iterator[str]:
+def _answer(turn: Mapping[str, Any], *, by_hand: bool) -> Iterator[str]:
     for one in turn.get("tries", ()):
         yield from _section("tried", _as_text(one["answer"]))
     answer = turn["answer"]
     if answer is None:
-        yield "--- no answer could be read ---"
+        yield "--- gave up ---" if by_hand else "--- no answer could be read ---"
         return
     heading = "no answer could be read, so the game played" if turn["fallback"] else "answer"
     yield from _section(heading, _as_text(answer))

@@ -209,4 +209,5 @@ def test_the_commands_rank_and_compare_a_person_without_moving_the_models(visit,
     flags = {e.row.model: e.flags for e in results(ada).games[0].tiers[0].entries}
     assert flags == {"perfect": (), "Ada": (Flag.PERSON, Flag.OTHER_LEVELS)}
     assert "Ada/by-hand" in bench.cli("compare", "Ada", "perfect").ok().stdout
-    assert "no_grid" in bench.cli("show", "5x5-000[Ada/by-hand]").ok().stdout.replace(" ", "_")
+    shown = bench.cli("show", "5x5-000[Ada/by-hand]").ok().stdout
+    assert "--- gave up ---\noutcome: no_grid" in shown

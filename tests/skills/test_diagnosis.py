@@ -183,3 +183,10 @@ def test_a_model_that_answered_no_question_is_told_how_to(store):
     assert commands(diagnosis)[0] == (
         "puzzlebench run quiz.suite.toml --bench-model m --bench-condition standard"
     )
+
+
+def test_a_person_is_not_diagnosed(store):
+    """The advice is commands that run a model, and a person has no calls to count as readable."""
+    answer(store, SOUND, model="Ada", kind="person")
+    store.play(store.row("Bo", kind="person"), "ladder", up_to(9))
+    assert diagnoses(store.load().games, GAMES, unasked=True) == []

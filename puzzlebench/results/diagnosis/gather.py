@@ -23,7 +23,7 @@ _IRRELEVANT_FLAGS = (Flag.OTHER_LEVELS,)
 def diagnoses(
     results: Sequence[GameResults], games: Mapping[str, Game[Any]], *, unasked: bool = False
 ) -> list[ModelDiagnosis]:
-    """A diagnosis for each row that has answered the questions of an installed game.
+    """A diagnosis for each model's row that has answered the questions of an installed game.
 
     `unasked` adds one for each model that has played only the planning game.
     """
@@ -34,6 +34,7 @@ def diagnoses(
         for name, game in games.items()
         if isinstance(declared := getattr(game, "diagnosis", None), Diagnosis)
         for standing in _subjects(by_name.get(name), by_name.get(declared.planning_game), unasked)
+        if not standing.row.is_person
     ]
     return sorted(found, key=lambda d: (d.row.is_mock, d.row.model, *_standard_first(d.row)))
 

@@ -1,5 +1,6 @@
 """Prompts written in the config, and the check that every prompt passes before any call."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from os.path import expanduser
@@ -158,3 +159,8 @@ def _check_variables(source: str, place: str, view: Mapping[str, Any]) -> None:
     for node in names:
         if node.name in unknown:
             raise template_error(place, f"{node.name!r} is undefined", view, node.lineno)
+    # A template in the style of Python's str.format would show the model no puzzle at all.
+    for found in () if names else re.finditer(r"\{ ?(\w++) ?\}", source):
+        if found[1] in view:
+            problem = f"{found[0]} would be sent as it is; write {{{{ {found[1]} }}}}"
+            raise template_error(place, problem, line=source.count("\n", 0, found.start()) + 1)

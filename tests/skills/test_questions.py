@@ -8,6 +8,11 @@ from statistics import fmean
 
 import pytest
 
+from puzzlebench.study.config import make_config
+from puzzlebench.study.prompts import check_prompt
+from puzzlebench.study.registry import load_registry
+from puzzlebench.study.suites import make_tier
+from puzzlebench.study.validation import Place
 from puzzlebench.testing import check_game
 from puzzlebench_sokoban import fresh
 from puzzlebench_sokoban.board import Board, Position
@@ -211,3 +216,10 @@ def test_another_set_gives_other_questions_and_keeps_its_name_secret():
 @pytest.mark.slow
 def test_the_game_keeps_the_contract():
     check_game("skills", levels=3)
+
+
+def test_a_config_can_hold_a_copy_of_the_standard_prompt_for_every_tier():
+    keys = {"game": "skills", "user": STANDARD.user}
+    config = make_config({"prompts": {"mine": keys}}, load_registry())
+    for tier in GAME.tiers:
+        check_prompt(make_tier(GAME, tier, {}, Place("tier")), config.condition("skills", "mine"))

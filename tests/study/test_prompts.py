@@ -77,6 +77,7 @@ def test_a_template_file_has_the_key_of_the_same_text_inline_and_reaches_other_h
         ({"user": "a\n{{ lfet }}"}, f".user, line 2: 'lfet' is undefined; did you mean 'left'? {VARIABLES}"),
         ({"user": "{% if turn > 3 %}\n\n{{ zzz }}{% endif %}"}, f".user, line 3: 'zzz' is undefined. {VARIABLES}"),
         ({"user": "a", "retry": "{{ sise }}"}, ".retry, line 1: 'sise' is undefined; did you mean 'size'?"),
+        ({"user": "a\nLeft: {left}"}, ".user, line 2: {left} would be sent as it is; write {{ left }}"),
         ({"user": "a\n{{ left }"}, ".user, line 2: unexpected '}'"),
         ({"user": "{{ left|uper }}"}, ".user, line 1: No filter named 'uper'"),
         ({"user": "\n{{ left / 0 }}"}, ".user, line 2: division by zero"),

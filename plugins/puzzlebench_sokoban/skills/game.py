@@ -67,7 +67,9 @@ class Skills(Game[State]):
 
     def view(self, state: State) -> Mapping[str, Any]:
         question, board = state.question, state.question.board
-        return {"tier": question.skill.tier, **position_view(board, board.start), **question.view()}
+        # Every tier has every variable, so that one template can serve them all.
+        asked = {"squares": "", "moves": "", "pushes": [], **question.view()}
+        return {"tier": question.skill.tier, **position_view(board, board.start), **asked}
 
     def read(self, state: State, reply: str) -> Fields | None:
         return state.question.read(reply)

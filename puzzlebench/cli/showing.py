@@ -19,7 +19,7 @@ from puzzlebench.store.journal import EPISODES
 from puzzlebench.study.config import Config
 from puzzlebench.study.identity import message_data, prompt_data
 from puzzlebench.study.prompts import check_prompt
-from puzzlebench.study.suites import MAX_LEVELS, Tier, load_suite, make_tier
+from puzzlebench.study.suites import MAX_LEVELS, Tier, installed_tiers, load_suite
 from puzzlebench.study.text import plain
 from puzzlebench.study.validation import Place
 from puzzlebench.terminal.transcript import message_lines, transcript_lines
@@ -162,18 +162,14 @@ def _tier(case: _CaseName, config: Config) -> Tier:
     if case.suite:
         tiers = load_suite(_suite_path(case.suite, config), registry)
     else:
-        tiers = []
-        for game in registry.games.values():
-            in_suite = load_suite(game.suite, registry) if game.suite else []
-            tiers += in_suite
-            others = [name for name in game.tiers if all(name != one.name for one in in_suite)]
-            tiers += [make_tier(game, name, {}, place) for name in others]
+        games = registry.games.values()
+        tiers = [tier for game in games for tier in installed_tiers(game, registry, game.tiers)]
     found = [tier for tier in tiers if tier.name == case.tier]
     if not found:
         raise place.unknown("tier", case.tier, [tier.name for tier in tiers])
     if len(found) > 1:
-        games = " and ".join(tier.game.name for tier in found)
-        raise place.error(f"{games} each have this tier; write SUITE_FILE::{case.level}")
+        names = " and ".join(tier.game.name for tier in found)
+        raise place.error(f"{names} each have this tier; write SUITE_FILE::{case.level}")
     return found[0]
 
 

@@ -8,7 +8,7 @@ from statistics import mode
 from puzzlebench.api import Column
 from puzzlebench.report.places import leaderboard_places, spans, tier_places
 from puzzlebench.results import Comparison, Figure, Flag, GameResults, Row, Standing, TierTable
-from puzzlebench.results.text_tables import CAVEATS
+from puzzlebench.results.tables import CAVEATS, named_columns
 
 NOT_COMPARED = "not compared"
 # What a figure took. These follow it at once, so that they are on the screen with it.
@@ -122,10 +122,6 @@ def leaderboard(game: GameResults) -> Table:
     headings += (Heading(column, extra=bool(tiers)) for column in brief)
     lines = [*map(line, standings, places), *(line(anchor, "") for anchor in game.anchors)]
     return Table(headings, lines, ranked=overall is not None)
-
-
-def named_columns(columns: Sequence[Column], names: Sequence[str]) -> list[Column]:
-    return [column for name in names for column in columns if column.name == name]
 
 
 def _priced(columns: Sequence[Column], tables: Sequence[TierTable]) -> list[Column]:

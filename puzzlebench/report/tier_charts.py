@@ -14,8 +14,8 @@ from puzzlebench.report.plotting import (
     point,
     references,
 )
-from puzzlebench.report.tables import named_columns
 from puzzlebench.results import Figure, GameResults, Row, TierTable
+from puzzlebench.results.tables import named_columns
 
 _PRICES = {
     "cost_per_level": ("cost", "Local and unpriced rows are left out."),
@@ -40,7 +40,7 @@ def trade_off_charts(game: GameResults, table: TierTable) -> Iterator[Chart]:
     if rank is None:
         return
     places = tier_places(game, table)
-    for price in named_columns(table.columns, list(_PRICES)):
+    for price in named_columns(table.columns, _PRICES):
         dots = [
             Dot(index, places[index], chart_label(e.row.label, e.flags), e.row.kind, found)
             for index, e in enumerate(table.entries)

@@ -13,6 +13,9 @@ from puzzlebench.results.pairs import Comparison, compare_figures
 from puzzlebench.results.records import Row, StoredEpisode, StoredLevel
 from puzzlebench.results.repeats import RepeatFigure, repeat_columns
 
+# These columns stand beside every solve rate: a row that often fell back is mostly a random walk.
+CAVEATS = ("fallback_rate", "cap_rate")
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Entry:
@@ -106,6 +109,11 @@ def tier_table(
         anchors=[entry for entry in entries if entry.row.is_anchor],
         backlog=backlog,
     )
+
+
+def named_columns(columns: Sequence[Column], names: Iterable[str]) -> list[Column]:
+    """The columns that have these names, in the order of the names."""
+    return [column for name in names for column in columns if column.name == name]
 
 
 def voters(rows: Iterable[Row]) -> list[Row]:

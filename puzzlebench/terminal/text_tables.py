@@ -8,8 +8,7 @@ from puzzlebench.results.figures import Figure
 from puzzlebench.results.flags import Flag
 from puzzlebench.results.records import Row
 from puzzlebench.results.standings import GameResults, Standing
-from puzzlebench.results.tables import Entry, TierTable
-from puzzlebench.results.text_tables import CAVEATS
+from puzzlebench.results.tables import CAVEATS, Entry, TierTable, named_columns
 
 TIED = "not distinguishable from the first row"
 
@@ -107,7 +106,7 @@ def _beside(
     main: Column | None, columns: Sequence[Column], brief: bool
 ) -> tuple[list[Column], list[Column]]:
     """The caveats, and the other columns to show after them."""
-    caveats = [column for name in CAVEATS for column in columns if column.name == name]
+    caveats = named_columns(columns, CAVEATS)
     return caveats, [c for c in columns if c not in (main, *caveats) and (c.brief or not brief)]
 
 

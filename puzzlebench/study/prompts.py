@@ -84,7 +84,8 @@ def prompt_condition(
             values[part] = text.rstrip()
     if not values.get("user", "").strip():
         raise place.error('give it a user template, or extends = "standard" to keep that one')
-    prompt = SandboxedPrompt(**values | {"name": name}, places=places)
+    values["name"] = name
+    prompt = SandboxedPrompt(**values, places=places)
     return replace(base, name=name, prompt=prompt)
 
 

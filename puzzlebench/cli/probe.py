@@ -12,7 +12,8 @@ from puzzlebench.cli.output import complain, say
 from puzzlebench.engine.access import check_access
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import ProbeRecord, table
-from puzzlebench.study.config import Config, ModelConfig
+from puzzlebench.study.config import Config
+from puzzlebench.study.models import ModelConfig
 
 
 def probe_models(config: Config, db: str | None) -> bool:

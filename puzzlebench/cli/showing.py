@@ -13,9 +13,8 @@ from puzzlebench.api import Condition, ImageMessage, Message, UserError
 from puzzlebench.engine.recorded import Recorded, why_not_replayable
 from puzzlebench.play.loop import Opening, Play
 from puzzlebench.results.load import load_rows
-from puzzlebench.store.catalog import LEVELS, ROWS
 from puzzlebench.store.database import Database, database_location
-from puzzlebench.store.journal import EPISODES
+from puzzlebench.store.schema import EPISODES, LEVELS, ROWS
 from puzzlebench.study.config import Config
 from puzzlebench.study.identity import message_data, prompt_data
 from puzzlebench.study.prompts import check_prompt

@@ -12,7 +12,8 @@ from puzzlebench.api import (
     PoolsServers,
     UsesEndpoints,
 )
-from puzzlebench.study.config import ALL_GPUS, Config, ModelConfig
+from puzzlebench.study.config import Config
+from puzzlebench.study.models import ALL_GPUS, ModelConfig
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from puzzlebench.api import CallFailed, Endpoint, ModelFacts, UsesEndpoints
 from puzzlebench.engine.access import Access, candidate_endpoints
 from puzzlebench.engine.batches import MOST_LINES
 from puzzlebench.engine.lanes import Lane, capacity, side_by_side
-from puzzlebench.study.config import Config, ModelConfig
+from puzzlebench.study.config import Config
+from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.text import counted
 
 _DEFAULTS = {"paid": 8, "subscription": 2, "local": 1, "mock": None}

@@ -23,7 +23,8 @@ from puzzlebench.engine.lanes import Job, Lane
 from puzzlebench.store.catalog import Finished
 from puzzlebench.study import identity
 from puzzlebench.study.cases import Case, Contestant, Player
-from puzzlebench.study.config import Config, ModelConfig
+from puzzlebench.study.config import Config
+from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.pricing import NO_PRICE, has_price
 from puzzlebench.study.prompts import check_prompt
 from puzzlebench.study.redaction import Redactor

@@ -8,12 +8,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from puzzlebench.engine.activity import MOST_LISTED
-from puzzlebench.store.catalog import ROWS
+from puzzlebench.play.anchors import ANCHOR
 from puzzlebench.store.database import Database
-from puzzlebench.store.journal import EPISODES
-from puzzlebench.store.spending import RUNS
+from puzzlebench.store.schema import EPISODES, ROWS, RUNS
 from puzzlebench.store.workers import live_workers
-from puzzlebench.study.registry import ANCHOR
 from puzzlebench.study.text import counted, duration, plain
 
 _HUNDREDTH_OF_A_CENT = 1e-4

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from puzzlebench.api import Call, Episode, Game, Prompt
 from puzzlebench.play.loop import Question
 from puzzlebench.play.replay import replay
-from puzzlebench.store.catalog import LEVELS, ROWS
-from puzzlebench.store.journal import CALLS, EPISODES, as_call
+from puzzlebench.store.journal import as_call
+from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, ROWS
 from puzzlebench.study.registry import Registry
 
 _OWN = sa.bindparam("key")

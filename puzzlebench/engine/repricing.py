@@ -11,11 +11,11 @@ import sqlalchemy as sa
 from puzzlebench.api import Usage
 from puzzlebench.play.usage import known_sum
 from puzzlebench.results.formats import NOT_AVAILABLE, format_usd
-from puzzlebench.store.catalog import ROWS
 from puzzlebench.store.curating import rows_in_use
 from puzzlebench.store.database import Database
-from puzzlebench.store.journal import CALLS, EPISODES
-from puzzlebench.study.config import Config, ModelConfig
+from puzzlebench.store.schema import CALLS, EPISODES, ROWS
+from puzzlebench.study.config import Config
+from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.pricing import Charge, charge
 from puzzlebench.study.text import counted
 

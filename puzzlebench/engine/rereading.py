@@ -14,7 +14,7 @@ from puzzlebench.play.reading import reader_name
 from puzzlebench.play.replay import Position, stored_extras, stored_reading
 from puzzlebench.store.curating import lock_idle_rows, refuse_rows_in_use
 from puzzlebench.store.database import Database
-from puzzlebench.store.journal import CALLS, EPISODES
+from puzzlebench.store.schema import CALLS, EPISODES
 from puzzlebench.study.registry import Registry
 
 _REOPENED = "reopened, since a newer reader reads one of its replies differently"

@@ -19,7 +19,7 @@ from puzzlebench.results.load import load_rows
 from puzzlebench.results.records import Row
 from puzzlebench.store.catalog import record_game
 from puzzlebench.store.database import Database
-from puzzlebench.store.journal import EPISODES
+from puzzlebench.store.schema import EPISODES
 from puzzlebench.study.prompts import stored_prompt
 from puzzlebench.study.registry import Registry
 from puzzlebench.study.stored_messages import stored_messages

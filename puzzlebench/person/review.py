@@ -15,8 +15,7 @@ from puzzlebench.report.frames import steps
 from puzzlebench.results.formats import format_value, in_words
 from puzzlebench.results.load import load_rows
 from puzzlebench.results.privacy import concealed_title, set_names
-from puzzlebench.store.journal import EPISODES
-from puzzlebench.store.schema import LevelRecord, RowRecord
+from puzzlebench.store.schema import EPISODES, LevelRecord, RowRecord
 from puzzlebench.study.identity import Fields, anchor_row
 
 _SOLVER = "solver"

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from puzzlebench.api import UserError
+from puzzlebench.play.anchors import ANCHOR
 from puzzlebench.results.records import SHORT_KEY, Row
 from puzzlebench.store import schema
-from puzzlebench.study.registry import ANCHOR
 from puzzlebench.study.text import plain
 
 _EPISODES = schema.table(schema.EpisodeRecord)

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from puzzlebench.api import Metrics
+from puzzlebench.play.anchors import ANCHOR
 from puzzlebench.play.people import PERSON
-from puzzlebench.study.registry import ANCHOR
 
 SHORT_KEY = 8
 

@@ -13,10 +13,8 @@ import sqlalchemy as sa
 
 from puzzlebench.api import UserError
 from puzzlebench.play.replay import StoredTurn
-from puzzlebench.store.catalog import LEVELS
 from puzzlebench.store.database import Database
-from puzzlebench.store.journal import EPISODES
-from puzzlebench.store.schema import EpisodeRecord, LevelRecord
+from puzzlebench.store.schema import EPISODES, LEVELS, EpisodeRecord, LevelRecord
 from puzzlebench.study.identity import Fields, case_key
 
 

@@ -7,11 +7,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from puzzlebench.store.database import Database
-from puzzlebench.store.journal import CALLS, CallFields, StoredCalls
-from puzzlebench.store.schema import BatchRecord, table
+from puzzlebench.store.journal import CallFields, StoredCalls
+from puzzlebench.store.schema import BATCHES, CALLS, BatchRecord
 from puzzlebench.store.spending import settle
-
-BATCHES = table(BatchRecord)
 
 BatchFields = Mapping[str, Any]
 

@@ -6,12 +6,17 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import sqlalchemy as sa
 
 from puzzlebench.store.database import Database
-from puzzlebench.store.journal import CALLS, EPISODES
-from puzzlebench.store.schema import GameRecord, LevelRecord, RowRecord, table
-from puzzlebench.store.spending import RUNS
+from puzzlebench.store.schema import (
+    CALLS,
+    EPISODES,
+    GAMES,
+    LEVELS,
+    ROWS,
+    RUNS,
+    GameRecord,
+    RowRecord,
+)
 from puzzlebench.study.identity import ROW_IDENTITY, Fields, is_same_row, may_have_older_key
-
-GAMES, ROWS, LEVELS = table(GameRecord), table(RowRecord), table(LevelRecord)
 
 # The names and the keys of the levels finished, by row key, tier and repeat.
 Finished = dict[tuple[str, str, int], set[str]]

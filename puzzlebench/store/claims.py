@@ -9,9 +9,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from puzzlebench.store.batches import OpenBatches
-from puzzlebench.store.journal import EPISODES, Journal
-from puzzlebench.store.schema import EpisodeRecord, LevelRecord
-from puzzlebench.store.workers import WORKERS, Worker, is_leaving, live_workers
+from puzzlebench.store.journal import Journal
+from puzzlebench.store.schema import EPISODES, WORKERS, EpisodeRecord, LevelRecord
+from puzzlebench.store.workers import Worker, is_leaving, live_workers
 from puzzlebench.study.identity import case_key
 
 _OUTCOMES = sa.select(EPISODES.c.key, EPISODES.c.outcome).where(

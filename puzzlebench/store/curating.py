@@ -6,17 +6,10 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from puzzlebench.api import UserError
-from puzzlebench.store import schema
+from puzzlebench.play.anchors import ANCHOR
 from puzzlebench.store.database import Database
+from puzzlebench.store.schema import BATCHES, CALLS, EPISODES, LEVELS, ROWS, RUNS
 from puzzlebench.store.workers import live_workers
-from puzzlebench.study.registry import ANCHOR
-
-_ROWS = schema.table(schema.RowRecord)
-_LEVELS = schema.table(schema.LevelRecord)
-_RUNS = schema.table(schema.RunRecord)
-_EPISODES = schema.table(schema.EpisodeRecord)
-_CALLS = schema.table(schema.CallRecord)
-_BATCHES = schema.table(schema.BatchRecord)
 
 _PLAYING = "a run is playing it; wait for the run to end, or stop it"
 _BATCHED = "it has a batch with the vendor; run it again to collect the results"
@@ -34,14 +27,14 @@ class Contents:
 def row_contents(connection: sa.Connection, row_keys: Collection[str]) -> dict[str, Contents]:
     query = (
         sa.select(
-            _EPISODES.c.row_key,
-            sa.func.count(_EPISODES.c.key.distinct()),
-            sa.func.count(_CALLS.c.key),
-            sa.func.sum(_CALLS.c.cost),
+            EPISODES.c.row_key,
+            sa.func.count(EPISODES.c.key.distinct()),
+            sa.func.count(CALLS.c.key),
+            sa.func.sum(CALLS.c.cost),
         )
-        .select_from(_EPISODES.outerjoin(_CALLS))
-        .where(_EPISODES.c.row_key.in_(row_keys))
-        .group_by(_EPISODES.c.row_key)
+        .select_from(EPISODES.outerjoin(CALLS))
+        .where(EPISODES.c.row_key.in_(row_keys))
+        .group_by(EPISODES.c.row_key)
     )
     found = {key: Contents(*sums) for key, *sums in connection.execute(query)}
     return {key: found.get(key, Contents()) for key in row_keys}
@@ -49,7 +42,7 @@ def row_contents(connection: sa.Connection, row_keys: Collection[str]) -> dict[s
 
 def set_hidden(database: Database, row_keys: Collection[str], hidden: bool) -> None:
     with database.write() as connection:
-        connection.execute(sa.update(_ROWS).where(_ROWS.c.key.in_(row_keys)).values(hidden=hidden))
+        connection.execute(sa.update(ROWS).where(ROWS.c.key.in_(row_keys)).values(hidden=hidden))
 
 
 def drop_rows(database: Database, agreed: Mapping[str, Contents]) -> None:
@@ -62,24 +55,24 @@ def drop_rows(database: Database, agreed: Mapping[str, Contents]) -> None:
         for key, now in row_contents(connection, agreed).items():
             if (now.episodes, now.calls) != (agreed[key].episodes, agreed[key].calls):
                 raise UserError("a row changed while you were asked, so nothing was deleted")
-        theirs = _EPISODES.c.row_key.in_(agreed)
-        episodes = sa.select(_EPISODES.c.key).where(theirs)
-        connection.execute(sa.delete(_CALLS).where(_CALLS.c.episode_key.in_(episodes)))
-        connection.execute(sa.delete(_EPISODES).where(theirs))
-        connection.execute(sa.delete(_ROWS).where(_ROWS.c.key.in_(agreed)))
-        unused = sa.select(_LEVELS.c.key).correlate(None).except_(sa.select(_EPISODES.c.level_key))
-        connection.execute(sa.delete(_LEVELS).where(_LEVELS.c.key.in_(unused)))
+        theirs = EPISODES.c.row_key.in_(agreed)
+        episodes = sa.select(EPISODES.c.key).where(theirs)
+        connection.execute(sa.delete(CALLS).where(CALLS.c.episode_key.in_(episodes)))
+        connection.execute(sa.delete(EPISODES).where(theirs))
+        connection.execute(sa.delete(ROWS).where(ROWS.c.key.in_(agreed)))
+        unused = sa.select(LEVELS.c.key).correlate(None).except_(sa.select(EPISODES.c.level_key))
+        connection.execute(sa.delete(LEVELS).where(LEVELS.c.key.in_(unused)))
         _forget_plans(connection, agreed)
 
 
 def _forget_plans(connection: sa.Connection, row_keys: Collection[str]) -> None:
     """A row that is played again must not be judged unfinished by what its old runs selected."""
-    for key in connection.scalars(sa.select(_RUNS.c.key)).all():
-        this = _RUNS.c.key == key
-        planned = connection.scalar(sa.select(_RUNS.c.planned).where(this)) or []
+    for key in connection.scalars(sa.select(RUNS.c.key)).all():
+        this = RUNS.c.key == key
+        planned = connection.scalar(sa.select(RUNS.c.planned).where(this)) or []
         kept = [plan for plan in planned if plan["row"] not in row_keys]
         if kept != planned:
-            connection.execute(sa.update(_RUNS).where(this).values(planned=kept))
+            connection.execute(sa.update(RUNS).where(this).values(planned=kept))
 
 
 def lock_idle_rows(
@@ -89,8 +82,8 @@ def lock_idle_rows(
 
     Raises a UserError if one of the rows is in use already.
     """
-    these = sa.select(_ROWS.c.key).where(_ROWS.c.key.in_(row_keys))
-    connection.execute(these.order_by(_ROWS.c.key).with_for_update())
+    these = sa.select(ROWS.c.key).where(ROWS.c.key.in_(row_keys))
+    connection.execute(these.order_by(ROWS.c.key).with_for_update())
     refuse_rows_in_use(database, connection, row_keys)
 
 
@@ -99,7 +92,7 @@ def refuse_rows_in_use(
 ) -> None:
     for key, why in rows_in_use(database, connection).items():
         if key in row_keys:
-            row = connection.execute(sa.select(_ROWS).where(_ROWS.c.key == key)).one()
+            row = connection.execute(sa.select(ROWS).where(ROWS.c.key == key)).one()
             name = f"{row.model}/{row.condition} ({row.game})"
             raise UserError(f"{name} is in use in {database.name}: {why}")
 
@@ -107,12 +100,12 @@ def refuse_rows_in_use(
 def rows_in_use(database: Database, connection: sa.Connection) -> dict[str, str]:
     """The keys of the rows that may still gain calls or episodes, each with the reason."""
     runs = {worker.run_key for worker in live_workers(database, connection)}
-    plans = connection.scalars(sa.select(_RUNS.c.planned).where(_RUNS.c.key.in_(runs)))
+    plans = connection.scalars(sa.select(RUNS.c.planned).where(RUNS.c.key.in_(runs)))
     played = {plan["row"] for planned in plans for plan in planned or ()}
-    claimed = sa.select(_EPISODES.c.row_key).where(_EPISODES.c.run_key.in_(runs))
+    claimed = sa.select(EPISODES.c.row_key).where(EPISODES.c.run_key.in_(runs))
     played.update(connection.scalars(claimed.distinct()))
     # A run also plays the anchors of every level that it gives a model.
-    games = sa.select(_ROWS.c.game).where(_ROWS.c.key.in_(played)).correlate(None)
-    anchors = sa.select(_ROWS.c.key).where(_ROWS.c.kind == ANCHOR, _ROWS.c.game.in_(games))
-    batched = dict.fromkeys(connection.scalars(sa.select(_BATCHES.c.row_key)), _BATCHED)
+    games = sa.select(ROWS.c.game).where(ROWS.c.key.in_(played)).correlate(None)
+    anchors = sa.select(ROWS.c.key).where(ROWS.c.kind == ANCHOR, ROWS.c.game.in_(games))
+    batched = dict.fromkeys(connection.scalars(sa.select(BATCHES.c.row_key)), _BATCHED)
     return batched | dict.fromkeys([*sorted(played), *connection.scalars(anchors)], _PLAYING)

@@ -11,15 +11,13 @@ import sqlalchemy as sa
 
 from puzzlebench.api import Usage
 from puzzlebench.store.batches import OpenBatches
-from puzzlebench.store.catalog import LEVELS, ROWS
 from puzzlebench.store.database import Database, database_location
-from puzzlebench.store.journal import CALLS, EPISODES, StoredCalls
-from puzzlebench.store.schema import ProbeRecord, table
+from puzzlebench.store.journal import StoredCalls
+from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, PROBES, ROWS
 from puzzlebench.store.untouched import open_untouched
 from puzzlebench.store.upgrade import NoResults
 from puzzlebench.study.identity import Fields
 
-_PROBES = table(ProbeRecord)
 _TOKENS = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens")
 
 
@@ -99,9 +97,9 @@ class Experience:
 
     def tokens_a_second(self, model: str) -> float | None:
         """The output speed that the model's latest probe measured."""
-        query = sa.select(_PROBES.c.output_tokens_per_second).where(_PROBES.c.model == model)
+        query = sa.select(PROBES.c.output_tokens_per_second).where(PROBES.c.model == model)
         with self._database.read() as connection:
-            speed: float | None = connection.scalar(query.order_by(_PROBES.c.measured.desc()))
+            speed: float | None = connection.scalar(query.order_by(PROBES.c.measured.desc()))
         return speed
 
     @cached_property

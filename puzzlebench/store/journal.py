@@ -12,10 +12,9 @@ from puzzlebench.api import Call, Reply, Usage
 from puzzlebench.play.loop import Reading
 from puzzlebench.play.replay import Position, StoredTurn
 from puzzlebench.play.usage import known_sum
-from puzzlebench.store.schema import CallRecord, EpisodeRecord, table
+from puzzlebench.store.schema import CALLS, EPISODES, CallRecord
 from puzzlebench.store.workers import Worker
 
-EPISODES, CALLS = table(EpisodeRecord), table(CallRecord)
 BLANK_CALL = dict.fromkeys(CALLS.c.keys()) | {"price": {}, "sent": {}, "text": "", "thinking": ""}
 
 CallFields = Mapping[str, Any]

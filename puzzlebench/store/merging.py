@@ -6,16 +6,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from puzzlebench.play.anchors import ANCHOR
 from puzzlebench.store import schema
 from puzzlebench.store.curating import lock_idle_rows, refuse_rows_in_use
 from puzzlebench.store.database import Database
+from puzzlebench.store.schema import CALLS, EPISODES, GAMES, ROWS
 from puzzlebench.store.untouched import RECORDS_AT_ONCE
-from puzzlebench.study.registry import ANCHOR
 
-_GAMES = schema.table(schema.GameRecord)
-_ROWS = schema.table(schema.RowRecord)
-_EPISODES = schema.table(schema.EpisodeRecord)
-_CALLS = schema.table(schema.CallRecord)
 _EPISODES_AT_ONCE = 200
 
 
@@ -35,20 +32,20 @@ class Merged:
 def merge(database: Database, other: Database) -> Merged:
     """Merges in one transaction, a few records at a time. Where both played a case, ours stays."""
     with other.read() as theirs, database.write() as ours:
-        played = _ROWS.c.key.in_(sa.select(_EPISODES.c.row_key))
-        kinds = dict(theirs.execute(sa.select(_ROWS.c.key, _ROWS.c.kind).where(played)).all())
+        played = ROWS.c.key.in_(sa.select(EPISODES.c.row_key))
+        kinds = dict(theirs.execute(sa.select(ROWS.c.key, ROWS.c.kind).where(played)).all())
         models = {key for key, kind in kinds.items() if kind != ANCHOR}
         refuse_rows_in_use(other, theirs, models)
         lock_idle_rows(database, ours, models)
         merger = _Merger(database, ours, theirs, models)
-        merger.merged.rows = len(models - set(ours.scalars(sa.select(_ROWS.c.key))))
+        merger.merged.rows = len(models - set(ours.scalars(sa.select(ROWS.c.key))))
         merger.copy_games()
         for record in (schema.RowRecord, schema.LevelRecord, schema.RunRecord, schema.ProbeRecord):
             merger.copy(record)
         # As in a run: a row that was given a price shows its spending from then on.
         paid = [key for key, kind in kinds.items() if kind == "paid"]
-        ours.execute(sa.update(_ROWS).where(_ROWS.c.key.in_(paid)).values(kind="paid"))
-        episodes = sa.select(_EPISODES).execution_options(yield_per=_EPISODES_AT_ONCE)
+        ours.execute(sa.update(ROWS).where(ROWS.c.key.in_(paid)).values(kind="paid"))
+        episodes = sa.select(EPISODES).execution_options(yield_per=_EPISODES_AT_ONCE)
         for page in theirs.execute(episodes).partitions():
             merger.copy_episodes(page)
     return merger.merged
@@ -81,17 +78,17 @@ class _Merger:
     def copy_games(self) -> None:
         """A column that only their scorers gave is kept, but does not change our ranking."""
         self.copy(schema.GameRecord)
-        columns = _GAMES.c["columns"]
-        for name, theirs in self._theirs.execute(sa.select(_GAMES.c.name, columns)).all():
-            this = _GAMES.c.name == name
+        columns = GAMES.c["columns"]
+        for name, theirs in self._theirs.execute(sa.select(GAMES.c.name, columns)).all():
+            this = GAMES.c.name == name
             ours = self._ours.execute(sa.select(columns).where(this)).scalar_one()
             known = {column["name"] for column in ours}
             if new := [one | {"role": None} for one in theirs if one["name"] not in known]:
-                self._ours.execute(sa.update(_GAMES).where(this).values(columns=ours + new))
+                self._ours.execute(sa.update(GAMES).where(this).values(columns=ours + new))
 
     def copy_episodes(self, episodes: Sequence[Any]) -> None:
-        query = sa.select(*_EPISODES.c["key", "run_key", "status", "turns"])
-        found = self._ours.execute(query.where(_EPISODES.c.key.in_([e.key for e in episodes])))
+        query = sa.select(*EPISODES.c["key", "run_key", "status", "turns"])
+        found = self._ours.execute(query.where(EPISODES.c.key.in_([e.key for e in episodes])))
         held = {episode.key: episode for episode in found}
         for episode in episodes:
             if episode.key in held:
@@ -99,7 +96,7 @@ class _Merger:
         if new := [_unclaimed(episode) for episode in episodes if episode.key not in held]:
             self._ours.execute(self._database.insert_if_new(schema.EpisodeRecord), new)
             keys = [episode["key"] for episode in new]
-            self.merged.calls += self.copy(schema.CallRecord, _CALLS.c.episode_key.in_(keys))
+            self.merged.calls += self.copy(schema.CallRecord, CALLS.c.episode_key.in_(keys))
             self.merged.added += len(new)
 
     def _settle(self, ours: Any, theirs: Any) -> None:
@@ -118,16 +115,16 @@ class _Merger:
 
         A person makes no calls, so their turns are compared instead.
         """
-        its_calls = _CALLS.c.episode_key == theirs.key
-        query = sa.select(_CALLS.c.key).where(its_calls)
+        its_calls = CALLS.c.episode_key == theirs.key
+        query = sa.select(CALLS.c.key).where(its_calls)
         our_calls, their_calls = set(self._ours.scalars(query)), set(self._theirs.scalars(query))
         by_calls = our_calls and our_calls < their_calls
         if not (by_calls or (not our_calls | their_calls and _has_more_turns(theirs, ours))):
             return False
-        self._ours.execute(sa.delete(_CALLS).where(its_calls))  # they may have repriced them
+        self._ours.execute(sa.delete(CALLS).where(its_calls))  # they may have repriced them
         self.copy(schema.CallRecord, its_calls)
         self.merged.calls += len(their_calls - our_calls)
-        this = sa.update(_EPISODES).where(_EPISODES.c.key == theirs.key)
+        this = sa.update(EPISODES).where(EPISODES.c.key == theirs.key)
         self._ours.execute(this.values(_unclaimed(theirs)))
         return True
 

@@ -12,9 +12,13 @@ import platformdirs
 import sqlalchemy as sa
 
 from puzzlebench.store.database import Database
-from puzzlebench.store.schema import CallRecord, EpisodeRecord, RunRecord, table
+from puzzlebench.store.schema import (
+    CALLS,
+    EPISODES,
+    RUNS,
+    CallRecord,
+)
 
-_CALLS, _EPISODES, _RUNS = table(CallRecord), table(EpisodeRecord), table(RunRecord)
 _KEY = "[0-9a-f]" * 24 + "*"
 
 
@@ -47,17 +51,17 @@ def restore_rescued(database: Database) -> None:
 
 def _restore(database: Database, call: dict[str, Any]) -> bool:
     """False if the call belongs to another database."""
-    same_request = [_CALLS.c[name] == call[name] for name in ("episode_key", "turn", "attempt")]
+    same_request = [CALLS.c[name] == call[name] for name in ("episode_key", "turn", "attempt")]
     with database.write() as connection:
 
         def exists(*conditions: sa.ColumnElement[bool]) -> bool:
             return bool(connection.scalar(sa.select(sa.exists().where(*conditions))))
 
-        if not exists(_RUNS.c.key == call["run_key"]):
+        if not exists(RUNS.c.key == call["run_key"]):
             return False
-        if exists(*same_request, _CALLS.c.failure.is_(None)):
+        if exists(*same_request, CALLS.c.failure.is_(None)):
             call["failure"] = "answered again elsewhere before this reply could be stored"
-        if exists(_EPISODES.c.key == call["episode_key"]):  # or else its row was dropped
+        if exists(EPISODES.c.key == call["episode_key"]):  # or else its row was dropped
             connection.execute(database.insert_if_new(CallRecord), call)
     return True
 

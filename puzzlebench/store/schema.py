@@ -203,3 +203,14 @@ class ProbeRecord(Record, table=True):
     prompt_tokens_per_second: float | None = Field(sa_type=Double)
     load_seconds: float | None = Field(sa_type=Double)
     gpu_share: float | None = Field(sa_type=Double)
+
+
+GAMES = table(GameRecord)
+ROWS = table(RowRecord)
+LEVELS = table(LevelRecord)
+RUNS = table(RunRecord)
+WORKERS = table(WorkerRecord)
+EPISODES = table(EpisodeRecord)
+CALLS = table(CallRecord)
+BATCHES = table(BatchRecord)
+PROBES = table(ProbeRecord)

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from puzzlebench.store.schema import RunRecord, table
-from puzzlebench.store.workers import WORKERS, Worker, live_workers
-
-RUNS = table(RunRecord)
+from puzzlebench.store.schema import RUNS, WORKERS
+from puzzlebench.store.workers import Worker, live_workers
 
 _THE_RUN = RUNS.c.key == sa.bindparam("run")
 _CHARGED = RUNS.c.charged + sa.bindparam("more")

@@ -14,14 +14,12 @@ import psutil
 import sqlalchemy as sa
 
 from puzzlebench.store.database import Database, StoreFailed
-from puzzlebench.store.schema import WorkerRecord, table
+from puzzlebench.store.schema import WORKERS
 
 LEASE_SECONDS = 120
 _ACTIVITY_SECONDS = 0.5
 _HEARTBEAT_SECONDS = 15
 _LATE_SECONDS = 3 * _HEARTBEAT_SECONDS
-
-WORKERS = table(WorkerRecord)
 
 
 class Worker:

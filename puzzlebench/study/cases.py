@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from puzzlebench.api import Anchor, Condition
-from puzzlebench.study.config import Config, ModelConfig
-from puzzlebench.study.registry import ANCHOR
+from puzzlebench.play.anchors import ANCHOR
+from puzzlebench.study.config import Config
+from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.suites import Tier
 
 MAX_CASES = 500_000  # in one run

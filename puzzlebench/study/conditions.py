@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from puzzlebench.api import Condition
+from puzzlebench.play.anchors import ANCHOR
 from puzzlebench.study.config_keys import ConditionKeys, FileKeys, ScopeKeys
 from puzzlebench.study.prompts import prompt_condition
-from puzzlebench.study.registry import ANCHOR, Registry
+from puzzlebench.study.registry import Registry
 from puzzlebench.study.scope import Scope, make_scope
 from puzzlebench.study.validation import Place, validate
 

@@ -14,7 +14,7 @@ from puzzlebench.study.config_keys import (
     ModelKeys,
     ReportKeys,
 )
-from puzzlebench.study.models import ALL_GPUS, ModelConfig, ModelReader
+from puzzlebench.study.models import ModelConfig, ModelReader
 from puzzlebench.study.prompts import read_template, template_files
 from puzzlebench.study.redaction import Redactor, credentials_in
 from puzzlebench.study.registry import Registry
@@ -28,16 +28,6 @@ from puzzlebench.study.validation import (
     suggestion,
     validate,
 )
-
-__all__ = [
-    "ALL_GPUS",
-    "DEFAULT_CONFIG",
-    "Config",
-    "ConfigFile",
-    "ModelConfig",
-    "load_config",
-    "make_config",
-]
 
 DEFAULT_CONFIG = Path("puzzlebench.toml")
 

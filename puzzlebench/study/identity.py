@@ -7,11 +7,11 @@ import time
 from typing import Any
 
 from puzzlebench.api import Anchor, Level, Message, ModelFacts, Prompt, Settings
+from puzzlebench.play.anchors import ANCHOR
 from puzzlebench.play.people import BY_HAND, PERSON, hand_options, hand_protocol
 from puzzlebench.study.canonical import canonical, digest, has_set, same_but_for_order, sorted_sets
 from puzzlebench.study.cases import Contestant
 from puzzlebench.study.redaction import STRUCK, Redactor, credentials_in
-from puzzlebench.study.registry import ANCHOR
 from puzzlebench.study.suites import Tier
 
 Fields = dict[str, Any]

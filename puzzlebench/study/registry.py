@@ -18,7 +18,7 @@ from typing import Any, Literal
 
 from puzzlebench.api import Condition, Game, Provider, Scorer
 from puzzlebench.api.condition import Variation
-from puzzlebench.play.anchors import ANCHOR as ANCHOR
+from puzzlebench.play.anchors import ANCHOR
 from puzzlebench.study.canonical import uses_later_fields
 from puzzlebench.study.plugins import (
     PROJECT,

@@ -17,9 +17,9 @@ from puzzlebench.store.catalog import record_rows, record_run
 from puzzlebench.store.claims import CaseRecords, Unclaimed
 from puzzlebench.store.database import Database, StoreFailed
 from puzzlebench.store.journal import BLANK_CALL, Journal
-from puzzlebench.store.schema import FORMAT_VERSION, metadata
+from puzzlebench.store.schema import FORMAT_VERSION, WORKERS, metadata
 from puzzlebench.store.upgrade import VERSION_TABLE, alembic_config
-from puzzlebench.store.workers import WORKERS, Worker
+from puzzlebench.store.workers import Worker
 from puzzlebench.study.identity import anchor_row
 from puzzlebench.study.suites import Tier
 from tests.support.countdown import Countdown, Rules

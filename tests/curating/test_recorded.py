@@ -8,7 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 from puzzlebench.store.database import Database
-from puzzlebench.store.journal import CALLS
+from puzzlebench.store.schema import CALLS
 from tests.curating.commands import cli, everything, exported, refused
 from tests.curating.live import live_run
 from tests.results.store import Store

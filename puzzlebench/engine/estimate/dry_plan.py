@@ -9,8 +9,8 @@ from puzzlebench.api import CallFailed, Endpoint, ModelFacts, Settings, StartsSe
 from puzzlebench.engine.access import Access, candidate_endpoints, check_access
 from puzzlebench.engine.plan import Plan
 from puzzlebench.study.cases import Contestant
-from puzzlebench.study.config import ModelConfig
 from puzzlebench.study.identity import ROW_IDENTITY, Fields
+from puzzlebench.study.models import ModelConfig
 
 _FROM_THE_SERVER = ("weights", "settings")
 

@@ -18,8 +18,9 @@ from puzzlebench.store.catalog import finished_levels, stored_row
 from puzzlebench.store.database import Database, database_location
 from puzzlebench.store.experience import Experience, Sample, open_or_empty
 from puzzlebench.study.cases import Case, Contestant
-from puzzlebench.study.config import Config, ModelConfig
+from puzzlebench.study.config import Config
 from puzzlebench.study.identity import case_key, level_key
+from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.pricing import has_price, most_cost, most_output
 from puzzlebench.study.suites import Tier
 

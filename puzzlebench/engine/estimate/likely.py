@@ -15,7 +15,7 @@ from puzzlebench.api import Settings, Usage
 from puzzlebench.engine.estimate.amounts import UNKNOWN, Amounts, Span, exactly
 from puzzlebench.engine.estimate.remainder import Remainder
 from puzzlebench.store.experience import Sample
-from puzzlebench.study.config import ModelConfig
+from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.pricing import charge
 
 _COVERAGE = 0.95

@@ -9,7 +9,7 @@ from puzzlebench.engine.estimate.amounts import UNKNOWN, Amounts, exactly
 from puzzlebench.play.loop import Play
 from puzzlebench.play.replay import resumed
 from puzzlebench.store.journal import StoredCalls, as_call
-from puzzlebench.study.config import ModelConfig
+from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.pricing import most_input
 
 

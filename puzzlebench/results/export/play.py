@@ -5,12 +5,12 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, RowMapping, bindparam, func, select
 
+from puzzlebench.play.anchors import ANCHOR
 from puzzlebench.play.reading import FIRST_READER
 from puzzlebench.results.export.sheets import Sheet, row_fields
 from puzzlebench.results.filters import Filters, episode_filter, run_keys
 from puzzlebench.results.load import load_rows
 from puzzlebench.store import schema
-from puzzlebench.study.registry import ANCHOR
 from puzzlebench.study.stored_messages import with_whole_messages
 
 _EPISODES = schema.table(schema.EpisodeRecord)

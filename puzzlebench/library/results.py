@@ -78,7 +78,9 @@ class Results:
         """
         with ExitStack() as stack:
             database = stack.enter_context(self._open())
-            b_from = other and (stack.enter_context(other._open()), other._filters(filters))
+            b_from = None
+            if other:
+                b_from = stack.enter_context(other._open()), other._filters(filters)
             games = compare_rows(database, a, b, self._filters(filters), b_from)
         return frame_ready(list(comparison_records(games)))
 

@@ -52,7 +52,7 @@ def load_call_groups(connection: Connection, chosen: ColumnElement[bool]) -> lis
         func.max(calls.c.started),
     )
     query = query.join_from(calls, episodes).where(chosen).group_by(*alike)
-    groups = (CallGroup(*found) for found in connection.execute(query))
+    groups = (CallGroup(*list(found)) for found in connection.execute(query))
     return sorted(groups, key=lambda group: group.first)
 
 

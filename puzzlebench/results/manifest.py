@@ -11,7 +11,7 @@ from puzzlebench.results.grouping import grouped
 from puzzlebench.results.load import load_rows
 from puzzlebench.results.records import Row
 from puzzlebench.store import schema
-from puzzlebench.study.identity import digest
+from puzzlebench.study.canonical import digest
 
 FORMAT = 1
 
@@ -34,7 +34,7 @@ def manifest(
     rows = load_rows(connection, public)
     served = _served_models(connection, chosen)
     level_lists: dict[tuple[Any, ...], int] = {}
-    described = [
+    described: list[Json] = [
         _row(rows[key], public)
         | {"served_models": served.get(key, []), "tiers": _tiers(levels, level_lists)}
         for key, levels in grouped(_levels(connection, chosen), lambda one: one.row_key).items()

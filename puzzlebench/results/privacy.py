@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from puzzlebench.study.identity import digest
+from puzzlebench.study.canonical import digest
 
 _OPTION = "set"
 _ONE_WORD = re.compile(r"[\w.+-]{0,40}")

@@ -37,7 +37,8 @@ class FirthFit:
         scaled = (np.array(x) - self._middle) / self._radius
         if len(set(x)) > _MOST_DISTINCT:
             scaled = np.round(scaled * (_MOST_DISTINCT // 2)) / (_MOST_DISTINCT // 2)
-        self._x, group, self._levels = np.unique(scaled, return_inverse=True, return_counts=True)
+        self._x, group, counts = np.unique(scaled, return_inverse=True, return_counts=True)
+        self._levels = counts.astype(np.float64)
         self._wins = np.bincount(group, weights=y)
         log_odds, rest = _grid_terms(tuple(self._x), tuple(self._levels))
         self._grid = (log_odds @ self._wins + rest)[max_lapse >= _LAPSES]
@@ -90,7 +91,10 @@ class FirthFit:
         return max(peaks, key=lambda peak: self._likelihood(*peak))
 
     def _climb(self, height: float, slope: float, lapse: float) -> tuple[float, float, float]:
-        peak = minimize(lambda at: -self._likelihood(at[0], at[1], lapse), (height, slope)).x
+        def loss(at: Floats) -> float:
+            return -self._likelihood(at[0], at[1], lapse)
+
+        peak = minimize(loss, np.array([height, slope])).x
         return float(peak[0]), float(peak[1]), lapse
 
     def _flat_peak(self) -> tuple[float, float, float]:
@@ -120,9 +124,9 @@ def _terms(logit: Floats, lapse: float, x: Floats, levels: Floats) -> tuple[Floa
 
 
 @lru_cache(maxsize=2)
-def _grid_terms(x: tuple[float, ...], levels: tuple[int, ...]) -> tuple[Floats, Floats]:
+def _grid_terms(x: tuple[float, ...], levels: tuple[float, ...]) -> tuple[Floats, Floats]:
     """`_terms` by lapse, crossing and steepness. Rows that played the same levels share them."""
-    points, counts = np.array(x), np.array(levels, dtype=float)
+    points, counts = np.array(x), np.array(levels)
     logits = _STEEPNESS[:, None] * (_CROSSINGS[:, None, None] - points)
     terms = [_terms(logits + logit_at_half(lapse), lapse, points, counts) for lapse in _LAPSES]
     return np.stack([first for first, _ in terms]), np.stack([second for _, second in terms])

@@ -71,7 +71,7 @@ class _Merger:
         found = self._theirs.execute(query.execution_options(yield_per=RECORDS_AT_ONCE))
         count = 0
         for records in found.mappings().partitions():
-            self._ours.execute(self._database.insert_if_new(record), records)
+            self._ours.execute(self._database.insert_if_new(record), list(map(dict, records)))
             count += len(records)
         return count
 

@@ -44,4 +44,4 @@ def _copy(original: Database, version: str, path: Path) -> None:
         for table in tables.sorted_tables:
             query = sa.select(table).execution_options(yield_per=RECORDS_AT_ONCE)
             for records in source.execute(query).mappings().partitions():
-                target.execute(sa.insert(table), records)
+                target.execute(sa.insert(table), list(map(dict, records)))

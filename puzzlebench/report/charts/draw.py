@@ -112,9 +112,8 @@ def _lines(chart: Chart, spec: Lines) -> Canvas:
     key = [(Line2D([], [], **look), series.label) for series, look in pairs if series.points]
     if spec.diagonal:
         key.append((Line2D([], [], c=PALETTE["grey"], lw=1), spec.diagonal))
-    key += _reference_key(spec.references)
     width, height = (_NARROW, 140) if spec.narrow else (WIDTH, 190)
-    canvas = Canvas(chart, key=key, height=height, width=width)
+    canvas = Canvas(chart, key=[*key, *_reference_key(spec.references)], height=height, width=width)
     axes = canvas.axes
     _set_scales(axes, spec.x, spec.y)
     for index, (series, look) in enumerate(pairs):
@@ -169,8 +168,8 @@ def _number_dots(axes: Axes, spec: Scatter) -> None:
     for at, lines, box in zip(groups, texts, place_labels(wanted, places, area), strict=True):
         axes.annotate(
             "\n".join(lines),
-            to_data(at),
-            to_data(box[:2]),
+            tuple(to_data(at)),
+            tuple(to_data(box[:2])),
             size=9.5,
             ha="center",
             va="center",

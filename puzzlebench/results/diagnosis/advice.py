@@ -44,7 +44,8 @@ def _commands(diagnosis: ModelDiagnosis) -> Iterator[list[str]]:
         tiers = [c.skill.tier for c in checks] if len(checks) < len(diagnosis.checks) else []
         yield run(diagnosis.skills_game, row if diagnosis.played else None, tiers, levels)
     if planning is None or planning.figure.n < declared.planning_levels:
-        yield run(declared.planning_game, planning and planning.row, [declared.planning_tier])
+        earlier = planning.row if planning else None
+        yield run(declared.planning_game, earlier, [declared.planning_tier])
     undecided = [
         e for e in diagnosis.effects if e.a.game == declared.planning_game and is_undecided(e)
     ]

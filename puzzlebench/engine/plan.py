@@ -72,8 +72,12 @@ class Plan:
         return sorted(jobs, key=lambda job: job.assignment.verdict is None)
 
     def planned(self, cases: Sequence[Case]) -> list[identity.Fields]:
-        """How many cases were selected for each row and tier."""
-        counts = Counter((self._assignments[_pair(case)].row_key, case.tier.name) for case in cases)
+        """How many cases were selected for each row and tier. Two suites may select the same."""
+        distinct = dict.fromkeys(
+            (self._assignments[_pair(case)].row_key, case.tier.name, case.position, case.repeat)
+            for case in cases
+        )
+        counts = Counter((row, tier) for row, tier, *_ in distinct)
         return [{"row": row, "tier": tier, "cases": n} for (row, tier), n in counts.items() if row]
 
     def _job(

@@ -124,3 +124,13 @@ def test_a_lead_that_the_shared_levels_contradict_is_not_called_proven(store):
 )
 def test_a_title_never_names_a_private_set(title, names, shown):
     assert concealed_title(title, names) == shown.format(alias(names[0]))
+
+
+@pytest.mark.slow
+def test_a_level_that_two_suites_select_leaves_nothing_unfinished(bench):
+    for name in "ab":
+        bench.write(f"{name}.suite.toml", 'game = "nonogram"\n[tiers.5x5]\nlevels = 2\n')
+    bench.config('[models.m]\nprovider = "mock"\n')
+    bench.pytest("a.suite.toml", "b.suite.toml").ok()
+    [line] = [line for line in bench.export("summary") if line["model"] == "m"]
+    assert (line["levels"], line["flags"]) == (2, "mock")

@@ -1,31 +1,16 @@
-"""All that is under examples/ runs, and the manual quotes it as it is."""
+"""All that is under examples/ runs."""
 
 import re
 import shlex
 import shutil
-import tomllib
-from pathlib import Path
 
 import pytest
 
 from puzzlebench.study.config import ConfigFile, load_config
 from puzzlebench.study.registry import load_registry
+from tests.support.examples import EXAMPLES, put_on_path
 
-ROOT = Path(__file__).parents[2]
-EXAMPLES = ROOT / "examples"
 ONE_LEVEL = ("--bench-levels=1", "--bench-no-report")
-
-
-def put_on_path(bench, game):
-    """As pip would, by its entry point. The packaging test uses pip itself."""
-    project = tomllib.loads((EXAMPLES / game / "pyproject.toml").read_text())["project"]
-    [(name, module)] = project["entry-points"]["puzzlebench"].items()
-    bench.write(f"site/{module}-1.dist-info/METADATA", f"Name: {project['name']}\nVersion: 1\n")
-    bench.write(
-        f"site/{module}-1.dist-info/entry_points.txt", f"[puzzlebench]\n{name} = {module}\n"
-    )
-    shutil.copytree(EXAMPLES / game / module, bench.folder / "site" / module)
-    bench.env["PYTHONPATH"] = str(bench.folder / "site")
 
 
 @pytest.mark.parametrize("game", ["sudoku", "tetris"])
@@ -81,23 +66,3 @@ def test_the_workflows_command_runs(bench):
 def test_the_study_config_is_valid():
     config = load_config(ConfigFile.read(EXAMPLES / "study.toml"), load_registry())
     assert [entry.kind for entry in config.models.values()] == ["local"] * 5 + ["paid"] * 2
-
-
-def test_code_in_the_manual_is_the_code_that_runs():
-    quotes = [
-        quote
-        for page in (ROOT / "docs").glob("*.md")
-        for quote in re.findall(
-            r"<!-- (examples/\S+) -->\n```\w+\n(.*?)```", page.read_text(), re.S
-        )
-    ]
-    assert len(quotes) >= 8
-    for path, code in quotes:
-        # Spacing aside, since the formatter takes a quoted method for a function.
-        assert "".join(code.split()) in "".join((ROOT / path).read_text().split()), path
-
-
-def test_links_in_the_manual_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"

@@ -15,8 +15,8 @@ from puzzlebench.rl.levels import training_levels
 from puzzlebench.study.registry import load_registry
 from puzzlebench.study.suites import Tier
 from tests.product.test_examples import put_on_path
-from tests.product.test_walk_through import blocks
 from tests.support.countdown import Countdown
+from tests.support.manual import programs
 
 TIERS = [
     ("sokoban", "fresh-short"),
@@ -223,5 +223,5 @@ def test_a_level_that_another_set_happens_to_repeat_is_drawn_again():
 
 
 def test_the_manuals_program_runs(capsys):
-    exec(blocks("training.md")[0][1], {})
+    exec(programs("training.md")[0], {})
     assert capsys.readouterr().out == "solved\n"

@@ -1,0 +1,48 @@
+"""The manual's links lead somewhere, and the code that it quotes is the code that runs."""
+
+import re
+
+from tests.support.manual import DOCS, FENCE, PAGES, ROOT
+
+
+def prose(page):
+    return FENCE.sub("", page.read_text())
+
+
+def links(page):
+    return re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    broken = []
+    for page in PAGES:
+        for name, anchor in links(page):
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {name}#{anchor}")
+    assert not broken
+
+
+def test_the_index_lists_every_page():
+    listed = {name for name, _ in links(DOCS / "README.md")}
+    assert {page.name for page in DOCS.glob("*.md")} - listed == {"README.md"}
+
+
+def test_code_in_the_manual_is_the_code_that_runs():
+    quotes = [
+        quote
+        for page in PAGES
+        for quote in re.findall(
+            r"<!-- (examples/\S+) -->\n```.*?\n(.*?)```", page.read_text(), re.S
+        )
+    ]
+    assert len(quotes) >= 8
+    for path, code in quotes:
+        # Spacing aside, since the formatter takes a quoted method for a function.
+        assert "".join(code.split()) in "".join((ROOT / path).read_text().split()), path

@@ -11,7 +11,7 @@ from puzzlebench.api import CallFailed, Endpoint, Probes, Speed, UserError
 from puzzlebench.cli.output import complain, say
 from puzzlebench.engine.access import check_access
 from puzzlebench.store.database import Database
-from puzzlebench.store.schema import ProbeRecord, table
+from puzzlebench.store.schema import PROBES
 from puzzlebench.study.config import Config
 from puzzlebench.study.models import ModelConfig
 
@@ -43,7 +43,7 @@ def _probe(entry: ModelConfig, provider: Probes, config: Config, db: str | None)
         for endpoint in endpoints:
             speed = provider.probe(entry.at(endpoint), access.facts)
             where = endpoint.name if endpoint else entry.provider.name
-            record = sa.insert(table(ProbeRecord)).values(
+            record = sa.insert(PROBES).values(
                 key=uuid.uuid4().hex,
                 model=entry.name,
                 weights=access.facts.weights,

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, select
 from puzzlebench.api import Game
 from puzzlebench.report.frames import steps
 from puzzlebench.results import StoredEpisode
-from puzzlebench.store.schema import CallRecord, EpisodeRecord, LevelRecord, RowRecord, table
+from puzzlebench.store.schema import CALLS, EPISODES, LevelRecord, RowRecord, table
 
 # A long transcript goes in parts of about this many characters, each loaded when its turn is shown.
 PART_SIZE = 250_000
@@ -19,13 +19,12 @@ _CALL_FIELDS = (
     *("turn", "attempt", "seconds", "failure", "stop_reason", "output_tokens"),
     *("refusal", "served_model", "batch_key", "messages", "text", "thinking"),
 )
-_calls, _episodes = table(CallRecord).c, table(EpisodeRecord).c
-_CALLS = (
-    select(*(_calls[name] for name in _CALL_FIELDS))
-    .where(_calls.episode_key == bindparam("key"))
-    .order_by(_calls.turn, _calls.attempt, _calls.started)
+_CALLS_OF_EPISODE = (
+    select(*CALLS.c[_CALL_FIELDS])
+    .where(CALLS.c.episode_key == bindparam("key"))
+    .order_by(CALLS.c.turn, CALLS.c.attempt, CALLS.c.started)
 )
-_TURNS = select(_episodes.turns).where(_episodes.key == bindparam("key"))
+_TURNS_OF_EPISODE = select(EPISODES.c.turns).where(EPISODES.c.key == bindparam("key"))
 
 CallsByTurn = dict[int, list[dict[str, Any]]]
 # Writes the calls of the turns up to the given one to a file of their own, and returns its name.
@@ -39,7 +38,7 @@ class EpisodeReader:
         self._records: dict[tuple[type, str], Any] = {}
 
     def data(self, episode: StoredEpisode, write_part: WritePart) -> dict[str, Any]:
-        played = self._connection.execute(_TURNS, {"key": episode.key}).scalar_one()
+        played = self._connection.execute(_TURNS_OF_EPISODE, {"key": episode.key}).scalar_one()
         level = self._record(LevelRecord, episode.level.key, title=episode.level.title)
         row = self._record(RowRecord, episode.row.key)
         parts, calls = self._transcript(episode, write_part)
@@ -66,7 +65,7 @@ class EpisodeReader:
         parts: dict[int, str] = {}
         pending: CallsByTurn = {}
         size = 0
-        found = self._connection.execute(_CALLS, {"key": episode.key}).mappings()
+        found = self._connection.execute(_CALLS_OF_EPISODE, {"key": episode.key}).mappings()
         for turn, calls in groupby(found, key=lambda call: call["turn"]):
             pending[turn] = [dict(_known(call)) for call in calls]
             size += sum(map(_size, pending[turn]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, func, select
 
 from puzzlebench.results.records import Row, Run, StoredEpisode
-from puzzlebench.store import schema
+from puzzlebench.store.schema import EPISODES, LEVELS
 
 # For each row and tier, a number of cases.
 CaseCounts = Mapping[tuple[Row, str], int]
@@ -60,9 +60,8 @@ def load_not_begun(
         for part in run.planned or ():
             place = part["row"], part["tier"]
             planned[place] = max(planned.get(place, 0), part["cases"])
-    episodes, levels = schema.table(schema.EpisodeRecord), schema.table(schema.LevelRecord)
-    places = episodes.c.row_key, levels.c.tier
-    query = select(*places, func.count()).join_from(episodes, levels).group_by(*places)
+    places = EPISODES.c.row_key, LEVELS.c.tier
+    query = select(*places, func.count()).join_from(EPISODES, LEVELS).group_by(*places)
     begun = {(key, tier): count for key, tier, count in connection.execute(query)}
     return {
         (rows[key], tier): left

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from puzzlebench.results.grouping import grouped
 from puzzlebench.results.records import Served
-from puzzlebench.store.schema import CallRecord, EpisodeRecord, table
+from puzzlebench.store.schema import CALLS, EPISODES
 
 NO_CATEGORY = "none given"
 
@@ -37,21 +37,20 @@ class CallGroup:
 
 def load_call_groups(connection: Connection, chosen: ColumnElement[bool]) -> list[CallGroup]:
     """Sums up the calls of the chosen episodes in one pass."""
-    calls, episodes = table(CallRecord), table(EpisodeRecord)
     alike = [
-        episodes.c.row_key,
-        *calls.c["run_key", "served_model", "fingerprint", "stop_reason", "refusal"],
+        EPISODES.c.row_key,
+        *CALLS.c["run_key", "served_model", "fingerprint", "stop_reason", "refusal"],
     ]
     query = select(
         *alike,
-        func.sum(calls.c.cost),
+        func.sum(CALLS.c.cost),
         func.count(),
-        func.count(calls.c.failure),
-        func.count() - func.count(calls.c.cost),
-        func.min(calls.c.started),
-        func.max(calls.c.started),
+        func.count(CALLS.c.failure),
+        func.count() - func.count(CALLS.c.cost),
+        func.min(CALLS.c.started),
+        func.max(CALLS.c.started),
     )
-    query = query.join_from(calls, episodes).where(chosen).group_by(*alike)
+    query = query.join_from(CALLS, EPISODES).where(chosen).group_by(*alike)
     groups = (CallGroup(*list(found)) for found in connection.execute(query))
     return sorted(groups, key=lambda group: group.first)
 

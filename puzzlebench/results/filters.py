@@ -8,14 +8,8 @@ import sqlalchemy as sa
 from puzzlebench.api import UserError
 from puzzlebench.play.anchors import ANCHOR
 from puzzlebench.results.records import SHORT_KEY, Row
-from puzzlebench.store import schema
+from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, ROWS, RUNS
 from puzzlebench.study.text import plain
-
-_EPISODES = schema.table(schema.EpisodeRecord)
-_ROWS = schema.table(schema.RowRecord)
-_LEVELS = schema.table(schema.LevelRecord)
-_CALLS = schema.table(schema.CallRecord)
-_RUNS = schema.table(schema.RunRecord)
 
 LAST_RUN = "last"
 _SHORTEST_RUN_PREFIX = 4
@@ -70,8 +64,8 @@ def episode_filter(connection: sa.Connection, filters: Filters) -> sa.ColumnElem
     rows = [
         column.in_(names)
         for column, names in (
-            (_ROWS.c.model, filters.models),
-            (_ROWS.c.condition, filters.conditions),
+            (ROWS.c.model, filters.models),
+            (ROWS.c.condition, filters.conditions),
         )
         if names
     ]
@@ -81,7 +75,7 @@ def episode_filter(connection: sa.Connection, filters: Filters) -> sa.ColumnElem
     if filters.runs:
         clause &= _played_in(run_keys(connection, filters.runs))
     if filters.description and not connection.scalar(sa.select(sa.exists().where(clause))):
-        hidden = sa.exists().where(_ROWS.c.hidden, *rows)
+        hidden = sa.exists().where(ROWS.c.hidden, *rows)
         hint = not filters.hidden and connection.scalar(sa.select(hidden))
         raise UserError(
             plain(f"no results match {filters.description}; ")
@@ -92,13 +86,13 @@ def episode_filter(connection: sa.Connection, filters: Filters) -> sa.ColumnElem
 
 def anchor_filter(filters: Filters) -> sa.ColumnElement[bool]:
     """Returns a WHERE clause that keeps the anchors' episodes in the chosen games and tiers."""
-    return _in_scope(filters, _ROWS.c.kind == ANCHOR)
+    return _in_scope(filters, ROWS.c.kind == ANCHOR)
 
 
 def run_keys(connection: sa.Connection, names: Iterable[str]) -> list[str]:
     """Returns the key of each named run. "last" is the latest run that played anything."""
-    played = _RUNS.c.key.in_(sa.select(_EPISODES.c.run_key).union(sa.select(_CALLS.c.run_key)))
-    query = sa.select(_RUNS.c.key).where(played).order_by(_RUNS.c.started.desc())
+    played = RUNS.c.key.in_(sa.select(EPISODES.c.run_key).union(sa.select(CALLS.c.run_key)))
+    query = sa.select(RUNS.c.key).where(played).order_by(RUNS.c.started.desc())
     keys = list(connection.scalars(query))
     return [_run_key(name, keys) for name in names]
 
@@ -116,39 +110,39 @@ def _run_key(name: str, newest_first: Sequence[str]) -> str:
 
 def _in_scope(filters: Filters, *on_rows: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
     # Never correlated, since the caller's query may join the same tables.
-    rows = sa.select(_ROWS.c.key).where(*on_rows).correlate(None)
+    rows = sa.select(ROWS.c.key).where(*on_rows).correlate(None)
     if filters.games:
-        rows = rows.where(_ROWS.c.game.in_(filters.games))
+        rows = rows.where(ROWS.c.game.in_(filters.games))
     if not filters.hidden:
-        rows = rows.where(~_ROWS.c.hidden)
-    clause: sa.ColumnElement[bool] = _EPISODES.c.row_key.in_(rows)
+        rows = rows.where(~ROWS.c.hidden)
+    clause: sa.ColumnElement[bool] = EPISODES.c.row_key.in_(rows)
     if filters.tiers:
-        levels = sa.select(_LEVELS.c.key).where(_LEVELS.c.tier.in_(filters.tiers)).correlate(None)
-        clause &= _EPISODES.c.level_key.in_(levels)
+        levels = sa.select(LEVELS.c.key).where(LEVELS.c.tier.in_(filters.tiers)).correlate(None)
+        clause &= EPISODES.c.level_key.in_(levels)
     return clause
 
 
 def _selected(pairs: Collection[tuple[str, str]]) -> sa.ColumnElement[bool]:
     def on(tier: str) -> sa.ColumnElement[bool]:
-        levels = sa.select(_LEVELS.c.key).where(_LEVELS.c.tier == tier).correlate(None)
+        levels = sa.select(LEVELS.c.key).where(LEVELS.c.tier == tier).correlate(None)
         rows = [row for row, its_tier in pairs if its_tier == tier]
-        return _EPISODES.c.row_key.in_(rows) & _EPISODES.c.level_key.in_(levels)
+        return EPISODES.c.row_key.in_(rows) & EPISODES.c.level_key.in_(levels)
 
     return sa.or_(sa.false(), *map(on, {tier for _, tier in pairs}))
 
 
 def _played_in(runs: Sequence[str]) -> sa.ColumnElement[bool]:
     """An episode that one run began and another resumed belongs to both."""
-    called = sa.select(_CALLS.c.episode_key).where(_CALLS.c.run_key.in_(runs)).correlate(None)
-    return _EPISODES.c.run_key.in_(runs) | _EPISODES.c.key.in_(called)
+    called = sa.select(CALLS.c.episode_key).where(CALLS.c.run_key.in_(runs)).correlate(None)
+    return EPISODES.c.run_key.in_(runs) | EPISODES.c.key.in_(called)
 
 
 def _check_names(connection: sa.Connection, filters: Filters) -> None:
     for column, names in (
-        (_ROWS.c.model, filters.models),
-        (_ROWS.c.condition, filters.conditions),
-        (_ROWS.c.game, filters.games),
-        (_LEVELS.c.tier, filters.tiers),
+        (ROWS.c.model, filters.models),
+        (ROWS.c.condition, filters.conditions),
+        (ROWS.c.game, filters.games),
+        (LEVELS.c.tier, filters.tiers),
     ):
         known = sorted(connection.scalars(sa.select(column).distinct())) if names else []
         for name in names:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, Table, select
 
 from puzzlebench.api import Column
 from puzzlebench.play.scoring import as_columns_read
@@ -24,10 +24,8 @@ from puzzlebench.results.repeats import needs_votes, vote
 from puzzlebench.results.spending import Spending, spending_of
 from puzzlebench.results.standings import GameResults
 from puzzlebench.results.tables import tier_table
-from puzzlebench.store import schema
+from puzzlebench.store.schema import EPISODES, GAMES, LEVELS, PROBES, ROWS, RUNS
 
-_EPISODES = schema.table(schema.EpisodeRecord)
-_ROWS = schema.table(schema.RowRecord)
 _EPISODE_FIELDS = ("key", "repeat", "status", "outcome", "problem", "metrics", "updated")
 _KEYS_A_QUERY = 500
 _OWN_TIER = "Levels that this study supplied, and not one of the game's own tiers."
@@ -65,7 +63,7 @@ def load_results(
         filters = replace(filters, hidden=True)
     chosen = episode_filter(connection, filters)
     if row_keys is not None:
-        chosen &= _EPISODES.c.row_key.in_(row_keys)
+        chosen &= EPISODES.c.row_key.in_(row_keys)
     calls = load_call_groups(connection, chosen)
     rows = _with_calls(load_rows(connection, public), calls)
     episodes = _episodes(connection, rows, chosen, anchor_filter(filters))
@@ -78,7 +76,7 @@ def load_results(
     by_game = grouped(episodes, lambda episode: episode.row.game)
     games = [
         _game(connection, dict(game), by_game.get(game["name"], []), not_begun, filters)
-        for game in connection.execute(select(schema.table(schema.GameRecord))).mappings().all()
+        for game in connection.execute(select(GAMES)).mappings().all()
     ]
     by_run = grouped(calls, lambda group: group.run_key)
     return Results(
@@ -99,7 +97,7 @@ def load_rows(connection: Connection, public: bool = False) -> dict[str, Row]:
 
     `public` rows also have hashes in place of any free text in their options and labels.
     """
-    rows = _values(connection, schema.RowRecord, Row)
+    rows = _values(connection, ROWS, Row)
     rows = [replace(row, rules=concealed_rules(row.rules)) for row in rows]
     if public:
         rows = [replace(row, options=without_free_text(row.options)) for row in rows]
@@ -108,10 +106,10 @@ def load_rows(connection: Connection, public: bool = False) -> dict[str, Row]:
 
 def load_levels(connection: Connection) -> dict[str, StoredLevel]:
     """Every level by key, with an alias in place of a private set's name in its title."""
-    names = set_names(connection.scalars(select(_ROWS.c.rules)).all())
+    names = set_names(connection.scalars(select(ROWS.c.rules)).all())
     return {
         level.key: replace(level, title=concealed_title(level.title, names))
-        for level in _values(connection, schema.LevelRecord, StoredLevel)
+        for level in _values(connection, LEVELS, StoredLevel)
     }
 
 
@@ -130,7 +128,7 @@ def _episodes(
 ) -> list[StoredEpisode]:
     """The chosen episodes, and those of the anchors on the same tiers under the same rules."""
     levels = load_levels(connection)
-    query = select(*_EPISODES.c[("row_key", "level_key", *_EPISODE_FIELDS)])
+    query = select(*EPISODES.c[("row_key", "level_key", *_EPISODE_FIELDS)])
 
     def read(where: ColumnElement[bool]) -> Iterator[StoredEpisode]:
         for row_key, level_key, *values in connection.execute(query.where(where)):
@@ -191,7 +189,7 @@ def _with_votes(
     votes = {}
     for start in range(0, len(done), _KEYS_A_QUERY):
         keys = [episode.key for episode in done[start : start + _KEYS_A_QUERY]]
-        query = select(_EPISODES.c.key, _EPISODES.c.turns).where(_EPISODES.c.key.in_(keys))
+        query = select(EPISODES.c.key, EPISODES.c.turns).where(EPISODES.c.key.in_(keys))
         votes.update({key: vote(turns, columns) for key, turns in connection.execute(query)})
     return [replace(episode, vote=votes.get(episode.key)) for episode in episodes]
 
@@ -204,13 +202,13 @@ def _column(stored: Mapping[str, Any], game_tiers: Sequence[str]) -> Column:
 
 
 def _runs(connection: Connection, filters: Filters) -> list[Run]:
-    runs = sorted(_values(connection, schema.RunRecord, Run), key=lambda run: run.started)
+    runs = sorted(_values(connection, RUNS, Run), key=lambda run: run.started)
     keys = run_keys(connection, filters.runs) if filters.runs else None
     return [run for run in runs if keys is None or run.key in keys]
 
 
 def _probes(connection: Connection) -> list[Probe]:
-    probes = sorted(_values(connection, schema.ProbeRecord, Probe), key=lambda p: p.measured)
+    probes = sorted(_values(connection, PROBES, Probe), key=lambda p: p.measured)
     latest = {(probe.model, probe.weights, probe.endpoint): probe for probe in probes}
     return sorted(latest.values(), key=lambda probe: (probe.model, probe.endpoint))
 
@@ -221,8 +219,8 @@ def _shows_model(model: str, rows: Mapping[str, Row], filters: Filters) -> bool:
     return any(map(filters.keeps, own)) if own else not filters.description
 
 
-def _values(connection: Connection, record: type[schema.Record], kind: type[Value]) -> list[Value]:
+def _values(connection: Connection, table: Table, kind: type[Value]) -> list[Value]:
     """Reads the columns of a table that a dataclass has fields for."""
     names = {field.name for field in fields(kind)}
-    query = select(*(column for column in schema.table(record).c if column.name in names))
+    query = select(*(column for column in table.c if column.name in names))
     return [kind(**found) for found in connection.execute(query).mappings()]

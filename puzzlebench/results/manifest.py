@@ -10,15 +10,11 @@ from puzzlebench.results.filters import NO_FILTERS, Filters, episode_filter
 from puzzlebench.results.grouping import grouped
 from puzzlebench.results.load import load_rows
 from puzzlebench.results.records import Row
-from puzzlebench.store import schema
+from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, RUNS
 from puzzlebench.study.canonical import digest
 
 FORMAT = 1
 
-_EPISODES = schema.table(schema.EpisodeRecord)
-_LEVELS = schema.table(schema.LevelRecord)
-_CALLS = schema.table(schema.CallRecord)
-_RUNS = schema.table(schema.RunRecord)
 
 Json = dict[str, Any]
 
@@ -30,7 +26,7 @@ def manifest(
 
     A `public` manifest gives hashes in place of the prompts and of any other free text.
     """
-    chosen = episode_filter(connection, filters) & (_EPISODES.c.status == "done")
+    chosen = episode_filter(connection, filters) & (EPISODES.c.status == "done")
     rows = load_rows(connection, public)
     served = _served_models(connection, chosen)
     level_lists: dict[tuple[Any, ...], int] = {}
@@ -73,8 +69,8 @@ def _row(row: Row, public: bool) -> Json:
 
 def _levels(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> Sequence[Any]:
     """Each level of each row, with the number of its episodes."""
-    columns = (_EPISODES.c.row_key, *_LEVELS.c["tier", "position", "key", "name"])
-    query = sa.select(*columns, sa.func.count().label("episodes")).join_from(_EPISODES, _LEVELS)
+    columns = (EPISODES.c.row_key, *LEVELS.c["tier", "position", "key", "name"])
+    query = sa.select(*columns, sa.func.count().label("episodes")).join_from(EPISODES, LEVELS)
     return connection.execute(query.where(chosen).group_by(*columns).order_by(*columns)).all()
 
 
@@ -94,14 +90,14 @@ def _tiers(levels: Sequence[Any], level_lists: dict[tuple[Any, ...], int]) -> Js
 
 
 def _served_models(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> dict[str, Any]:
-    columns = (_EPISODES.c.row_key, _CALLS.c.served_model, _CALLS.c.fingerprint)
-    named = _CALLS.c.served_model.is_not(None) | _CALLS.c.fingerprint.is_not(None)
+    columns = (EPISODES.c.row_key, CALLS.c.served_model, CALLS.c.fingerprint)
+    named = CALLS.c.served_model.is_not(None) | CALLS.c.fingerprint.is_not(None)
     query = (
         sa.select(*columns, sa.func.count())
-        .join_from(_CALLS, _EPISODES)
-        .where(chosen, named, _CALLS.c.failure.is_(None))
+        .join_from(CALLS, EPISODES)
+        .where(chosen, named, CALLS.c.failure.is_(None))
         .group_by(*columns)
-        .order_by(sa.func.min(_CALLS.c.started), *columns)
+        .order_by(sa.func.min(CALLS.c.started), *columns)
     )
     served: dict[str, list[Json]] = {}
     for key, model, fingerprint, calls in connection.execute(query):
@@ -112,11 +108,11 @@ def _served_models(connection: sa.Connection, chosen: sa.ColumnElement[bool]) ->
 def _runs(
     connection: sa.Connection, chosen: sa.ColumnElement[bool], models: set[str]
 ) -> list[Json]:
-    called = sa.select(_CALLS.c.run_key).join_from(_CALLS, _EPISODES).where(chosen)
-    played = sa.select(_EPISODES.c.run_key).where(chosen).union(called)
-    query = sa.select(*_RUNS.c["key", "started", "versions"]).where(_RUNS.c.key.in_(played))
+    called = sa.select(CALLS.c.run_key).join_from(CALLS, EPISODES).where(chosen)
+    played = sa.select(EPISODES.c.run_key).where(chosen).union(called)
+    query = sa.select(*RUNS.c["key", "started", "versions"]).where(RUNS.c.key.in_(played))
     runs = []
-    for key, started, versions in connection.execute(query.order_by(_RUNS.c.started, _RUNS.c.key)):
+    for key, started, versions in connection.execute(query.order_by(RUNS.c.started, RUNS.c.key)):
         # The run may also have played models that are hidden or filtered out.
         servers = {name: one for name, one in versions.get("models", {}).items() if name in models}
         when = datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds")

@@ -10,13 +10,9 @@ from puzzlebench.play.reading import FIRST_READER
 from puzzlebench.results.export.sheets import Sheet, row_fields
 from puzzlebench.results.filters import Filters, episode_filter, run_keys
 from puzzlebench.results.load import load_rows
-from puzzlebench.store import schema
+from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, ROWS
 from puzzlebench.study.stored_messages import with_whole_messages
 
-_EPISODES = schema.table(schema.EpisodeRecord)
-_LEVELS = schema.table(schema.LevelRecord)
-_ROWS = schema.table(schema.RowRecord)
-_CALLS = schema.table(schema.CallRecord)
 _BATCH = 200
 
 _CASE = ("game", "tier", "level", "model", "condition", "repeat", "outcome")
@@ -36,14 +32,14 @@ Where = ColumnElement[bool]
 
 def episode_sheet(connection: Connection, filters: Filters) -> Sheet:
     chosen = episode_filter(connection, filters)
-    metrics = _every(connection, _EPISODES.c.metrics, chosen)
+    metrics = _every(connection, EPISODES.c.metrics, chosen)
     names = _metric_fields(metrics, _EPISODE, ("turns", "cost"))
     return Sheet(_fields(_EPISODE, names), _episode_records(connection, chosen, names))
 
 
 def turn_sheet(connection: Connection, filters: Filters) -> Sheet:
     chosen = episode_filter(connection, filters)
-    stored = _every(connection, _EPISODES.c.turns, chosen)
+    stored = _every(connection, EPISODES.c.turns, chosen)
     metrics = (turn["metrics"] for turns in stored for turn in turns)
     names = _metric_fields(metrics, _TURN, ("played",))
     # A plugin's metric had this name before the field did.
@@ -58,7 +54,7 @@ def turn_sheet(connection: Connection, filters: Filters) -> Sheet:
             **{names[name]: value for name, value in turn["metrics"].items()},
             reader: None if case["kind"] == ANCHOR else turn.get("reader", FIRST_READER),
         }
-        for case, found in _cases(connection, chosen, _EPISODES.c.turns)
+        for case, found in _cases(connection, chosen, EPISODES.c.turns)
         for number, turn in enumerate(found["turns"], 1)
     )
     return Sheet([*_fields(_TURN, names), reader], records)
@@ -67,15 +63,15 @@ def turn_sheet(connection: Connection, filters: Filters) -> Sheet:
 def call_sheet(connection: Connection, filters: Filters) -> Sheet:
     chosen = episode_filter(connection, filters)
     columns = (
-        _CALLS.c.run_key.label("run"),
-        *_CALLS.c[(*_CALL_FIELDS, *_SERVED_FIELDS)],
-        _CALLS.c.batch_key.is_not(None).label("batched"),
+        CALLS.c.run_key.label("run"),
+        *CALLS.c[(*_CALL_FIELDS, *_SERVED_FIELDS)],
+        CALLS.c.batch_key.is_not(None).label("batched"),
     )
     # A query for each episode, since one sorted query would copy every transcript first.
     calls = (
         select(*columns)
-        .where(_CALLS.c.episode_key == bindparam("episode"))
-        .order_by(_CALLS.c.turn, _CALLS.c.attempt, _CALLS.c.started)
+        .where(CALLS.c.episode_key == bindparam("episode"))
+        .order_by(CALLS.c.turn, CALLS.c.attempt, CALLS.c.started)
     )
     runs = set(run_keys(connection, filters.runs)) if filters.runs else None
     records = (
@@ -93,19 +89,19 @@ def _episode_records(
     connection: Connection, chosen: Where, names: Mapping[str, str]
 ) -> Iterator[dict[str, Any]]:
     def over_calls(name: str, total: ColumnElement[Any]) -> ColumnElement[Any]:
-        own = _CALLS.c.episode_key == _EPISODES.c.key
+        own = CALLS.c.episode_key == EPISODES.c.key
         return select(total).where(own).scalar_subquery().label(name)
 
     totals = {
-        "cost": func.sum(_CALLS.c.cost),
-        "failed_calls": func.count(_CALLS.c.failure),
-        "unpriced_calls": func.count() - func.count(_CALLS.c.cost),
+        "cost": func.sum(CALLS.c.cost),
+        "failed_calls": func.count(CALLS.c.failure),
+        "unpriced_calls": func.count() - func.count(CALLS.c.cost),
     }
     for case, found in _cases(
         connection,
         chosen,
-        *_EPISODES.c["status", "metrics", "problem"],
-        func.json_array_length(_EPISODES.c.turns).label("turns"),
+        *EPISODES.c["status", "metrics", "problem"],
+        func.json_array_length(EPISODES.c.turns).label("turns"),
         *(over_calls(name, total) for name, total in totals.items()),
     ):
         yield {
@@ -123,17 +119,17 @@ def _cases(
     rows = load_rows(connection)
     query = (
         select(
-            _EPISODES.c.key.label("episode"),
-            *_EPISODES.c["row_key", "level_key", "repeat"],
-            _LEVELS.c.tier,
-            _LEVELS.c.name.label("level"),
-            func.coalesce(_EPISODES.c.outcome, _EPISODES.c.status).label("outcome"),
+            EPISODES.c.key.label("episode"),
+            *EPISODES.c["row_key", "level_key", "repeat"],
+            LEVELS.c.tier,
+            LEVELS.c.name.label("level"),
+            func.coalesce(EPISODES.c.outcome, EPISODES.c.status).label("outcome"),
             *columns,
         )
-        .select_from(_EPISODES.join(_LEVELS).join(_ROWS))
+        .select_from(EPISODES.join(LEVELS).join(ROWS))
         .where(chosen)
-        .order_by(_ROWS.c.game, _LEVELS.c.tier, *_ROWS.c["model", "condition", "created", "key"])
-        .order_by(*_LEVELS.c["position", "key"], _EPISODES.c.repeat)
+        .order_by(ROWS.c.game, LEVELS.c.tier, *ROWS.c["model", "condition", "created", "key"])
+        .order_by(*LEVELS.c["position", "key"], EPISODES.c.repeat)
     )
     own = ("tier", "level", "repeat", "outcome", "level_key", "episode")
     for found in connection.execute(query.execution_options(yield_per=_BATCH)).mappings():

@@ -44,7 +44,7 @@ def steps(position: Position, moves: Sequence[Move]) -> Iterator[tuple[Position,
 
 
 def pgn(start: Position, moves: Sequence[Move], tags: Mapping[str, str]) -> str:
-    """One game. Its result is * unless it ends in checkmate or stalemate."""
+    """Writes a game as PGN. Its result is * unless it ends in checkmate or stalemate."""
     result = _result(reduce(Position.after, moves, start))
     header = {
         **dict.fromkeys(_REQUIRED_TAGS, "?"),

@@ -1,7 +1,7 @@
 """Exact results and best moves, looked up in the tables."""
 
 from functools import cache, lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from puzzlebench_chess._native import ffi, lib
 from puzzlebench_chess.board import KINDS, Move, Position
@@ -63,7 +63,7 @@ def count_wins(ending: str, mate_in: int) -> int:
 
 def nth_win(ending: str, mate_in: int, index: int) -> Position:
     """One of the positions that `count_wins` counts. Their order never changes."""
-    men = bytes(ffi.string(lib.chess_men(ENDINGS[ending].number))).decode()
+    men = cast(bytes, ffi.string(lib.chess_men(ENDINGS[ending].number))).decode()
     start = index * lib.CHESS_MAX_MEN
     squares = _wins(ending, mate_in)[start : start + len(men)]
     return Position(dict(zip(squares, men, strict=True)), white_to_move=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from puzzlebench.api import long_work
 from puzzlebench_chess._native import ffi, lib
@@ -45,7 +45,7 @@ def table(name: str) -> bytes:
 
 def build(name: str) -> bytes:
     ending = ENDINGS[name]
-    smaller, watch = Loaded(ending.turns_into), ffi.new("chess_watch *")
+    smaller, watch = Loaded(ending.turns_into), cast(Any, ffi.new("chess_watch *"))
     values = ffi.new("uint8_t[]", lib.chess_table_bytes(ending.number))
     status = long_work(
         lambda: lib.chess_build(ending.number, smaller.pointer, values, watch),
@@ -69,7 +69,7 @@ class Loaded:
 
     def __init__(self, names: Iterable[str]) -> None:
         self._buffers = {name: ffi.from_buffer("uint8_t[]", table(name)) for name in names}
-        self.pointer: Any = ffi.new("chess_tables *")
+        self.pointer = cast(Any, ffi.new("chess_tables *"))
         for name, buffer in self._buffers.items():
             self.pointer.of[ENDINGS[name].number] = buffer
 

@@ -18,7 +18,7 @@ _KEPT_SECONDS = 29 * 24 * 3600
 
 
 def fetch(server: Server, path: str) -> Event:
-    """One JSON object. A page that cannot be read is an outage, and never an empty answer."""
+    """Gets one JSON object. A page that cannot be read is an outage, never an empty answer."""
     pages = list(server.events("get", path))
     if len(pages) != 1 or pages[0].get("error"):
         raise api.Outage(f"the server did not answer for {path}: {failures.brief(pages)}")

@@ -75,7 +75,7 @@ def claude_line(model_id: str) -> str | None:
 
 
 def openai(model_id: str) -> Abilities | None:
-    """Only the models that OpenAI alone serves."""
+    """The abilities of a model that only OpenAI serves. None for any other."""
     return _first(_OPENAI, "(?:^|/)(?:{})", model_id)
 
 

@@ -86,7 +86,7 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def brief(message: object) -> str:
-    """One line, cut at a space, since half a key would not be recognised and struck out."""
+    """Shortens a message to one line. It cuts at a space, as half an API key escapes redaction."""
     text = " ".join(str(message).split())
     return text if len(text) <= _MESSAGE_LIMIT else text[:_MESSAGE_LIMIT].rpartition(" ")[0] + " …"
 

@@ -27,7 +27,7 @@ _GATE = {
 def compare_in(
     db_a: str | None, a: str, db_b: str | None, b: str, filters: Filters
 ) -> list[GameComparison]:
-    """Of two databases neither is changed, since one may be a baseline under version control."""
+    """Compares two rows. Separate databases are never changed, as one may be a kept baseline."""
     if database_location(db_a) == database_location(db_b):
         with closing(Database(db_a)) as database:
             return compare_rows(database, a, b, filters)

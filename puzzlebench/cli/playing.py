@@ -57,6 +57,6 @@ def _database(db: str | None, *, create: bool) -> Database | None:
 
 
 def _has_display() -> bool:
-    """Without one, `webbrowser` would start a text browser in the user's terminal."""
+    """With no display, `webbrowser` would start a text browser in the user's terminal."""
     variables = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
     return sys.platform == "darwin" or any(map(os.environ.get, variables))

@@ -73,7 +73,7 @@ class Player:
         return identity.person_row(tier, self.name or "")
 
     def outcomes(self, tier: Tier) -> Mapping[int, str | None]:
-        """Of the first attempts, by position. None stands for one that is unfinished."""
+        """The outcome of each first attempt, by the level's position. None if it is unfinished."""
         if not (self.name and self.database):
             return {}
         return attempt_outcomes(self.database, self.row(tier)["key"], tier.name)
@@ -122,7 +122,7 @@ class Player:
         return Puzzle(tier, position, tier.level(position), scoring)
 
     def _first_attempt(self, puzzle: Puzzle) -> StoredAttempt | None:
-        """It begins when the level is first shown, so that leaving a hard one shows in the row."""
+        """Stores the attempt as soon as the level is shown, so that an abandoned one is seen."""
         if not (self.name and self.database):
             return None
         puzzle.opening  # noqa: B018  (a level that cannot be started must leave no trace)

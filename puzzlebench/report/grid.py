@@ -36,7 +36,7 @@ class Grid:
 
 
 def outcome_grid(table: TierTable, win: str | None) -> Grid:
-    """It also has the rows and levels whose only episodes are aborted or running."""
+    """Builds the grid, including rows and levels whose only episodes are aborted or running."""
     finished = [episode for entry in (*table.entries, *table.anchors) for episode in entry.episodes]
     unfinished = [episode for backlog in table.backlog for episode in backlog.episodes]
     signs = _signs(sorted({episode.outcome or "" for episode in finished} - {win}))

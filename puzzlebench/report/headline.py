@@ -72,7 +72,7 @@ class Headline:
 
 
 def headlines(results: Results) -> Iterator[Headline]:
-    """One for each game. If no row has a score, it is about the levels that most rows played."""
+    """A headline for each game. If no row has a score, it uses the levels that most played."""
     for game in results.games:
         unscored = replace(game, columns=[c for c in game.columns if c.kind != "score"])
         if contenders := _contenders(game):

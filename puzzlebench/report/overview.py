@@ -22,5 +22,5 @@ def aborted_cases(results: Results) -> Sequence[Sequence[StoredEpisode]]:
 
 
 def scored_episodes(results: Results) -> list[StoredEpisode]:
-    """Those of models and mocks."""
+    """The finished episodes of every row but the anchors."""
     return [e for game in results.games for standing in game.standings for e in standing.episodes]

@@ -9,7 +9,7 @@ from puzzlebench.results.grouping import grouped
 
 
 def tier_places(game: GameResults, table: TierTable) -> list[str]:
-    """One for each entry, from 1. Mocks that are not ranked are numbered apart: m1, m2."""
+    """Numbers the entries from 1. Mocks that are not ranked are numbered apart: m1, m2."""
     ranked, mocks = count(1), count(1)
     return [
         f"m{next(mocks)}" if entry.row.is_mock and not game.rank_mocks else str(next(ranked))

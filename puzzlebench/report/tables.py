@@ -135,7 +135,7 @@ def _priced(columns: Sequence[Column], tables: Sequence[TierTable]) -> list[Colu
 
 
 def _brief(game: GameResults) -> list[Column]:
-    """Those that apply to every ranked tier. A total would grow with the levels played."""
+    """The brief columns of every ranked tier, but for totals, which grow with the levels played."""
     ranked = [table for table in game.tiers if table.rank == game.overall] or game.tiers
     ranks = {table.rank for table in game.tiers}
     return [

@@ -42,7 +42,7 @@ class Backlog:
 
 
 def backlogs(episodes: Iterable[StoredEpisode], not_begun: CaseCounts) -> list[Backlog]:
-    """One for each row and tier that has an unfinished episode or a case not begun."""
+    """A backlog for each row and tier that has an unfinished episode or a case not begun."""
     unfinished: dict[tuple[Row, str], list[StoredEpisode]] = {place: [] for place in not_begun}
     for episode in episodes:
         if not episode.is_done:

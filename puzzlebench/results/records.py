@@ -26,7 +26,7 @@ class Served:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Row:
-    """One way of playing one game. It spans tiers."""
+    """One model under one condition in one game: a line of the leaderboard. It spans tiers."""
 
     key: str
     game: str

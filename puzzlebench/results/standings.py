@@ -38,7 +38,7 @@ class Standing:
 
     @cached_property
     def flags(self) -> Sequence[Flag]:
-        """Those that it has on any tier, or over its tiers together."""
+        """The flags that the row has on any tier, or over its tiers together."""
         flags = {flag for entry in self.entries.values() for flag in entry.flags}
         if self.unfinished:
             flags.add(Flag.UNFINISHED)
@@ -152,7 +152,7 @@ class GameResults:
 
     @cached_property
     def _common(self) -> tuple[str, Sequence[StoredLevel]]:
-        """Rules and levels to rank on: the largest of the rows' own sets that a majority covers."""
+        """The rules and levels to rank on: the largest set of levels that most rows played."""
         tables = [table for table in self.tiers if table.rank and table.rank == self.overall]
         tiers = {table.name for table in tables}
         played = {

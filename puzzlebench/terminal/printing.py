@@ -20,7 +20,7 @@ BLANK = {"", NOT_AVAILABLE}
 
 
 def say(console: Console, text: str, style: str = "") -> None:
-    """One line, which holds no markup and which a pipe gets unbroken."""
+    """Prints one line as plain text, with no markup and no wrapping."""
     console.print(Text(plain(text), style=style), soft_wrap=True)
 
 

@@ -83,7 +83,7 @@ def overall_text(game: GameResults, *, brief: bool) -> TextTable | None:
 
 
 def game_figure_text(game: GameResults, column: Column) -> TextTable:
-    """One of `game.game_columns`, for the rows that have it."""
+    """The table of a score or a horizon, with a line for each row that has one."""
 
     def line(standing: Standing) -> Line:
         figure = standing.figures[column.name]

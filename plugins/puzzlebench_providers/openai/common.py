@@ -60,7 +60,7 @@ def abilities_of(model: api.Model) -> Abilities:
 
 
 def effort_of(settings: api.Settings, able: Abilities) -> str | None:
-    """Here effort is the only switch: `none` is off, and any other is on."""
+    """The reasoning effort to send. In OpenAI's APIs, `none` is what turns thinking off."""
     if able.thinking == "never":
         return None
     if settings.thinking is None:

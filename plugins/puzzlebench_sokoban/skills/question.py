@@ -15,7 +15,7 @@ Fields = dict[str, Any]
 
 @dataclass(frozen=True)
 class Question(ABC):
-    """One level. A subclass is a tier."""
+    """One level of the `skills` game. Each tier is a subclass."""
 
     skill: ClassVar[Skill]
     description: ClassVar[str]

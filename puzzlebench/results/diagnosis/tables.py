@@ -19,7 +19,7 @@ class DiagnosisTable(NamedTuple):
 
 
 def diagnosis_tables(diagnosis: ModelDiagnosis) -> list[DiagnosisTable]:
-    """Those that have any lines."""
+    """The diagnosis's tables. One that has no lines is left out."""
     declared, lost = diagnosis.declared, sum(count for _, count in diagnosis.losses)
     details = diagnosis.planning.row.details if diagnosis.planning else ()
     planner = f" ({', '.join(details)})" if details else ""

@@ -1,8 +1,10 @@
-"""The manual's links lead somewhere, and the code that it quotes is the code that runs."""
+"""The manual's links lead somewhere, its configs are valid, and the code that it quotes is real."""
 
 import re
 
-from tests.support.manual import DOCS, FENCE, PAGES, ROOT
+from puzzlebench.study.config import ConfigFile, load_config
+from puzzlebench.study.registry import load_registry
+from tests.support.manual import DOCS, FENCE, PAGES, ROOT, blocks
 
 
 def prose(page):
@@ -46,3 +48,21 @@ def test_code_in_the_manual_is_the_code_that_runs():
     for path, code in quotes:
         # Spacing aside, since the formatter takes a quoted method for a function.
         assert "".join(code.split()) in "".join((ROOT / path).read_text().split()), path
+
+
+def test_every_config_in_the_manual_is_valid(tmp_path):
+    # Those of plugins.md need the page's plugins, and run with the examples.
+    configs = [
+        block.text
+        for page in PAGES
+        for block in blocks(page)
+        if block.language == "toml" and page.name != "plugins.md"
+        if not block.text.startswith(("game =", "[build-system]"))
+    ]
+    assert len(configs) >= 20
+    for template in ("terse.txt", "careful.txt"):
+        (tmp_path / template).write_text("{{ board }}")
+    registry, path = load_registry(), tmp_path / "puzzlebench.toml"
+    for text in configs:
+        path.write_text(text)
+        load_config(ConfigFile.read(path), registry)

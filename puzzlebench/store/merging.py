@@ -23,7 +23,7 @@ class Merged:
     rows: int = 0
     calls: int = 0
     added: int = 0
-    continued: int = 0  # merged before while unfinished, and played on there since
+    continued: int = 0  # unfinished here, and played further there
     same: int = 0  # merged before, or an anchor's, which is the same wherever it is played
     kept: int = 0  # played separately in both
     kept_unfinished: int = 0  # those of `kept` that are finished only in the other database
@@ -111,17 +111,22 @@ class _Merger:
             self.merged.kept_unfinished += ours.status != "done" and theirs.status == "done"
 
     def _continue(self, ours: Any, theirs: Any) -> bool:
-        """Takes their episode if it has all of our calls and more, so that nothing is lost.
+        """Takes their episode if it has all of our replies and more calls, so that none is lost.
 
         A person makes no calls, so their turns are compared instead.
         """
         its_calls = CALLS.c.episode_key == theirs.key
         query = sa.select(CALLS.c.key).where(its_calls)
         our_calls, their_calls = set(self._ours.scalars(query)), set(self._theirs.scalars(query))
-        by_calls = our_calls and our_calls < their_calls
+        has_reply = CALLS.c.failure.is_(None) | CALLS.c.stop_reason.is_not(None)
+        our_replies = set(self._ours.scalars(query.where(has_reply)))
+        by_calls = our_replies <= their_calls and their_calls - our_calls
         if not (by_calls or (not our_calls | their_calls and _has_more_turns(theirs, ours))):
             return False
-        self._ours.execute(sa.delete(CALLS).where(its_calls))  # they may have repriced them
+        # They may have repriced the calls that we share. Our own failures stay, for their cost.
+        self._ours.execute(
+            sa.delete(CALLS).where(its_calls, CALLS.c.key.not_in(our_calls - their_calls))
+        )
         self.copy(schema.CallRecord, its_calls)
         self.merged.calls += len(their_calls - our_calls)
         this = sa.update(EPISODES).where(EPISODES.c.key == theirs.key)

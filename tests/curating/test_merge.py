@@ -71,6 +71,19 @@ def test_an_episode_that_was_merged_unfinished_takes_its_later_calls(ours, their
     ]
 
 
+def test_a_case_in_which_ours_got_no_reply_takes_theirs_and_keeps_our_spending(ours, theirs):
+    case(ours, "here", 0, "our outage", status="aborted")
+    with ours.database.write() as connection:
+        connection.execute(sa.update(CALLS).values(failure="Outage", stop_reason=None))
+    case(theirs, "there", 0, "their reply")
+    assert "Brought 1 unfinished" in cli(ours, "merge", theirs.database.location).ok().stdout
+    assert sorted((c["text"], c["outcome"]) for c in exported(ours, "calls")) == [
+        ("our outage", "solved"),
+        ("their reply", "solved"),
+    ]
+    assert "Already here: 1" in cli(ours, "merge", theirs.database.location).ok().stdout
+
+
 @pytest.mark.parametrize("old", sorted(FIXTURES.glob("format-*")), ids=lambda folder: folder.name)
 def test_every_released_format_is_taken_whole_and_left_untouched(ours, old, tmp_path):
     (tmp_path / "other").mkdir()

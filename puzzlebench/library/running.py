@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
+from numbers import Real
 
 from puzzlebench.api import UserError
 from puzzlebench.engine.assignment import Result
@@ -22,7 +23,7 @@ from puzzlebench.library.selection import Models, Source, chosen_cases, chosen_c
 from puzzlebench.store.database import StoreFailed
 from puzzlebench.study.cases import Breadth, Case
 from puzzlebench.study.plugins import BrokenContract, contribution_of
-from puzzlebench.study.registry import load_registry
+from puzzlebench.study.registry import Registry, load_registry
 from puzzlebench.study.suites import MAX_LEVELS
 from puzzlebench.study.text import counted, plain
 
@@ -56,17 +57,8 @@ def run(
     played. Other cases that could not be measured are listed on standard error. On Ctrl-C it waits
     for the calls in flight, and then raises KeyboardInterrupt.
     """
-    for name, count in (("levels", 1 if levels is None else levels), ("repeats", repeats)):
-        if not isinstance(count, int) or not 1 <= count <= MAX_LEVELS:
-            raise UserError(f"{name}: {count!r} is not a whole number from 1 to {MAX_LEVELS}")
-    if max_cost is not None and not 0 <= max_cost < math.inf:
-        raise UserError(f"max_cost: {max_cost!r} is not an amount such as 2.50")
-    registry = load_registry()
-    for plugin in plugins:
-        try:
-            registry.add(contribution_of(plugin))
-        except BrokenContract as problem:
-            raise UserError(f"plugins: {problem}") from None
+    _check_numbers(levels, repeats, max_cost)
+    registry = _registry_with(plugins)
     chosen = chosen_config(config, models, registry)
     breadth = Breadth(as_names(condition), levels, repeats)
     cases = chosen_cases(chosen, suite, as_names(game), as_names(tier), breadth)
@@ -91,6 +83,26 @@ def run(
     if interrupts.times:
         raise KeyboardInterrupt
     return Results(current.location, current.plan.selection)
+
+
+def _check_numbers(levels: int | None, repeats: int, max_cost: float | None) -> None:
+    for name, count in (("levels", 1 if levels is None else levels), ("repeats", repeats)):
+        if not isinstance(count, int) or not 1 <= count <= MAX_LEVELS:
+            raise UserError(f"{name}: {count!r} is not a whole number from 1 to {MAX_LEVELS}")
+    if max_cost is not None and not (isinstance(max_cost, Real) and 0 <= max_cost < math.inf):
+        raise UserError(f"max_cost: {max_cost!r} is not an amount such as 2.50")
+
+
+def _registry_with(plugins: Iterable[object]) -> Registry:
+    if not isinstance(plugins, Iterable):
+        raise UserError("plugins: give a list, such as [my_module]")
+    registry = load_registry()
+    for plugin in plugins:
+        try:
+            registry.add(contribution_of(plugin))
+        except BrokenContract as problem:
+            raise UserError(f"plugins: {problem}") from None
+    return registry
 
 
 class _Worker:

@@ -11,9 +11,10 @@ from puzzlebench.api import UserError
 from puzzlebench.library.functions import FunctionProvider, ModelFunction
 from puzzlebench.study.cases import MAX_CASES, Breadth, Case, Contestant, suite_cases
 from puzzlebench.study.config import Config, ConfigFile, make_config
+from puzzlebench.study.config_keys import FileKeys
 from puzzlebench.study.registry import Registry
 from puzzlebench.study.suites import Tier, installed_tiers, load_suite, make_suite
-from puzzlebench.study.validation import Place, parse_toml
+from puzzlebench.study.validation import Place, parse_toml, validate
 
 # A file, or the same tables as Python values.
 Source = str | os.PathLike[str] | Mapping[str, Any]
@@ -39,7 +40,8 @@ def chosen_config(source: Source | None, models: Models | None, registry: Regist
         thread_safe = defined[name].get("concurrency", 1) != 1
         registry.providers[key] = FunctionProvider(function, thread_safe=thread_safe)
         defined[name]["provider"] = key
-    tables = {**source, "models": {**source.get("models", {}), **defined}}
+    own = validate(FileKeys, source, Place(file.name)).models
+    tables = {**source, "models": own | defined}
     config = make_config(tables, registry, names, source=file.name, templates=file.templates)
     if not config.models:
         raise UserError('no model is given: pass a function, a "PROVIDER/ID", or a config with one')
@@ -49,8 +51,8 @@ def chosen_config(source: Source | None, models: Models | None, registry: Regist
 def _names_and_tables(models: Models | None) -> tuple[list[str], dict[str, dict[str, Any]]]:
     names: list[str] = []
     tables: dict[str, dict[str, Any]] = {}
-    is_one = isinstance(models, str | Mapping) or callable(models)
-    given: Any = [models] if is_one else models or ()
+    is_one = isinstance(models, str | Mapping) or not isinstance(models, Iterable)
+    given: Any = () if models is None else [models] if is_one or callable(models) else models
     for model in given:
         if isinstance(model, str):
             names.append(model)
@@ -64,6 +66,8 @@ def _names_and_tables(models: Models | None) -> tuple[list[str], dict[str, dict[
 
 
 def _named(function: ModelFunction) -> NamedModels:
+    if not callable(function):
+        raise UserError(f"models: {function!r} is not a name, a function or a dict of them")
     name = getattr(function, "__name__", "")
     if not name.isidentifier():
         raise UserError('results are kept by the model\'s name, so give it as {"NAME": function}')

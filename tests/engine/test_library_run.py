@@ -8,6 +8,7 @@ import pytest
 from puzzlebench.api import UserError
 from tests.core.helpers import cloud
 from tests.engine.helpers import chat, played
+from tests.support import countdown
 
 
 def three(messages):
@@ -106,3 +107,18 @@ def test_a_paid_model_needs_a_cap(play, serve):
     with pytest.raises(UserError, match="allow that with max_cost"):
         play(chat(server))
     assert not server.calls
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"max_cost": "2"}, "max_cost: '2' is not an amount"),
+        ({"models": 5}, "models: 5 is not a name, a function"),
+        ({"models": [None]}, "models: None is not a name, a function"),
+        ({"config": {"models": ["a"]}}, "models: must be a table"),
+        ({"plugins": countdown}, "plugins: give a list"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(play, arguments, message):
+    with pytest.raises(UserError, match=message):
+        play(**{"models": three} | arguments)

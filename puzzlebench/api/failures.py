@@ -17,6 +17,13 @@ class CallFailed(Exception):
     `partial` is what the model had written, which is kept if the cause is that it looped.
     """
 
+    # For a subclass that does not call our `__init__`.
+    billable: bool = True
+    usage: Usage | None = None
+    retry_after: float | None = None
+    body: str = ""
+    partial: Reply | None = None
+
     def __init__(
         self,
         message: str,
@@ -31,8 +38,11 @@ class CallFailed(Exception):
         self.billable = billable
         self.usage = usage
         self.retry_after = retry_after
-        self.body = body
-        self.partial = partial
+        # Only if given, since an older subclass may use these names for its own ends.
+        if body:
+            self.body = body
+        if partial:
+            self.partial = partial
 
 
 class Outage(CallFailed):

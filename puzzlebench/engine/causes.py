@@ -55,20 +55,19 @@ _BAD_SETTING = _any_of(
 
 def by_cause(request: Request, failure: CallFailed, usage: Usage) -> Reply | CallFailed:
     """The failure as the kind that its cause calls for, or a reply if the model looped."""
-    said = f"{failure} {getattr(failure, 'body', '')}"[:_LONGEST_SEARCH]
+    said = f"{failure} {failure.body}"[:_LONGEST_SEARCH]
     if _LOOP.search(said):
-        partial = getattr(failure, "partial", None)
-        reply = partial if isinstance(partial, Reply) else Reply(text="")
+        reply = failure.partial if isinstance(failure.partial, Reply) else Reply(text="")
         return replace(reply, stop_reason="loop")
     kind, remedy = _lasting_fault(request, failure, said) or (None, None)
-    if kind is None and usage == (getattr(failure, "usage", None) or Usage()):
+    if kind is None and usage == (failure.usage or Usage()):
         return failure
     kind = kind or next((one for one in _KINDS if isinstance(failure, one)), CallFailed)
     return kind(
         f"{remedy} ({failure})" if remedy else str(failure),
-        billable=getattr(failure, "billable", True),
+        billable=failure.billable,
         usage=usage,
-        retry_after=getattr(failure, "retry_after", None),
+        retry_after=failure.retry_after,
     )
 
 

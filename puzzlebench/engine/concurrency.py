@@ -9,6 +9,7 @@ from puzzlebench.api import CallFailed, Endpoint, ModelFacts, UsesEndpoints
 from puzzlebench.engine.access import Access, candidate_endpoints
 from puzzlebench.engine.batches import MOST_LINES
 from puzzlebench.engine.lanes import Lane, capacity, side_by_side
+from puzzlebench.play.later_members import is_thread_safe
 from puzzlebench.study.config import Config
 from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.text import counted
@@ -27,7 +28,7 @@ def new_lane(entry: ModelConfig, endpoints: Sequence[Endpoint]) -> Lane:
         endpoints,
         limit,
         # A mock with no limit is all computation, which threads would only slow down.
-        alone=not (entry.provider.thread_safe and (limit or endpoints)),
+        alone=not (is_thread_safe(entry.provider) and (limit or endpoints)),
         resident=not isinstance(entry.provider, UsesEndpoints),
     )
 
@@ -73,6 +74,12 @@ def concurrency_advice(
         entry = config.models[lane.model]
         if not entry.keys.batch:
             yield from _model_advice(entry, lane, access[lane.model].facts, workers)
+    if workers == 1 and any(config.models[lane.model].keys.batch for lane in lanes):
+        for model in dict.fromkeys(lane.model for lane in lanes if lane.alone):
+            yield (
+                f"{model} needs a worker to itself, so it waits for the batches. "
+                "To play it meanwhile, give -n 2"
+            )
     endpoints = [endpoint for lane in lanes for endpoint in lane.endpoints]
     if capacity(endpoints) == 1 and workers > 1:
         yield (
@@ -91,7 +98,7 @@ def _model_advice(entry: ModelConfig, lane: Lane, facts: ModelFacts, workers: in
             f"{counted(slots, 'slot')}. To use it all, {_slots_remedy(facts, needed)}, "
             f"and give it slots = {needed} under [endpoints]"
         )
-    if usable > workers and not entry.provider.thread_safe:
+    if usable > workers and not is_thread_safe(entry.provider):
         yield (
             f"{entry.name}: provider {entry.provider.name} is not thread-safe, so each worker "
             f"makes one call at a time. For a concurrency of {usable}, give -n {usable}"

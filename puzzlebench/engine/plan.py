@@ -20,6 +20,7 @@ from puzzlebench.engine.access import Access, check_access, smallest_that_fit
 from puzzlebench.engine.assignment import Assignment, Result, Status
 from puzzlebench.engine.concurrency import new_lane
 from puzzlebench.engine.lanes import Job, Lane
+from puzzlebench.play.later_members import request_features
 from puzzlebench.store.catalog import Finished
 from puzzlebench.study import identity
 from puzzlebench.study.cases import Case, Contestant, Player
@@ -183,7 +184,7 @@ def _cannot_play(contestant: Contestant, facts: ModelFacts) -> str | None:
         ("images", "images", extras.image),
     ]
     for feature, what, is_needed in needs:
-        if is_needed and feature not in provider.request_features:
+        if is_needed and feature not in request_features(provider):
             return (
                 f"the provider {provider.name} cannot send {what} (its request_features lack "
                 f'"{feature}"); use another provider, or leave this condition out'

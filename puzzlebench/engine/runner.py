@@ -19,6 +19,7 @@ from puzzlebench.engine.services import Services
 from puzzlebench.engine.stopping import on_main_thread
 from puzzlebench.engine.tasks import Awaited
 from puzzlebench.play.anchors import anchor_result
+from puzzlebench.play.later_members import is_thread_safe, starts_on_any_thread
 from puzzlebench.play.loop import Opening, Play, Question
 from puzzlebench.play.replay import resumed
 from puzzlebench.play.scoring import Scoring
@@ -72,7 +73,7 @@ class CaseRunner:
 
     async def _slowly(self, work: Callable[[], Outcome]) -> Outcome:
         """Do what may run a solver, on another thread if that keeps other cases going."""
-        if self.assignment.alone or not self.case.tier.game.starts_on_any_thread:
+        if self.assignment.alone or not starts_on_any_thread(self.case.tier.game):
             return work()
         return await Awaited(self.starters.submit(copy_context().run, work))
 
@@ -213,7 +214,7 @@ class CaseRunner:
             ),
             budget=services.budget if is_capped else None,
             batcher=batcher,
-            threaded=entry.provider.thread_safe and not (assignment.alone and on_main_thread()),
+            threaded=is_thread_safe(entry.provider) and not (assignment.alone and on_main_thread()),
             can_move=assignment.can_move,
         )
 

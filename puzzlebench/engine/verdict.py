@@ -20,7 +20,7 @@ _LONGEST_LABEL = 2000  # characters
 
 def judged(request: Request, result: Reply | CallFailed) -> Reply | CallFailed:
     """The reply to store and score, or the failure that it really is. Never raises."""
-    usage = _believable(getattr(result, "usage", None))
+    usage = _believable(result.usage)
     if isinstance(result, CallFailed):
         result = by_cause(request, result, usage)
         if isinstance(result, CallFailed):

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from puzzlebench.api import Episode, Game, Metrics, Scorer, Turn
+from puzzlebench.play.later_members import tier_descriptions
 from puzzlebench.play.reading import FIRST_READER
 from puzzlebench.play.usage import SOLVED, usage_columns, usage_metrics
 
@@ -63,7 +64,7 @@ class Scoring:
             "description": self.game.description,
             "win": self.game.win,
             "tiers": list(self.game.tiers),
-            "tier_descriptions": dict(self.game.tier_descriptions),
+            "tier_descriptions": tier_descriptions(self.game),
             "anchors": {anchor.name: anchor.description for anchor in self.game.anchors()},
             "columns": [asdict(column) for column in columns],
         }

@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+from puzzlebench.play.later_members import tier_descriptions
 from puzzlebench.report import links
 from puzzlebench.report.folder import open_folder
 from puzzlebench.report.pages import Pages
@@ -56,5 +57,5 @@ def build_report(
 
 def _with_tier_descriptions(game: GameResults, registry: Registry) -> GameResults:
     """A database of format 0001 has none stored, so the installed game's are used."""
-    installed = registry.games[game.name].tier_descriptions if game.name in registry.games else {}
+    installed = tier_descriptions(registry.games[game.name]) if game.name in registry.games else {}
     return replace(game, tier_descriptions={**installed, **game.tier_descriptions})

@@ -1,6 +1,7 @@
 """The steps of a replay: the game's own pictures, or else one step of text a turn."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -29,7 +30,9 @@ def steps(
 
 
 def _episode_text(game: Game[Any], episode: Episode[Any]) -> dict[str, Any]:
-    written = game.episode_text(episode.end) if isinstance(game, WritesEpisodes) else None
+    written = None
+    with suppress(TypeError):  # an older game may use this name for something else
+        written = game.episode_text(episode.end) if isinstance(game, WritesEpisodes) else None
     return {"episode_text": asdict(written)} if isinstance(written, EpisodeText) else {}
 
 

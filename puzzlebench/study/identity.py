@@ -8,6 +8,7 @@ from typing import Any
 
 from puzzlebench.api import Anchor, Level, Message, ModelFacts, Prompt, Settings
 from puzzlebench.play.anchors import ANCHOR
+from puzzlebench.play.later_members import key_settings
 from puzzlebench.play.people import BY_HAND, PERSON, hand_options, hand_protocol
 from puzzlebench.study.canonical import canonical, digest, has_set, same_but_for_order, sorted_sets
 from puzzlebench.study.cases import Contestant
@@ -75,7 +76,9 @@ def model_row(
         options["raw"] = entry.model.raw
     if entry.provider.version != 1:
         options["provider_version"] = entry.provider.version
-    keyed = entry.provider.key_settings(entry.model, facts, contestant.condition.settings, settings)
+    keyed = key_settings(
+        entry.provider, entry.model, facts, contestant.condition.settings, settings
+    )
     row = _row(
         tier,
         model=entry.name,

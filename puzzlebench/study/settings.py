@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 
 from puzzlebench.api import ModelFacts, Settings
 from puzzlebench.api.condition import extras_of
+from puzzlebench.play.later_members import request_features
 from puzzlebench.study import raw
 from puzzlebench.study.canonical import is_our_field
 from puzzlebench.study.cases import Contestant
@@ -25,7 +26,7 @@ def resolve_settings(
     if limit := entry.keys.output_limit:
         asked = replace(wanted, max_tokens=min(limit, wanted.max_tokens or limit))
     # A provider that does not list one of these would ignore it, and the row would claim it.
-    unknown = [name for name in _OPT_IN if name not in entry.provider.request_features]
+    unknown = [name for name in _OPT_IN if name not in request_features(entry.provider)]
     asked = replace(asked, **{name: None for name in unknown if is_our_field(asked, name)})
     settings = entry.provider.adapt(entry.model, facts, asked)
     if extras_of(condition.prompt).converses and settings.context and not asked.context:

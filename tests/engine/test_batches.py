@@ -105,3 +105,9 @@ def test_a_kill_as_the_vendor_accepts_and_an_interrupt_pay_for_nothing_twice(
     assert len(server.calls) == len({call.prompt for call in server.calls}) == 2 + 2 + 3 + 3
     assert not paid_twice(server)
     assert project.query("SELECT count(*) FROM batches") == [(0,)]
+
+
+def test_a_model_that_would_wait_behind_a_batch_is_named(play, serve, capsys):
+    models = model("openai", serve(Say('{"step": 3}'))), {"mine": lambda _: '{"step": 3}'}
+    play(models, levels=1, max_cost=9)
+    assert "mine needs a worker to itself, so it waits for the batches" in capsys.readouterr().err

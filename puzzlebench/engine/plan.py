@@ -72,11 +72,14 @@ class Plan:
             check_prompt(case.tier, case.player.condition)
         return sorted(jobs, key=lambda job: job.assignment.verdict is None)
 
+    def row_key(self, case: Case) -> str:
+        """Empty if the case's model cannot be played."""
+        return self._assignments[_pair(case)].row_key
+
     def planned(self, cases: Sequence[Case]) -> list[identity.Fields]:
         """How many cases were selected for each row and tier. Two suites may select the same."""
         distinct = dict.fromkeys(
-            (self._assignments[_pair(case)].row_key, case.tier.name, case.position, case.repeat)
-            for case in cases
+            (self.row_key(case), case.tier.name, case.position, case.repeat) for case in cases
         )
         counts = Counter((row, tier) for row, tier, *_ in distinct)
         return [{"row": row, "tier": tier, "cases": n} for (row, tier), n in counts.items() if row]
@@ -146,8 +149,7 @@ class Plan:
     def _assign_row(self, tier: Tier, contestant: Contestant) -> Assignment:
         entry = contestant.model
         self._require_payable(entry)
-        if entry.keys.batch and isinstance(entry.provider, SubmitsBatches):
-            _require_none(entry, entry.provider.batch_problem(entry.model))
+        _check_batching(entry)
         if entry.name not in self.access:
             self.access[entry.name] = self._check_access(entry)
         facts = self.access[entry.name].facts
@@ -194,9 +196,11 @@ def _cannot_play(contestant: Contestant, facts: ModelFacts) -> str | None:
     return None
 
 
-def _require_none(entry: ModelConfig, batch_problem: str | None) -> None:
-    if batch_problem:
-        raise entry.place.at("batch").error(batch_problem)
+def _check_batching(entry: ModelConfig) -> None:
+    if entry.keys.batch and isinstance(entry.provider, SubmitsBatches):
+        problem = entry.provider.batch_problem(entry.model)
+        if problem:
+            raise entry.place.at("batch").error(problem)
 
 
 def _pair(case: Case) -> tuple[Tier, int]:

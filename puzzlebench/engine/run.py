@@ -15,6 +15,7 @@ from puzzlebench.engine.dispatch import Dispatcher
 from puzzlebench.engine.engine import Engine
 from puzzlebench.engine.lanes import Job
 from puzzlebench.engine.plan import Plan
+from puzzlebench.engine.repeated_levels import RepeatedLevels
 from puzzlebench.play.scoring import Scoring
 from puzzlebench.store.catalog import (
     finished_levels,
@@ -65,6 +66,7 @@ class Run:
         self._gpus, self._say, self._keyword = gpus, say, keyword
         self._opened: Database | None = None
         self._dispatcher: Dispatcher | None = None
+        self._repeated: RepeatedLevels | None = None
         self._said: set[object] = set()
 
     @property
@@ -125,6 +127,8 @@ class Run:
     def finish(self, job: Job, result: Result | None) -> None:
         """`result` is None for an ordinary test, or a case that a pytest hook skipped."""
         self.dispatcher.finish(job, result)
+        if self._repeated:
+            self._repeated.note(job, result)
         if result is None or (job.lane is None and result.stops != "run"):
             return
         if result.stops == "run":
@@ -179,6 +183,7 @@ class Run:
             database, self.key, self._versions(), to_play, plan.max_cost, plan.planned(selected)
         )
 
+        self._repeated = RepeatedLevels(database, plan, cases, jobs)
         of_cases = [job for job in jobs if cases[job.index]]
         clashes = name_clashes(tiers, config, self._keyword)
         for line in (*announcement(plan, of_cases, workers), *new_rows, *clashes):

@@ -35,6 +35,29 @@ def record_run(
         connection.execute(sa.insert(RUNS).values(key=key, started=time.time(), **values))
 
 
+def correct_plans(database: Database, finished: Fields) -> None:
+    """Lower the counts of cases that runs planned, where some turned out to be the same case.
+
+    `finished` is a part of a run's `planned`, all of whose cases now have a result.
+    """
+    place = finished["row"], finished["tier"]
+    begun = sa.select(sa.func.count()).select_from(EPISODES.join(LEVELS))
+    begun = begun.where(EPISODES.c.row_key == place[0], LEVELS.c.tier == place[1])
+    with database.write(durable=False) as connection:
+        count = connection.execute(begun).scalar_one()
+        if count >= finished["cases"]:
+            return
+        for key, planned in connection.execute(sa.select(RUNS.c.key, RUNS.c.planned)).all():
+            for part in planned or ():
+                if (part["row"], part["tier"]) == place and count < part["cases"] <= finished[
+                    "cases"
+                ]:
+                    part["cases"] = count
+                    connection.execute(
+                        sa.update(RUNS).where(RUNS.c.key == key).values(planned=planned)
+                    )
+
+
 def record_game(database: Database, game: Fields) -> None:
     """The columns of a scorer that is no longer loaded are kept, as its stored metrics are. They
     stop ranking the rows, since new episodes have no value for them."""

@@ -2,10 +2,15 @@ import asyncio
 import os
 import signal
 import threading
+from contextlib import closing
 
 import pytest
 
 from puzzlebench.api import UserError
+from puzzlebench.results.backlog import load_not_begun
+from puzzlebench.results.load import load_rows
+from puzzlebench.store.database import Database
+from puzzlebench.store.schema import RUNS
 from tests.core.helpers import cloud
 from tests.engine.helpers import chat, played
 from tests.support import countdown
@@ -122,3 +127,20 @@ def test_a_paid_model_needs_a_cap(play, serve):
 def test_an_argument_of_the_wrong_kind_is_named(play, arguments, message):
     with pytest.raises(UserError, match=message):
         play(**{"models": three} | arguments)
+
+
+def test_a_level_that_a_file_holds_twice_is_not_left_as_not_begun(play, tmp_path):
+    def not_begun():
+        with closing(Database(tmp_path / "library.db")) as database, database.read() as connection:
+            runs = connection.execute(RUNS.select()).all()
+            return sum(load_not_begun(connection, load_rows(connection), runs).values())
+
+    (tmp_path / "own.xsb").write_text("#####\n#@$.#\n#####\n\n" * 2 + "#####\n#.$@#\n#####\n")
+    suite = {"game": "sokoban", "tiers": {"own": {"file": str(tmp_path / "own.xsb")}}}
+    own = {"game": None, "tier": None, "suite": suite}
+    priced = {"m": {"provider": "mock", "price": {"input": 1, "output": 1}}}
+    play(priced, **own, max_cost=0)
+    assert not_begun() == 3
+    for _ in range(2):
+        assert len(play(priced, **own, max_cost=9).episodes(model="m")) == 2
+        assert not_begun() == 0

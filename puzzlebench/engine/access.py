@@ -69,7 +69,9 @@ def candidate_endpoints(
         return named or list(config.default_endpoints.values())
     url = entry.model.base_url or entry.provider.default_url()
     known = (endpoint for endpoint in config.endpoints.values() if endpoint.url == url)
-    return [next(known, Endpoint(name=url.split("://")[-1].rpartition("@")[2], url=url))]
+    # The name is stored, so it leaves out the URL's login and query, which may hold a key.
+    name = url.split("://", 1)[-1].rpartition("@")[2].partition("?")[0]
+    return [next(known, Endpoint(name=name, url=url))]
 
 
 def smallest_that_fit(access: Access, context: int | None) -> list[Endpoint]:

@@ -10,7 +10,7 @@ from puzzlebench.study.text import counted
 
 
 def announcement(plan: Plan, jobs: Sequence[Job], workers: int) -> Iterator[str]:
-    """`jobs` are those of cases alone."""
+    """Yields the counts of cases, and any warnings. `jobs` must not include ordinary tests."""
     verdicts = [job.assignment.verdict for job in jobs if job.assignment.verdict]
     recorded = sum(verdict.status == "recorded" for verdict in verdicts)
     counts = f"{len(jobs) - len(verdicts)} to play, {recorded} recorded"

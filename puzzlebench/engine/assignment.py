@@ -1,4 +1,4 @@
-"""What a run tells a worker about a case, and what it hears back."""
+"""The Assignment that a worker is given with a case, and the Result that it reports."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -17,8 +17,8 @@ class Result:
     status: Status
     message: str = ""
     stops: Literal["endpoint", "row", "model", "run"] | None = None  # what cannot go on after this
-    seconds: float = 0  # that its calls took, and their loads: the dispatcher learns from both
-    load_seconds: float = 0
+    seconds: float = 0  # that its calls took; the dispatcher uses it to predict the work left
+    load_seconds: float = 0  # spent loading the model
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,7 @@ _LONGEST_WAIT = 15 * 60
 
 @dataclass(frozen=True)
 class Recorder:
-    """It keeps no state, so a call's own thread may use it."""
+    """Makes the records of one model's calls. It keeps no state, so any thread may use it."""
 
     entry: ModelConfig
     redactor: Redactor

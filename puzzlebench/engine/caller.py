@@ -48,7 +48,7 @@ Attempt = tuple[CallFields, Reply | Exception | None]  # None: a batch's line wa
 
 @dataclass(frozen=True)
 class Ticket:
-    """Permission for one call."""
+    """The key of a call that may start, and the dollars set aside for it."""
 
     key: str
     reserved: float | None  # None if the model is outside the cap

@@ -33,7 +33,7 @@ def new_lane(entry: ModelConfig, endpoints: Sequence[Endpoint]) -> Lane:
     )
 
 
-def spare_the_threads(lanes: Collection[Lane], workers: int) -> None:
+def avoid_sharing_workers(lanes: Collection[Lane], workers: int) -> None:
     """If there is a worker for every call that can be in flight, let no case share one.
 
     Each case then runs inside its own test's call phase, as pytest's plugins expect.

@@ -20,7 +20,7 @@ from puzzlebench.study.cases import Contestant
 
 
 def early_end(runner: CaseRunner, problem: Exception) -> Result:
-    """The message is not yet redacted."""
+    """The result of a case that raised `problem`. The caller must redact its message."""
     if isinstance(problem, LevelsUnavailable | ClaimLost):
         return Result("skipped", str(problem))
     if isinstance(problem, CallFailed):

@@ -10,7 +10,7 @@ from puzzlebench.engine.assignment import Assignment
 
 @dataclass(eq=False)
 class Lane:
-    """The cases of one model at one context size: they need no load between them."""
+    """The queue of one model's cases at one context size, which run without reloading it."""
 
     model: str
     endpoints: Collection[Endpoint] = ()
@@ -27,11 +27,13 @@ class Lane:
 
 @dataclass(eq=False, slots=True)
 class Job:
+    """A case, or an ordinary test, on its way through the dispatcher."""
+
     index: int  # among the selected cases and tests
     assignment: Assignment
     lane: Lane | None = None  # None: it needs no model
-    moves: int = 0
-    crashes: int = 0
+    moves: int = 0  # to another endpoint
+    crashes: int = 0  # of workers that held it
 
 
 def side_by_side(endpoints: Iterable[Endpoint]) -> list[Endpoint]:

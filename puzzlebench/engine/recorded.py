@@ -26,7 +26,7 @@ _CALLS = (
 
 @dataclass(frozen=True)
 class Recorded:
-    """Each field holds records of the store, whose columns the schema describes."""
+    """A stored episode with its row, level and calls. `store.schema` describes their columns."""
 
     episode: Any
     row: Any

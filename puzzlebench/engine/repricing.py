@@ -2,24 +2,23 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
 import sqlalchemy as sa
 
-from puzzlebench.api import Usage
 from puzzlebench.play.usage import known_sum
 from puzzlebench.results.formats import NOT_AVAILABLE, format_usd
 from puzzlebench.store.curating import rows_in_use
 from puzzlebench.store.database import Database
+from puzzlebench.store.journal import USAGE_COLUMNS, as_usage
 from puzzlebench.store.schema import CALLS, EPISODES, ROWS
 from puzzlebench.study.config import Config
 from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.pricing import Charge, charge
 from puzzlebench.study.text import counted
 
-_COUNTS = [field.name for field in fields(Usage)]
 _SET_COST = sa.update(CALLS).where(CALLS.c.key == sa.bindparam("call"))
 
 
@@ -75,7 +74,9 @@ def _reprice_row(database: Database, row: Any, model: ModelConfig) -> str | None
 
 
 def _calls_by_episode(connection: sa.Connection, row_key: str) -> Iterator[tuple[str, list[Any]]]:
-    columns = CALLS.c[("key", "episode_key", "failure", "cost", "price", "batch_key", *_COUNTS)]
+    columns = CALLS.c[
+        ("key", "episode_key", "failure", "cost", "price", "batch_key", *USAGE_COLUMNS)
+    ]
     query = (
         sa.select(*columns)
         .join_from(CALLS, EPISODES)
@@ -91,8 +92,7 @@ def _corrected(call: Any, model: ModelConfig) -> Charge | None:
     """The call's new charge, if it changes. A list price stays what it was on the day."""
     if model.price is None and call.price.get("source") != "config":
         return None
-    usage = Usage(**{name: getattr(call, name) for name in _COUNTS})
-    new = charge(model, usage, batch=call.batch_key is not None)
+    new = charge(model, as_usage(call._mapping), batch=call.batch_key is not None)
     return new if new and (new.cost, new.price) != (call.cost, call.price) else None
 
 

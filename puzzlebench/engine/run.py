@@ -1,4 +1,4 @@
-"""Coordinates a run: plans the selected cases, hands each to a worker, and hears its result."""
+"""Coordinates a run: plans the selected cases, hands each to a worker, and records its result."""
 
 import platform
 import uuid
@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from puzzlebench.api import Endpoint, StartsServers, UserError
 from puzzlebench.engine.announce import announcement
 from puzzlebench.engine.assignment import Assignment, Result
-from puzzlebench.engine.concurrency import spare_the_threads
+from puzzlebench.engine.concurrency import avoid_sharing_workers
 from puzzlebench.engine.dispatch import Dispatcher
 from puzzlebench.engine.engine import Engine
 from puzzlebench.engine.lanes import Job
@@ -140,7 +140,7 @@ class Run:
             self._say_once(job.lane.model, f"stopping {result.message}")
 
     def worker_crashed(self, worker: str) -> None:
-        """Free its claims at once."""
+        """Release the cases that a crashed worker had claimed, so that others can resume them."""
         if self.database is not None:
             remove_worker(self.database, worker_key(self.key, worker))
 
@@ -172,7 +172,7 @@ class Run:
 
         database = self._open()
         jobs = plan.jobs(cases, finished_levels(database, list(plan.rows)))
-        spare_the_threads(plan.lanes.values(), workers)
+        avoid_sharing_workers(plan.lanes.values(), workers)
         tiers = dict.fromkeys(case.tier for case in selected)
         for game in {tier.game.name: tier.game for tier in tiers}.values():
             scoring = Scoring(game, config.registry.scorers_for(game.name))

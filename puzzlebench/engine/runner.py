@@ -50,14 +50,16 @@ class CaseRunner:
     async def run(self) -> Result:
         case, tier, assignment = self.case, self.case.tier, self.assignment
         self.services.stop.check()
-        level = await self._slowly(partial(tier.level, case.position))
+        level = await self._with_solver(partial(tier.level, case.position))
         level_record = identity.level_record(tier, case.position, level)
         records = CaseRecords(self.services.worker, level_record, case.repeat)
         rows = {*assignment.anchor_rows, assignment.row_key}
         outcomes = await self.services.write(partial(records.outcomes, row_keys=rows))
         if outcome := outcomes.get(assignment.row_key):
             return self._result(outcome) if isinstance(case.player, Anchor) else Result("recorded")
-        opening = await self._slowly(partial(Opening.of, tier.game, tier.name, level, tier.options))
+        opening = await self._with_solver(
+            partial(Opening.of, tier.game, tier.name, level, tier.options)
+        )
         if isinstance(case.player, Contestant):
             self.has_begun = assignment.row_key in outcomes
             return await self._play_model(case.player, opening, records, outcomes)
@@ -71,7 +73,7 @@ class CaseRunner:
         game = self.case.tier.game
         return Scoring(game, self.config.registry.scorers_for(game.name))
 
-    async def _slowly(self, work: Callable[[], Outcome]) -> Outcome:
+    async def _with_solver(self, work: Callable[[], Outcome]) -> Outcome:
         """Do what may run a solver, on another thread if that keeps other cases going."""
         if self.assignment.alone or not starts_on_any_thread(self.case.tier.game):
             return work()
@@ -101,7 +103,7 @@ class CaseRunner:
         thinking = self.assignment.settings.thinking is not False
         prompt, own_opening = contestant.condition.prompt, opening
         if extras_of(prompt).turned is not None:  # anchors play the level as it is
-            own_opening = await self._slowly(partial(opening.under, prompt))
+            own_opening = await self._with_solver(partial(opening.under, prompt))
         play = Play(own_opening, prompt, seed=key, thinking=thinking)
         caller = self._caller(contestant)
         # Two suites can hold the same level, and a worker cannot claim a case from itself.
@@ -140,7 +142,7 @@ class CaseRunner:
     async def _play_to_the_end(self, play: Play, journal: Journal, caller: Caller) -> Result:
         scoring = self._scoring
         try:
-            self._make_room()
+            self._unload_other_models()
             caller.recorder.entry.provider.prepare(caller.request.model)
             while question := play.question:
                 position = question.turn, question.attempt
@@ -158,7 +160,7 @@ class CaseRunner:
             # The first problem is the one to report, and the calls are safe whatever happens here.
             with suppress(Exception):
                 message = self.services.redactor.message(problem)
-                turns = _whatever_scores(scoring, play.turns)
+                turns = _stored_turns(scoring, play.turns)
                 turns += journal.turns[len(turns) :]
                 await self._end(journal, "aborted", problem=message, turns=turns)
             raise
@@ -218,7 +220,7 @@ class CaseRunner:
             can_move=assignment.can_move,
         )
 
-    def _make_room(self) -> None:
+    def _unload_other_models(self) -> None:
         for name, endpoint in self.assignment.unload:
             entry = self.config.models[name]
             if isinstance(entry.provider, Unloads):
@@ -230,7 +232,8 @@ class CaseRunner:
         return Result("played" if win is None else "won" if outcome == win else "lost", outcome)
 
 
-def _whatever_scores(scoring: Scoring, turns: list[Turn[Any]]) -> list[Any]:
+def _stored_turns(scoring: Scoring, turns: list[Turn[Any]]) -> list[Any]:
+    """The turns as they are stored, without their metrics if a scorer fails."""
     try:
         return scoring.turns(turns)
     except Exception:

@@ -18,7 +18,7 @@ class CutShort(BaseException):
 
 
 class Stop:
-    """Plain flags, which are polled: signal handlers set them, and there a lock can deadlock."""
+    """Says whether the run should stop. It has no lock, since signal handlers set its flags."""
 
     def __init__(self) -> None:
         self.reason: str | None = None
@@ -41,7 +41,7 @@ class Stop:
 
     @contextmanager
     def alarms(self) -> Iterator[None]:
-        """Needed around any use of `deadline`."""
+        """Install the SIGALRM handler, which `deadline` needs."""
         if not on_main_thread():
             yield
             return
@@ -72,7 +72,7 @@ class Stop:
 
 
 def on_main_thread() -> bool:
-    """Python handles signals only there."""
+    """Whether this is the main thread, the only one on which Python handles signals."""
     return threading.current_thread() is threading.main_thread()
 
 

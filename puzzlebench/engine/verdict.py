@@ -5,12 +5,12 @@ some of its failures are the model's own, or will never pass however often they 
 """
 
 import math
-from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from puzzlebench.api import AssistantMessage, CallFailed, Outage, Rejected, Reply, Request, Usage
 from puzzlebench.engine.causes import by_cause
+from puzzlebench.study.raw import output_caps
 
 # A reply that stops for its length with less than this share of the cap was not cut by the cap.
 _FAR_BELOW_CAP = 0.75
@@ -26,7 +26,7 @@ def judged(request: Request, result: Reply | CallFailed) -> Reply | CallFailed:
         if isinstance(result, CallFailed):
             return result
     reply = _tidied(result, usage)
-    return _cut_in_silence(request, usage) or _servers_fault(request, reply) or reply
+    return _silently_truncated(request, usage) or _servers_fault(request, reply) or reply
 
 
 def _believable(reported: object) -> Usage:
@@ -34,14 +34,16 @@ def _believable(reported: object) -> Usage:
     usage = reported.cleaned() if isinstance(reported, Usage) else Usage()
     if usage.input_tokens == 0 and not usage.output_tokens:  # a server that counted nothing
         return Usage()
-    if (usage.cached_tokens or 0) + (usage.cache_write_tokens or 0) > _or_any(usage.input_tokens):
+    if (usage.cached_tokens or 0) + (usage.cache_write_tokens or 0) > _or_unbounded(
+        usage.input_tokens
+    ):
         usage = replace(usage, cached_tokens=None, cache_write_tokens=None)
-    if (usage.reasoning_tokens or 0) > _or_any(usage.output_tokens):
+    if (usage.reasoning_tokens or 0) > _or_unbounded(usage.output_tokens):
         usage = replace(usage, reasoning_tokens=None)
     return usage
 
 
-def _or_any(count: int | None) -> float:
+def _or_unbounded(count: int | None) -> float:
     return math.inf if count is None else count
 
 
@@ -82,7 +84,7 @@ def _servers_fault(request: Request, reply: Reply) -> CallFailed | None:
     return None
 
 
-def _cut_in_silence(request: Request, usage: Usage) -> CallFailed | None:
+def _silently_truncated(request: Request, usage: Usage) -> CallFailed | None:
     """The failure for a conversation whose first messages the server dropped to make it fit.
 
     A server that tells its context refuses what does not fit. Of another, only the count can tell.
@@ -102,9 +104,8 @@ def _outgrown(request: Request, usage: Usage) -> CallFailed | None:
     """The failure for a reply that was cut because earlier replies had filled the context."""
     context = request.settings.context or request.facts.context
     output, cap = usage.output_tokens or 0, request.settings.max_tokens or math.inf
-    is_full = context and (usage.input_tokens or 0) + output >= context - _SLACK_TOKENS
     converses = any(isinstance(message, AssistantMessage) for message in request.messages)
-    if not (converses and is_full and output < cap - _SLACK_TOKENS):
+    if not (converses and _fills(context, usage) and output < cap - _SLACK_TOKENS):
         return None
     return Rejected(
         f"the conversation has outgrown the context of {context:,} tokens; raise the context",
@@ -117,9 +118,9 @@ def _servers_limit(request: Request, usage: Usage) -> CallFailed | None:
     output, cap = usage.output_tokens, request.settings.max_tokens
     if (request.asked or request.settings).context or not cap or not output:
         return None
-    limit = min([cap, *_raw_caps(request.model.raw)])
+    limit = min([cap, *output_caps(request.model.raw)])
     context = request.settings.context or request.facts.context
-    is_full = context and (usage.input_tokens or 0) + output >= context - _SLACK_TOKENS
+    is_full = _fills(context, usage)
     is_far_below = output < limit * _FAR_BELOW_CAP
     # A context that the provider chose is recorded with the row, so a near miss is on record too.
     is_cut = (is_full and is_far_below) if request.settings.context else (is_full or is_far_below)
@@ -134,10 +135,6 @@ def _servers_limit(request: Request, usage: Usage) -> CallFailed | None:
     )
 
 
-def _raw_caps(raw: Mapping[str, Any]) -> Iterator[float]:
-    """The numbers in a `raw` override that may replace the condition's cap."""
-    for name, value in raw.items():
-        if isinstance(value, Mapping):
-            yield from _raw_caps(value)
-        elif "predict" in name.lower() or ("max" in name.lower() and "tokens" in name.lower()):
-            yield Usage(output_tokens=value).cleaned().output_tokens or math.inf
+def _fills(context: int | None, usage: Usage) -> bool:
+    used = (usage.input_tokens or 0) + (usage.output_tokens or 0)
+    return bool(context and used >= context - _SLACK_TOKENS)

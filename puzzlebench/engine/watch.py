@@ -1,4 +1,4 @@
-"""Watches each model's calls for what no single case can see."""
+"""Stops a model that refuses call after call, and warns if the served model changes."""
 
 from collections import Counter
 from collections.abc import Callable

@@ -3,13 +3,12 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from puzzlebench.api import UserError
 from puzzlebench.library.functions import FunctionProvider, ModelFunction
-from puzzlebench.study.cases import MAX_CASES, Breadth, Case, Contestant, suite_cases
+from puzzlebench.study.cases import Breadth, Case, Contestant, suite_cases, within_limit
 from puzzlebench.study.config import Config, ConfigFile, make_config
 from puzzlebench.study.config_keys import FileKeys
 from puzzlebench.study.registry import Registry
@@ -103,9 +102,7 @@ def chosen_cases(
         for case in suite_cases([x for x in found if not tiers or x.name in tiers], config, breadth)
         if isinstance(case.player, Contestant)
     )
-    cases = list(islice(every, MAX_CASES + 1))
-    if len(cases) > MAX_CASES:
-        raise UserError(f"more than {MAX_CASES:,} cases; ask for fewer levels or repeats")
+    cases = within_limit(every)
     if not cases:
         raise UserError("there is no case to play: these games have none of the models' conditions")
     return cases

@@ -10,7 +10,10 @@ SUITE_ENDING = ".suite.toml"
 
 
 def named_suites(config: pytest.Config) -> Iterator[Path]:
-    """Cases cost time and money, so `testpaths`, a bare `pytest` or a parent folder finds none."""
+    """Yields the suites that an argument names, or that lie directly in a folder that it names.
+
+    Cases cost time and money, so `testpaths`, a bare `pytest` or a parent folder finds none.
+    """
     if config.args_source is not pytest.Config.ArgsSource.ARGS:
         return
     for argument in config.args:

@@ -1,4 +1,4 @@
-"""Spares the garbage collector work that would find nothing."""
+"""Keeps the garbage collector from scanning objects that last for the whole run."""
 
 import gc
 from collections.abc import Iterator

@@ -1,10 +1,10 @@
-"""What the controller and every worker work out alike: plugins, config, suites and cases."""
+"""Loads the plugins, config, suites and cases. The controller and every worker each do so."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
 
@@ -12,7 +12,7 @@ import pytest
 
 from puzzlebench.api import UserError
 from puzzlebench.pytest_plugin.arguments import named_suites
-from puzzlebench.study.cases import MAX_CASES, Breadth, Case, Contestant, suite_cases
+from puzzlebench.study.cases import Breadth, Case, Contestant, suite_cases, within_limit
 from puzzlebench.study.config import Config, ConfigFile, load_config
 from puzzlebench.study.redaction import without_password
 from puzzlebench.study.registry import Registry, load_registry
@@ -86,10 +86,8 @@ def _load(config: pytest.Config) -> Setup:
     suites: dict[Path, Suite] = {}
     loaded = {path: load_suite(path, registry) for path in (*named, *installed)}
     for path, tiers in loaded.items():
-        room = MAX_CASES - sum(len(suite.cases) for suite in suites.values())
-        cases = list(islice(suite_cases(tiers, bench, breadth), room + 1))
-        if len(cases) > room:
-            raise UserError(f"more than {MAX_CASES:,} cases; ask for fewer levels or repeats")
+        earlier = sum(len(suite.cases) for suite in suites.values())
+        cases = within_limit(suite_cases(tiers, bench, breadth), earlier)
         # An installed suite's path differs from host to host, and its cases' ids must not.
         name = path.name if installed or option.pyargs else _relative(path, root)
         if any(suite.name == name for suite in suites.values()):

@@ -1,1 +1,1 @@
-"""The database: the log of calls is the truth, and all else follows from it by replay."""
+"""The database. It stores every call, and every other result can be recomputed from those."""

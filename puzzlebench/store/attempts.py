@@ -13,9 +13,10 @@ import sqlalchemy as sa
 
 from puzzlebench.api import UserError
 from puzzlebench.play.replay import StoredTurn
+from puzzlebench.store.claims import new_episode
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import EPISODES, LEVELS, EpisodeRecord, LevelRecord
-from puzzlebench.study.identity import Fields, case_key
+from puzzlebench.study.identity import Fields
 
 
 class PlayedElsewhere(UserError):
@@ -43,7 +44,7 @@ class StoredAttempt:
 
 def first_attempt(database: Database, run_key: str, row_key: str, level: Fields) -> StoredAttempt:
     """The row's episode on this level. If there is none, it begins now."""
-    new = _episode(run_key, row_key, level, {"status": "running", "metrics": {}, "turns": []})
+    new = new_episode(run_key, row_key, level, 1, status="running", metrics={}, turns=[])
     with database.write() as connection:
         connection.execute(database.insert_if_new(LevelRecord), level)
         connection.execute(database.insert_if_new(EpisodeRecord), new)
@@ -57,7 +58,7 @@ def add_anchors(
     """`results` holds an outcome, metrics and turns by row key. Stored ones are left alone."""
     with database.write() as connection:
         for row_key, result in results.items():
-            episode = _episode(run_key, row_key, level, {"status": "done", **result})
+            episode = new_episode(run_key, row_key, level, 1, status="done", **result)
             connection.execute(database.insert_if_new(EpisodeRecord), episode)
 
 
@@ -71,16 +72,3 @@ def attempt_outcomes(database: Database, row_key: str, tier: str) -> dict[int, s
     )
     with database.read() as connection:
         return dict(connection.execute(query).all())
-
-
-def _episode(run_key: str, row_key: str, level: Fields, fields: Fields) -> Fields:
-    return {
-        "key": case_key(row_key, level["key"], 1),
-        "row_key": row_key,
-        "level_key": level["key"],
-        "repeat": 1,
-        "run_key": run_key,
-        "epoch": 1,
-        "updated": time.time(),
-        **fields,
-    }

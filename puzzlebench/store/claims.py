@@ -77,16 +77,23 @@ class CaseRecords:
         return journal
 
     def _episode(self, row_key: str, **fields: Any) -> dict[str, Any]:
-        return {
-            "key": self.key(row_key),
-            "row_key": row_key,
-            "level_key": self.level["key"],
-            "repeat": self.repeat,
-            "run_key": self.worker.run_key,
-            "epoch": 1,
-            "updated": time.time(),
-            **fields,
-        }
+        return new_episode(self.worker.run_key, row_key, self.level, self.repeat, **fields)
+
+
+def new_episode(
+    run_key: str, row_key: str, level: Mapping[str, Any], repeat: int, **fields: Any
+) -> dict[str, Any]:
+    """The record of an episode that the store does not hold yet."""
+    return {
+        "key": case_key(row_key, level["key"], repeat),
+        "row_key": row_key,
+        "level_key": level["key"],
+        "repeat": repeat,
+        "run_key": run_key,
+        "epoch": 1,
+        "updated": time.time(),
+        **fields,
+    }
 
 
 def _take_over(connection: sa.Connection, worker: Worker, key: str) -> Journal | Unclaimed:

@@ -23,7 +23,7 @@ CallFields = Mapping[str, Any]
 _OURS = (EPISODES.c.key == sa.bindparam("ours")) & (EPISODES.c.epoch == sa.bindparam("our_epoch"))
 _STILL_OURS = sa.select(EPISODES.c.epoch).where(_OURS).with_for_update()
 _END = sa.update(EPISODES).where(_OURS)
-_USAGE = [field.name for field in fields(Usage)]
+USAGE_COLUMNS = [field.name for field in fields(Usage)]
 _COUNTED = {"preserve_rowcount": True}
 
 
@@ -100,12 +100,16 @@ def _previous(call: CallFields) -> Reading | None:
     return Reading(**call["previous"]) if call["previous"] else None
 
 
+def as_usage(record: CallFields) -> Usage:
+    return Usage(**{name: record[name] for name in USAGE_COLUMNS})
+
+
 def as_call(record: CallFields) -> Call:
     reply = Reply(
         text=record["text"],
         thinking=record["thinking"],
         stop_reason=record["stop_reason"],
-        usage=Usage(**{name: record[name] for name in _USAGE}),
+        usage=as_usage(record),
         load_seconds=record["load_seconds"] or 0,
         sent=record["sent"],
         served_model=record["served_model"],

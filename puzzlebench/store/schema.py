@@ -70,7 +70,7 @@ class RowRecord(Record, table=True):
 
 
 class LevelRecord(Record, table=True):
-    """Keyed by content: an edited file or another set can give two levels one name."""
+    """A level. Its key is a hash of its content, since two levels can have the same name."""
 
     __tablename__ = "levels"
 

@@ -84,7 +84,7 @@ def worker_key(run_key: str, name: str) -> str:
 
 
 def remove_worker(database: Database, key: str) -> None:
-    """Free its claim at once. Failing that, the lease runs out."""
+    """Delete a worker's record, which releases its cases. If that fails, its lease runs out."""
     with suppress(StoreFailed), database.write() as connection:
         connection.execute(sa.delete(WORKERS).where(WORKERS.c.key == key))
 

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
-from puzzlebench.api import Anchor, Condition
+from puzzlebench.api import Anchor, Condition, UserError
 from puzzlebench.play.anchors import ANCHOR
 from puzzlebench.study.config import Config
 from puzzlebench.study.models import ModelConfig
@@ -70,6 +71,14 @@ def suite_cases(tiers: Sequence[Tier], config: Config, breadth: Breadth) -> Iter
                 for tier, size in sizes:
                     if position < size:
                         yield Case(tier, position, player, repeat)
+
+
+def within_limit(cases: Iterable[Case], earlier: int = 0) -> list[Case]:
+    """The cases as a list. Raises a UserError if, with `earlier` others, there are too many."""
+    listed = list(islice(cases, MAX_CASES - earlier + 1))
+    if earlier + len(listed) > MAX_CASES:
+        raise UserError(f"more than {MAX_CASES:,} cases; ask for fewer levels or repeats")
+    return listed
 
 
 def _players(

@@ -41,6 +41,13 @@ def most_output(raw: Mapping[str, Any], cap: int) -> float:
     return max(caps) * max(replies)
 
 
+def output_caps(raw: Mapping[str, Any]) -> Iterator[float]:
+    """The numbers in `raw` that may replace the condition's output cap."""
+    for path, value in leaves(raw):
+        if _OUTPUT_CAP.fullmatch(_squeezed(path[-1])) and _positive(value):
+            yield _positive(value)
+
+
 def text_bytes(raw: Mapping[str, Any]) -> int:
     """The size of the text in `raw`, which may be billed as input (a system prompt, or tools)."""
     texts = (".".join(path) + value for path, value in leaves(raw) if isinstance(value, str))

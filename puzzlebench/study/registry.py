@@ -76,11 +76,15 @@ class Registry:
         return any(item is one for one in self.built_in)
 
     def gives_way(self, item: Game[Any] | Provider | Condition | Scorer) -> bool:
+        """Whether `item` is a built-in one whose name a plugin or a config may take."""
         game = item.game if isinstance(item, Condition) else item.name
         return not {item.name, game} <= self.reserved and self.is_built_in(item)
 
     def excuses(self, user: str, kind: Literal["game", "provider"], name: object) -> bool:
-        """Whether a missing plugin may be one that was left out. If so its user is too."""
+        """Whether an unknown game or provider may belong to a plugin that failed to load.
+
+        If so, `user` (the model, prompt or suite that names it) is noted as left out too.
+        """
         known = self.games if kind == "game" else self.providers
         if not self.problems or not isinstance(name, str) or name in known:
             return False
@@ -138,6 +142,7 @@ class Registry:
             check_names("column", columns, _CORE_COLUMNS)
 
     def _make_room(self, given: Contribution) -> None:
+        """Remove or rename the built-in items whose names the new plugin takes."""
         for game in given.games:
             if self._takes("game", self.games.get(game.name)):
                 self._remove_game(game.name)

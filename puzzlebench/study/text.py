@@ -1,4 +1,4 @@
-"""Text on its way to a terminal."""
+"""Makes text safe to print in a terminal, and formats durations and counts."""
 
 import re
 

@@ -1,7 +1,7 @@
 """What a worker's cases are waiting for, as it is stored for the live display."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from puzzlebench.api import LiveCall
@@ -30,7 +30,8 @@ class Activity:
 
 def snapshot(activities: list[Activity]) -> dict[str, Any]:
     """Sums by model and kind of wait, and the cases that have waited longest."""
-    waiting = sorted((one for one in activities if one.wait), key=lambda one: one.since)
+    copies = map(replace, activities)  # the cases go on while the heartbeat's thread reads them
+    waiting = sorted((one for one in copies if one.wait), key=lambda one: one.since)
     sums: dict[tuple[str, str | None], dict[str, Any]] = {}
     for one in waiting:
         first = {"model": one.model, "wait": one.wait, "since": one.since, "cases": 0, "tokens": 0}

@@ -13,7 +13,7 @@ from puzzlebench.store.journal import as_call
 from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, ROWS
 from puzzlebench.study.registry import Registry
 
-_OWN = sa.bindparam("key")
+_OWN: sa.BindParameter[str] = sa.bindparam("key")
 _EPISODE = sa.select(EPISODES).where(EPISODES.c.key == _OWN)
 _ROW = sa.select(ROWS).where(ROWS.c.key == _OWN)
 _LEVEL = sa.select(LEVELS).where(LEVELS.c.key == _OWN)

@@ -161,7 +161,7 @@ class CaseRunner:
             with suppress(Exception):
                 message = self.services.redactor.message(problem)
                 turns = _stored_turns(scoring, play.turns)
-                turns += journal.turns[len(turns) :]
+                turns += map(dict, journal.turns[len(turns) :])
                 await self._end(journal, "aborted", problem=message, turns=turns)
             raise
         calls = [call for turn in play.turns for call in turn.calls]

@@ -77,7 +77,7 @@ class ItemRunner:
         self, job: Job, protocol: CaseProtocol | None, play: Callable[[], Result] | None = None
     ) -> None:
         """Through the hook, so that other plugins' wrappers see every item."""
-        self._current = protocol and partial(protocol.run, play)
+        self._current = partial(protocol.run, play) if protocol else None
         self._before_report(job.index)
         item = self._session.items[job.index]
         self._session.config.hook.pytest_runtest_protocol(item=item, nextitem=None)

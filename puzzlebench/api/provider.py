@@ -1,7 +1,7 @@
 """A provider: messages and settings in; a reply or a typed failure out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from random import Random
@@ -139,7 +139,7 @@ class Provider(ABC):
     # True if `call` may run on many threads at once, and ends when `request.live` is cancelled.
     # Otherwise it is called one at a time, on the main thread.
     thread_safe: bool = False
-    request_features: Collection[RequestFeature] = ()
+    request_features: Sequence[RequestFeature] = ()
 
     def inspect(self, model: Model) -> ModelFacts:
         """Check, at no cost, that the model can be called. Else raise a failure with the remedy."""

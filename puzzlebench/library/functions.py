@@ -1,8 +1,8 @@
 """Makes a plain Python function into a model."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
-from puzzlebench.api import Model, ModelFacts, Provider, Reply, Request, RequestFeature, Settings
+from puzzlebench.api import Model, ModelFacts, Provider, Reply, Request, Settings
 
 # It is given chat messages, each a dict of `role` and `content`, and returns the reply's text.
 ModelFunction = Callable[[list[dict[str, str]]], str]
@@ -11,7 +11,7 @@ ModelFunction = Callable[[list[dict[str, str]]], str]
 class FunctionProvider(Provider):
     name = "python function"
     billing = "local"
-    request_features: Collection[RequestFeature] = ("history",)
+    request_features = ("history",)
 
     def __init__(self, function: ModelFunction, *, thread_safe: bool) -> None:
         self._function = function

@@ -85,6 +85,7 @@ def test_under_nohup_a_run_outlives_its_terminal(project, serve):
     assert "2 passed" in run.wait().ok().stdout
 
 
+@pytest.mark.slow
 def test_a_worker_keeps_its_call_in_flight_long_after_the_controller_is_killed(project, serve):
     # execnet interrupts an orphaned worker after 5 s, and ends it after 15.
     server = serve(Say('{"step": 1}', delay=17))

@@ -4,6 +4,7 @@ from puzzlebench.api import (
     ModelUnavailable,
     Outage,
     Rejected,
+    Throttled,
     http_failure,
 )
 from puzzlebench.study.redaction import Redactor
@@ -16,8 +17,9 @@ from puzzlebench.study.text import plain
         (400, Rejected),
         (401, ModelUnavailable),
         (404, ModelUnavailable),
-        (429, Outage),
-        (529, Outage),
+        (429, Throttled),
+        (500, Outage),
+        (529, Throttled),
     ],
 )
 def test_http_statuses_are_sorted(status, kind):

@@ -44,7 +44,7 @@ def test_an_unrelated_run_imports_nothing_heavy(tmp_path):
         "import sys\ndef test_it():\n"
         "    ours = {name for name in sys.modules if name.startswith('puzzlebench')}\n"
         "    assert ours == {'puzzlebench', 'puzzlebench.pytest_plugin',\n"
-        "        'puzzlebench.pytest_plugin.arguments'}\n"
+        "        'puzzlebench.pytest_plugin.arguments', 'puzzlebench.pytest_plugin.garbage'}\n"
         "    assert not {'pydantic', 'sqlalchemy', 'jinja2'} & set(sys.modules)\n"
     )
     assert subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path).returncode == 0

@@ -42,6 +42,7 @@ def test_the_worst_case_counts_bytes_and_a_cap_in_the_raw_override(registry):
     assert bound == 100 + 100 + 900
 
 
+@pytest.mark.slow
 def test_eight_workers_spend_what_the_server_tallies_and_never_pass_the_cap(project, serve):
     def respond(call):
         number = server.calls.index(call)

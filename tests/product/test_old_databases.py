@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from puzzlebench.store.schema import FORMAT_VERSION
+
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
@@ -16,8 +18,9 @@ def old(request, bench):
     return request.param
 
 
-def test_the_released_format_has_a_fixture():
-    assert (FIXTURES / "format-0001" / "results.sqlite").exists()
+def test_every_format_has_a_fixture():
+    for number in range(1, int(FORMAT_VERSION) + 1):
+        assert (FIXTURES / f"format-{number:04}" / "results.sqlite").exists()
 
 
 def test_it_exports_every_field_as_its_release_did(old, bench):

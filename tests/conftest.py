@@ -1,5 +1,6 @@
 import os
 import re
+import signal
 import socket
 
 import pytest
@@ -38,6 +39,12 @@ def no_real_keys(tmp_path_factory):
             for name in ("OLLAMA_HOST", "PUZZLEBENCH_BOXOBAN_URL"):
                 patch.setenv(name, f"http://127.0.0.1:{closed.getsockname()[1]}")
             yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def children_obey_ctrl_c():
+    """A shell's background job ignores SIGINT, and so would every command that a test starts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

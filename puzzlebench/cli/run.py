@@ -26,7 +26,9 @@ def run(arguments: Sequence[str]) -> int:
             words.append(_installed_path(word))
     if any(word.startswith("--tx") for word in words):
         words.append("--dist=load")  # without it, xdist ignores --tx
-    return pytest.main(["--bench-installed", *words])
+    # Finding an installed suite imports the plugins before pytest does, which it would warn of.
+    quiet = "-Wignore:Module already imported:pytest.PytestAssertRewriteWarning"
+    return pytest.main(["--bench-installed", quiet, *words])
 
 
 def _installed_path(word: str) -> str:

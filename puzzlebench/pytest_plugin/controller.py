@@ -21,7 +21,7 @@ from puzzlebench.pytest_plugin.screen import Screen
 from puzzlebench.pytest_plugin.setup import Setup, usage_errors
 from puzzlebench.pytest_plugin.summary import Summary
 from puzzlebench.pytest_plugin.worker import ABANDON, STOP
-from puzzlebench.study.cases import Case
+from puzzlebench.study.cases import Case, Contestant
 from puzzlebench.study.text import plain
 
 _PROGRESS_SECONDS = 60
@@ -144,8 +144,11 @@ class Controller:
             self._run.begin(cases, workers)
         for warning in self._setup.warnings:
             self._say(warning)
-        if any(cases):
-            for model in sorted(self._setup.config.models.keys() - self._setup.models_with_cases):
+        has_model = any(case and isinstance(case.player, Contestant) for case in cases)
+        for model, kept_out in self._setup.kept_out.items():
+            if kept_out and not (has_model and model in self._setup.models_with_cases):
+                self._say(kept_out)
+            elif any(cases) and model not in self._setup.models_with_cases:
                 self._say(f"{model} has no case: these games have none of its conditions")
 
     def _measured_nothing(self) -> bool:

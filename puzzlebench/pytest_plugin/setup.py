@@ -37,6 +37,7 @@ class Setup:
     suites: Mapping[Path, Suite]
     installed: Sequence[Path]  # those of the suites that no argument names
     warnings: Sequence[str]
+    kept_out: Mapping[str, str]  # for each model, a sentence on the tiers that it may not play
 
     @cached_property
     def models_with_cases(self) -> set[str]:
@@ -93,8 +94,12 @@ def _load(config: pytest.Config) -> Setup:
         if any(suite.name == name for suite in suites.values()):
             name = f"{path.parent.name}/{name}"
         suites[path] = Suite(name, cases)
-    warnings = list(bench.missing_tiers(chain.from_iterable(loaded.values())))
-    return Setup(file, bench, suites, installed, warnings)
+    every_tier = list(chain.from_iterable(loaded.values()))
+    kept_out = {
+        name: bench.kept_out(model, breadth.conditions or model.keys.conditions, every_tier)
+        for name, model in bench.models.items()
+    }
+    return Setup(file, bench, suites, installed, list(bench.missing_tiers(every_tier)), kept_out)
 
 
 def _conftests(config: pytest.Config) -> list[ModuleType]:

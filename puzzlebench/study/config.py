@@ -85,6 +85,16 @@ class Config:
         place = self.place.at("tiers", tier.game.name, tier.name)
         return make_tier(tier.game, tier.name, {**tier.written, **table}, place)
 
+    def kept_out(self, model: ModelConfig, conditions: Sequence[str], tiers: Iterable[Tier]) -> str:
+        """A sentence on the tiers that limits keep the model from. Empty if there are none."""
+        names = [
+            f"{tier.game.name}/{tier.name}"
+            for tier in tiers
+            if not any(self.plays(model, one, tier.game.name, tier.name) for one in conditions)
+        ]
+        keys = f"the `games` and `tiers` keys of {self.place}"
+        return f"{keys} keep {model.name} from {', '.join(names)}" if names else ""
+
     def missing_tiers(self, loaded: Iterable[Tier]) -> Iterator[str]:
         """A warning for each `GAME/TIER` of a limit that the loaded suites of that game lack.
 

@@ -39,6 +39,7 @@ PLANTED: Mocks = {
     for value in values
 }
 SOUND: Mocks = {f"skill = {skill}": ({"skill": skill}, None) for skill in (1, 0.95, 0.9, 0.8)}
+GUESSING: Mocks = {f"skill = {skill}": ({"skill": skill}, None) for skill in (0.7, 0.5, 0.2)}
 
 
 def simulate(mocks: Mocks, sets: int, seeds: int) -> dict[str, Counter[str | None]]:
@@ -122,7 +123,8 @@ def main() -> None:
     arguments = parser.parse_args()
     causes = [*GAME.tiers, None]
     print(f"{'mock':26}" + "".join(f"{cause or 'no cause':>10}" for cause in causes))
-    for name, counts in simulate({**PLANTED, **SOUND}, arguments.sets, arguments.seeds).items():
+    mocks = {**PLANTED, **SOUND, **GUESSING}
+    for name, counts in simulate(mocks, arguments.sets, arguments.seeds).items():
         print(f"{name:26}" + "".join(f"{counts[c] / counts.total():10.1%}" for c in causes))
 
 

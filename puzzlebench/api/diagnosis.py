@@ -25,5 +25,5 @@ class Diagnosis:
     planning_game: str
     planning_tier: str  # the tier whose boards the questions are about
     planning_levels: int  # how many of its levels a diagnosis should have
-    # From the outcome and metrics of a lost level of that tier, a few words on what lost it.
+    # From the outcome and metrics of a lost level of that game, a few words on what lost it.
     cause_of_loss: Callable[[str, Metrics], str]

@@ -10,7 +10,7 @@ from puzzlebench.report.folder import open_folder
 from puzzlebench.report.pages import Pages
 from puzzlebench.report.replays import write_replays
 from puzzlebench.results import GameResults, load_results
-from puzzlebench.results.diagnosis import diagnoses
+from puzzlebench.results.diagnosis import declared_by, diagnoses
 from puzzlebench.results.filters import NO_FILTERS, Filters, episode_filter
 from puzzlebench.results.manifest import manifest
 from puzzlebench.store.database import Database
@@ -47,9 +47,9 @@ def build_report(
             out.write(file.name, file.read_text(encoding="utf-8"))
         games = [_with_tier_descriptions(game, registry) for game in results.games]
         results = replace(results, games=games)
-        pages = Pages(
-            results, diagnoses(games, registry.games), out, public, heading or ReportKeys()
-        )
+        causes = {d.planning_game: d.cause_of_loss for d in declared_by(registry.games).values()}
+        diagnosed = diagnoses(games, registry.games)
+        pages = Pages(results, diagnosed, causes, out, public, heading or ReportKeys())
         pages.write_inner_pages()
         out.finish(pages.front_page())
     return out.index

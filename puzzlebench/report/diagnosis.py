@@ -4,7 +4,13 @@ from typing import Any
 
 from puzzlebench.report.charts.spec import Axis, Bar, Bars, Chart
 from puzzlebench.report.plotting import INTERVALS, chart_label
-from puzzlebench.results.diagnosis import ModelDiagnosis, commands, diagnosis_tables, verdict
+from puzzlebench.results.diagnosis import (
+    ModelDiagnosis,
+    commands,
+    diagnosis_tables,
+    own_suite_note,
+    verdict,
+)
 from puzzlebench.results.diagnosis.checks import SOUND_ABOVE, WEAK_BELOW
 from puzzlebench.results.figures import Figure
 
@@ -18,11 +24,13 @@ FINDINGS_NOTE = (
 
 def section_values(diagnosis: ModelDiagnosis) -> dict[str, Any]:
     """The variables of the template for one row's section."""
+    suggested = commands(diagnosis)
     return {
         "diagnosis": diagnosis,
         "verdict": verdict(diagnosis),
         "tables": diagnosis_tables(diagnosis),
-        "commands": commands(diagnosis),
+        "commands": suggested,
+        "own_suite_note": own_suite_note(suggested),
         "chart": _chart(diagnosis),
     }
 

@@ -54,7 +54,10 @@ class Headline:
         open_ = [(other, test) for other, test in tests if not test or test.winner is not best.row]
         if open_:
             more = f" or {counted(len(open_) - 1, 'other row')}" if open_[1:] else ""
-            return f"That is within noise: it cannot be told from {_rival(*open_[0])}{more}."
+            beaten = len(tests) - len(open_)
+            rest = f" Its lead over the other {counted(beaten, 'row')} is beyond noise."
+            tie = f"That is within noise: it cannot be told from {_rival(*open_[0])}{more}."
+            return tie + rest.replace(" 1 row", " row") if beaten else tie
         return f"Its lead over {_rival(*tests[0])} is beyond noise." if tests else ""
 
     @property

@@ -1,6 +1,6 @@
 """Renders the pages, and decides what each template is given."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from puzzlebench.report.folder import FILES, Folder, digest, stamp
 from puzzlebench.report.game_charts import game_charts
 from puzzlebench.report.grid import outcome_grid
 from puzzlebench.report.headline import headline_chart, headlines
-from puzzlebench.report.kinds import kind_tables
+from puzzlebench.report.kinds import CauseOfLoss, kind_tables
 from puzzlebench.report.places import tier_places
 from puzzlebench.report.sweep import budget_sweep
 from puzzlebench.report.tables import compared_pairs, leaderboard, tier_lines
@@ -32,12 +32,14 @@ class Pages:
         self,
         results: Results,
         diagnoses: Sequence[ModelDiagnosis],
+        causes_of_loss: Mapping[str, CauseOfLoss],
         folder: Folder,
         public: bool,
         heading: ReportKeys,
     ) -> None:
         self._results = results
         self._diagnoses = diagnoses
+        self._causes_of_loss = causes_of_loss
         self._folder = folder
         self._public = public
         self._heading = heading
@@ -101,7 +103,7 @@ class Pages:
             table=tier_lines(game, tier, pairs),
             verdicts=verdicts(pairs, places),
             grid=outcome_grid(tier, game.win),
-            kinds=list(kind_tables(tier)),
+            kinds=kind_tables(tier, self._causes_of_loss.get(game.name)),
             bars=list(tier_charts.bar_charts(game, tier)),
             sweep=budget_sweep(game, tier),
             trade_offs=list(tier_charts.trade_off_charts(game, tier)),
@@ -119,6 +121,7 @@ class Pages:
         backlog = game.backlog if tiers is game.tiers else tiers[0].backlog
         inputs = (
             (what, self._public, game.name, game.win, game.rank_mocks),
+            game.name in self._causes_of_loss,
             (game.columns, game.anchor_descriptions, game.tier_descriptions),
             [self._tier_digests[tier] for tier in tiers],
             [(b.row.label, b.not_begun, [(e.key, e.status) for e in b.episodes]) for b in backlog],

@@ -1,31 +1,41 @@
 """The numbers by which a page's tables and charts refer to rows."""
 
 from collections.abc import Mapping, Sequence
-from itertools import count, groupby
+from itertools import groupby
 from string import ascii_lowercase
 
-from puzzlebench.results import GameResults, Standing, TierTable
+from puzzlebench.results import Entry, GameResults, Standing, TierTable
 from puzzlebench.results.grouping import grouped
 
 
 def tier_places(game: GameResults, table: TierTable) -> list[str]:
     """Numbers the entries from 1. Mocks that are not ranked are numbered apart: m1, m2."""
-    ranked, mocks = count(1), count(1)
-    return [
-        f"m{next(mocks)}" if entry.row.is_mock and not game.rank_mocks else str(next(ranked))
-        for entry in table.entries
-    ]
+
+    def main_figure(entry: Entry) -> object:
+        return entry.figures[table.rank.name].sort_key if table.rank else entry
+
+    places: list[str] = []
+    for is_apart, entries in groupby(
+        table.entries, lambda e: e.row.is_mock and not game.rank_mocks
+    ):
+        rank = 1
+        for equals in grouped(entries, main_figure).values():
+            places += _lettered(f"m{rank}" if is_apart else str(rank), len(equals))
+            rank += len(equals)
+    return places
 
 
 def leaderboard_places(standings: Sequence[Standing]) -> list[str]:
-    """Rows of equal rank get a letter each, so that they can be referred to: 1, 2a, 2b, 4."""
     places = []
     for rank, equals in grouped(standings, lambda standing: standing.rank).items():
-        for index in range(len(equals)):
-            laps, letter = divmod(index, len(ascii_lowercase))
-            suffix = ascii_lowercase[letter] * (laps + 1) if len(equals) > 1 else ""
-            places.append(f"{rank}{suffix}" if rank else "")
+        places += _lettered(str(rank), len(equals)) if rank else [""] * len(equals)
     return places
+
+
+def _lettered(rank: str, rows: int) -> list[str]:
+    """Rows of equal rank get a letter each, so that they can be referred to: 1, 2a, 2b, 4."""
+    letters = (divmod(index, len(ascii_lowercase)) for index in range(rows))
+    return [rank + ascii_lowercase[at] * (laps + 1) for laps, at in letters] if rows > 1 else [rank]
 
 
 def spans(places: Mapping[int, str]) -> str:

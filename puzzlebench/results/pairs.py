@@ -24,6 +24,7 @@ class Comparison:
     b: Row
     values_a: Sequence[float]  # one a level; for a score, weighted so that tiers count equally
     values_b: Sequence[float]
+    tiers: Sequence[str] = ()  # those of the levels
 
     @property
     def n(self) -> int:
@@ -32,7 +33,7 @@ class Comparison:
     @property
     def swapped(self) -> "Comparison":
         """B against A."""
-        return Comparison(self.column, self.b, self.a, self.values_b, self.values_a)
+        return Comparison(self.column, self.b, self.a, self.values_b, self.values_a, self.tiers)
 
     @cached_property
     def differences(self) -> Sequence[float]:
@@ -128,4 +129,4 @@ def compare_figures(a: Figure, b: Figure) -> Comparison | None:
     )
     # Level by level, a total is a mean and a score is a rate.
     column = replace(a.column, kind="rate" if a.column.kind in ("rate", "score") else "mean")
-    return Comparison(column, a.episodes[0].row, b.episodes[0].row, values_a, values_b)
+    return Comparison(column, a.episodes[0].row, b.episodes[0].row, values_a, values_b, [*weights])

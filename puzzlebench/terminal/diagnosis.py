@@ -6,7 +6,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from puzzlebench.results.diagnosis import ModelDiagnosis, commands, diagnosis_tables, verdict
+from puzzlebench.results.diagnosis import (
+    ModelDiagnosis,
+    commands,
+    diagnosis_tables,
+    own_suite_note,
+    verdict,
+)
 from puzzlebench.results.diagnosis.tables import DiagnosisTable
 from puzzlebench.study.text import plain
 from puzzlebench.terminal.printing import GAP, say
@@ -29,6 +35,8 @@ def print_diagnosis(diagnosis: ModelDiagnosis, console: Console, options: Sequen
         say(console, "For more data, run:", "bold")
         for command in suggested:
             say(console, f"  {command}")
+        if note := own_suite_note(suggested):
+            console.print(Text(note, style="dim"))
     console.print()
 
 

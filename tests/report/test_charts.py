@@ -104,8 +104,8 @@ def test_a_row_with_no_cost_is_not_plotted_as_free(store):
         store.play(store.row(model), "easy", [metrics])
     charts = by_title(on_first_tier(trade_off_charts, store))
     against_cost = charts["Solved against cost"]
-    assert [(dot.place, dot.point.x) for dot in against_cost.dots] == [("2", 0.01), ("3", 2)]
-    assert "3: dear/standard" in words(against_cost)
+    assert [(dot.place, dot.point.x) for dot in against_cost.dots] == [("2a", 0.01), ("2b", 2)]
+    assert "2b: dear/standard" in words(against_cost)
     assert "2, 3" in words(charts["Solved against tokens"])
 
 

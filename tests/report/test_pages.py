@@ -110,10 +110,10 @@ def test_rows_are_compared_on_the_levels_that_both_played(store, build, reader):
     verdict = page.locator(".verdict")
     expect(verdict).to_contain_text("Not distinguishable on 10 levels; a difference of this size")
     expect(verdict).to_contain_text("+20 points")
-    page.get_by_label("First row").select_option("3")
+    page.get_by_label("First row").select_option("3a")
     expect(verdict).to_contain_text("near/standard is better, over the 7 levels that both played.")
     expect(verdict).to_contain_text("p = 0.016")
-    page.get_by_label("First row").select_option("4")
+    page.get_by_label("First row").select_option("3b")
     expect(verdict).to_have_text("These rows have no level in common.")
 
 

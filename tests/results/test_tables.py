@@ -173,9 +173,9 @@ def test_rows_that_cannot_be_told_apart(store):
     lines = tier_lines(game, found, compared_pairs(found)).lines
     assert [(line.place, line.row.model, line.tied) for line in lines] == [
         ("1", "best", "2"),
-        ("2", "middle", "1, 3"),
-        ("3", "worst", "2"),
-        ("4", "elsewhere", "not compared"),
+        ("2", "middle", "1, 3a"),
+        ("3a", "worst", "2"),
+        ("3b", "elsewhere", "not compared"),
     ]
 
 

@@ -6,7 +6,13 @@ from types import SimpleNamespace
 import pytest
 
 from puzzlebench.api import Diagnosis, Skill
-from puzzlebench.results.diagnosis import commands, diagnoses, diagnosis_tables, verdict
+from puzzlebench.results.diagnosis import (
+    commands,
+    diagnoses,
+    diagnosis_tables,
+    own_suite_note,
+    verdict,
+)
 from puzzlebench.store.database import Database
 from tests.results.store import COLUMNS, HORIZON, Store, column
 
@@ -79,6 +85,11 @@ def table(diagnosis, title):
             "It is blind (40% right). It also fails to pick, which may follow from that.",
         ),
         (
+            {"see": right(8, 20), "walk": up_to(3), "pick": right(21, 40)},
+            None,
+            "fails to walk and pick, which may follow from that, or from guessing throughout.",
+        ),
+        (
             {"walk": up_to(999), "pick": right(21, 40)},
             None,
             "It can walk, but it picks badly (52% right). "
@@ -87,7 +98,7 @@ def table(diagnosis, title):
         (
             {**SOUND, "see": right(5, 20) + [NO_ANSWER] * 20},
             None,
-            "It is blind (25% of its readable answers right).",
+            "It is blind (25% of its readable answers right; 20 of 40 could not be read).",
         ),
         (
             {"see": [NO_ANSWER] * 2, "pick": [NO_ANSWER, 1]},
@@ -173,6 +184,17 @@ def test_the_commands_ask_for_what_is_missing_and_no_more(store):
         ["quiz.suite.toml", *who, 'case(tier="pick")', "--bench-levels", "80", "--db", "x"],
         ["YOUR.suite.toml", *who, 'case(tier="ladder")', "--db", "x"],
     ]
+
+
+def test_an_effect_under_changed_rules_is_fetched_on_its_own_tier(store):
+    answer(store, SOUND)
+    store.play(store.row("m"), "ladder", up_to(9))
+    for condition in ("standard", "other"):
+        store.play(store.row("m", condition, rules={"size": 9}), "easy", [1, 0])
+    [command] = suggested = commands(diagnose(store))
+    assert command.startswith("puzzlebench run YOUR.suite.toml")
+    assert 'case(tier="easy")' in command
+    assert "In place of YOUR.suite.toml" in own_suite_note(suggested)
 
 
 def test_a_model_that_answered_no_question_is_told_how_to(store):

@@ -2,11 +2,13 @@
 
 import html
 import json
+import re
 import shlex
 
 import pytest
 
 from benchmarks import diagnosis as simulation
+from puzzlebench.report.links import tier_page
 
 NAME = "<b>[red]it's"
 CONFIG = f"""
@@ -63,3 +65,22 @@ def test_the_suggested_commands_lead_to_a_diagnosis_in_the_terminal_and_the_repo
     unknown = bench.cli("diagnose", "nobody")
     assert unknown.code != 0
     assert len(unknown.output.splitlines()) == 1
+
+
+def test_a_selection_that_the_config_empties_says_so_and_warns_of_nothing_else(bench):
+    bench.config('[models.m]\nprovider = "mock"\ntiers = ["fresh-short", "read"]\n')
+    run = bench.cli("run", "skills.suite.toml", "-k", "judge")
+    assert run.code == 5
+    assert "keep m from skills/simulate, skills/judge, skills/choose" in run.stdout
+    assert "Warning" not in run.output
+
+
+def test_a_tiers_page_puts_a_random_fatal_push_down_to_the_unreadable_replies(bench):
+    bench.config('[models.m]\nprovider = "mock"\ngarbage = 1\n')
+    bench.cli("run", "-k", "mock and fresh-short", "--bench-levels=3").ok()
+    assert "deadlocked" in {episode["outcome"] for episode in bench.export("episodes")}
+    page = bench.folder / "reports/report-files" / tier_page("sokoban", "fresh-short")
+    [section] = re.findall(r'(?s)id="kinds-1">.*?</section>', page.read_text())
+    assert re.findall(r"<th class=[^>]*>(.*?)</th>", section)[2] == "unreadable replies"
+    cells = re.findall(r"<td>(\d+)</td>", section)
+    assert cells[:2] == ["3", "3"]

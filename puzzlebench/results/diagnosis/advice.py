@@ -17,6 +17,16 @@ def commands(diagnosis: ModelDiagnosis, options: Sequence[str] = ()) -> list[str
     return [shlex.join([*words, *options]) for words in _commands(diagnosis)]
 
 
+def own_suite_note(suggested: Sequence[str]) -> str:
+    """Explains the placeholder, if one of the commands has it."""
+    if not any(OWN_SUITE in command for command in suggested):
+        return ""
+    return (
+        f"These rows played under changed rules. In place of {OWN_SUITE}, name the suite that "
+        "changed them, or leave it out if the config did."
+    )
+
+
 def _commands(diagnosis: ModelDiagnosis) -> Iterator[list[str]]:
     row, planning, declared = diagnosis.row, diagnosis.planning, diagnosis.declared
     # A row of the planning game may use a prompt that the questions do not have.
@@ -52,7 +62,9 @@ def _commands(diagnosis: ModelDiagnosis) -> Iterator[list[str]]:
     for effects in grouped(undecided, lambda effect: effect.a.rules_key).values():
         names = dict.fromkeys(one.condition for e in effects for one in (e.b, e.a))
         levels = max(declared.planning_levels, *(2 * effect.n for effect in effects))
-        yield run(declared.planning_game, effects[0].a, [declared.planning_tier], levels, names)
+        # Changed rules may hold for only the tiers that were played under them.
+        tiers = list(effects[0].tiers) if effects[0].a.rules else [declared.planning_tier]
+        yield run(declared.planning_game, effects[0].a, tiers, levels, names)
 
 
 def _needs_more(check: SkillCheck) -> bool:

@@ -31,12 +31,17 @@ def diagnoses(
     suites = {name: game.suite.name for name, game in games.items() if game.suite}
     found = [
         _diagnosis(declared, name, standing, by_name, suites)
-        for name, game in games.items()
-        if isinstance(declared := getattr(game, "diagnosis", None), Diagnosis)
+        for name, declared in declared_by(games).items()
         for standing in _subjects(by_name.get(name), by_name.get(declared.planning_game), unasked)
         if not standing.row.is_person
     ]
     return sorted(found, key=lambda d: (d.row.is_mock, d.row.model, *_standard_first(d.row)))
+
+
+def declared_by(games: Mapping[str, Game[Any]]) -> dict[str, Diagnosis]:
+    """The `diagnosis` of each game that has one."""
+    found = {name: getattr(game, "diagnosis", None) for name, game in games.items()}
+    return {name: each for name, each in found.items() if isinstance(each, Diagnosis)}
 
 
 def _subjects(

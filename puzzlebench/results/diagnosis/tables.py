@@ -10,6 +10,11 @@ from puzzlebench.results.figures import Figure
 from puzzlebench.results.formats import NOT_AVAILABLE, format_percent
 from puzzlebench.results.pairs import Comparison
 
+_UNANSWERED = (
+    " A question with no answer counts as wrong, but a skill is called weak or near chance only on"
+    " the answers that could be read."
+)
+
 
 class DiagnosisTable(NamedTuple):
     title: str
@@ -23,6 +28,7 @@ def diagnosis_tables(diagnosis: ModelDiagnosis) -> list[DiagnosisTable]:
     declared, lost = diagnosis.declared, sum(count for _, count in diagnosis.losses)
     details = diagnosis.planning.row.details if diagnosis.planning else ()
     planner = f" ({', '.join(details)})" if details else ""
+    unanswered = _UNANSWERED if any(check.unanswered for check in diagnosis.checks) else ""
     tables = [
         DiagnosisTable(
             "Skills and planning",
@@ -30,7 +36,7 @@ def diagnosis_tables(diagnosis: ModelDiagnosis) -> list[DiagnosisTable]:
             list(_skill_lines(diagnosis)),
             f"A skill's floor is what guessing scores. Planning is the tier "
             f"{declared.planning_tier} of {declared.planning_game}{planner}, and its floor is the "
-            "weakest anchor's rate.",
+            f"weakest anchor's rate.{unanswered}",
         ),
         DiagnosisTable(
             "Horizons",

@@ -27,12 +27,16 @@ def _with_cause(diagnosis: ModelDiagnosis, cause: SkillCheck) -> Iterator[str]:
     evidence = f"{answered.figure.text}{' of its readable answers' * bool(cause.unanswered)} right"
     if answered.horizon and is_limited(answered.horizon):
         evidence += f", with a horizon of {answered.horizon.text}"
+    if cause.unanswered:
+        evidence += f"; {cause.unanswered} of {len(cause.episodes)} could not be read"
     yield f"{f'It can {can}, but it' if can else 'It'} {cause.skill.defect} ({evidence})."
 
     if unsure := [c.skill.ability for c in earlier if c.finding is not Finding.SOUND]:
         yield f"There is not enough data to say that it can {_listed(unsure)}, which that rests on."
     elif also := [check.skill.ability for check in later if check.finding.is_failure]:
-        yield f"It also fails to {_listed(also)}, which may follow from that."
+        # A model that mostly answers at random fails them all too, with no defect of its own.
+        guessing = ", or from guessing throughout" if len(also) == len(diagnosis.checks) - 1 else ""
+        yield f"It also fails to {_listed(also)}, which may follow from that{guessing}."
     elif diagnosis.planning and _is_shorter(diagnosis.planning.horizon, cause.horizon):
         yield "Its planning horizon is shorter still, so that is not the whole cause."
     elif diagnosis.planning and _is_shorter(cause.horizon, diagnosis.planning.horizon):

@@ -106,7 +106,7 @@ def test_a_row_with_no_cost_is_not_plotted_as_free(store):
     against_cost = charts["Solved against cost"]
     assert [(dot.place, dot.point.x) for dot in against_cost.dots] == [("2a", 0.01), ("2b", 2)]
     assert "2b: dear/standard" in words(against_cost)
-    assert "2, 3" in words(charts["Solved against tokens"])
+    assert "2a, 2b" in words(charts["Solved against tokens"])
 
 
 def test_the_numbers_of_crowded_dots_neither_overlap_nor_leave_the_plot():

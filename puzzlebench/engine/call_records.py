@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from puzzlebench.api import CallFailed, ModelUnavailable, Outage, Reply, Request, Usage
-from puzzlebench.engine.verdict import judged
+from puzzlebench.engine.failures import judged
 from puzzlebench.store.journal import BLANK_CALL, CallFields
 from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.pricing import charge, has_price

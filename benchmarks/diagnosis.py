@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from puzzlebench.api import Model, ModelFacts, Request, Settings
-from puzzlebench.play.oracle import oracle_for
+from puzzlebench.play.scripted import oracle_for
 from puzzlebench.results import StoredEpisode, StoredLevel
 from puzzlebench.results.diagnosis import ModelDiagnosis, SkillCheck
 from puzzlebench_mock.provider import Mock, MockOptions

@@ -1,20 +1,28 @@
 """The public API: all that a plugin may import. It keeps working in every later release."""
 
+from puzzlebench.api.answers import (
+    first_reader_is_reading,
+    last_answer,
+    last_object,
+    without_thinking,
+)
 from puzzlebench.api.batches import Batch, SubmitsBatches
 from puzzlebench.api.condition import (
     PRESET_TEMPERATURE,
+    AssistantMessage,
     Condition,
+    DrawsImages,
+    Example,
+    Extras,
+    ImageMessage,
+    Message,
     Prompt,
     Settings,
+    Simulates,
+    TurnsLevels,
     thinking_conditions,
     variation,
 )
-from puzzlebench.api.controls import Arrows, Controls, Painting, Pieces, PlaysByHand
-from puzzlebench.api.defects import Defects, PlaysWithDefects, RatesDifficulty
-from puzzlebench.api.diagnosis import Diagnosis, Skill
-from puzzlebench.api.episode import Call, Episode, Try, Turn
-from puzzlebench.api.errors import LevelsUnavailable, UserError
-from puzzlebench.api.extras import DrawsImages, Example, Extras, Simulates, TurnsLevels
 from puzzlebench.api.failures import (
     CallFailed,
     ModelUnavailable,
@@ -24,26 +32,38 @@ from puzzlebench.api.failures import (
     Unreachable,
     http_failure,
 )
-from puzzlebench.api.files import read_bytes, read_text
 from puzzlebench.api.game import (
     Anchor,
     Answer,
     BoundsTurns,
     DealsTrainingLevels,
+    Defects,
     Game,
     Level,
     Levels,
     MeasuresDistance,
     NeedsData,
+    PlaysWithDefects,
+    RatesDifficulty,
     SolvesFiles,
     WritesFiles,
 )
 from puzzlebench.api.hooks import hookimpl
 from puzzlebench.api.live import LiveCall
 from puzzlebench.api.long_work import long_work
-from puzzlebench.api.messages import AssistantMessage, ImageMessage, Message
-from puzzlebench.api.options import Options
-from puzzlebench.api.picture import EpisodeText, Frame, Label, Picture, Tile, WritesEpisodes
+from puzzlebench.api.picture import (
+    Arrows,
+    Controls,
+    EpisodeText,
+    Frame,
+    Label,
+    Painting,
+    Picture,
+    Pieces,
+    PlaysByHand,
+    Tile,
+    WritesEpisodes,
+)
 from puzzlebench.api.provider import (
     Billing,
     Endpoint,
@@ -63,14 +83,19 @@ from puzzlebench.api.provider import (
     Usage,
     UsesEndpoints,
 )
-from puzzlebench.api.replies import (
-    CUT,
-    first_reader_is_reading,
-    last_answer,
-    last_object,
-    without_thinking,
+from puzzlebench.api.scorer import (
+    Call,
+    Column,
+    Diagnosis,
+    Episode,
+    Metrics,
+    Scorer,
+    Skill,
+    Try,
+    Turn,
 )
-from puzzlebench.api.scorer import Column, Metrics, Scorer
+from puzzlebench.api.statements import CUT
+from puzzlebench.api.user_input import LevelsUnavailable, Options, UserError, read_bytes, read_text
 
 __all__ = [
     "CUT",

@@ -1,18 +1,100 @@
-"""A condition: the prompt that a model is shown, and the settings it answers under."""
+"""A condition: the messages that a model is shown, and the settings that it answers under."""
 
 import difflib
 import re
 import traceback
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from random import Random
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import jinja2
 
-from puzzlebench.api.errors import UserError
-from puzzlebench.api.extras import Extras
-from puzzlebench.api.messages import Message
+from puzzlebench.api.game import Answer, Level
+from puzzlebench.api.user_input import UserError
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    text: str
+
+
+@dataclass(frozen=True)
+class ImageMessage(Message):
+    """A user's message with pictures, each the bytes of a PNG file."""
+
+    images: Sequence[bytes] = ()
+
+
+@dataclass(frozen=True)
+class AssistantMessage(Message):
+    """An earlier reply in a conversation. `blocks` are that reply's `Reply.blocks`, unchanged."""
+
+    thinking: str = ""
+    blocks: Sequence[Mapping[str, Any]] = ()
+    input_tokens: int | None = None  # as the server counted the messages before it; never sent
+
+
+@dataclass(frozen=True)
+class Example:
+    """A worked example. Take it from a level that is in none of the game's tiers."""
+
+    level: Any = field(hash=False)  # a `Level.data`; its start is shown as a turn would be
+    reply: str  # as the model should have written it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extras:
+    """Changes to how an episode is put to a model. They can be combined."""
+
+    history: bool = False  # the whole episode is one conversation
+    examples: Sequence[Example] = field(default=(), hash=False)  # come before the first question
+    image: bool = False  # each position comes with a PNG of `Game.picture`
+    turned: int | None = None  # the seed by which a `TurnsLevels` game turns each level
+    # How many answers a turn may be tried on a `Simulates` game before one is played. A reply is a
+    # try if it says `try: true`, as a JSON field or on a line, which the prompt must explain.
+    # Templates get the further variable `tries_left`.
+    tries: int = 0
+    tried: str = ""  # the template that answers a try, over the view of the simulated state
+
+    def __post_init__(self) -> None:
+        if self.tries < 0 or bool(self.tries) != bool(self.tried):
+            raise ValueError("Extras needs both `tries` above 0 and a `tried` template, or neither")
+
+    @property
+    def converses(self) -> bool:
+        """Whether the model's own replies are sent back to it."""
+        return self.history or self.tries > 0
+
+
+@runtime_checkable
+class Simulates(Protocol):
+    """Optional for a game: needed for `Extras.tries`."""
+
+    def simulate(self, state: Any, answer: Answer) -> Any:
+        """The state that the rules alone lead to. It is only ever viewed and drawn.
+
+        Unlike `play`, it must give away nothing that a solver knows or that the rules hide.
+        """
+
+
+@runtime_checkable
+class TurnsLevels(Protocol):
+    """Optional for a game: needed for `Extras.turned`."""
+
+    def turned(self, level: Level, rng: Random) -> Level:
+        """The same puzzle, rotated or mirrored as `rng` decides."""
+
+
+@runtime_checkable
+class DrawsImages(Protocol):
+    """Optional for a game: `Extras.image` sends this in place of a drawing of `Game.picture`."""
+
+    def image(self, state: Any) -> bytes:
+        """A PNG file. Its width and height must be the same on every machine."""
+
 
 PRESET_TEMPERATURE = 0.2
 KILO = 1024
@@ -62,7 +144,7 @@ class Prompt:
         return self._rendered_part("tried", view)
 
     def _rendered_part(self, part: str, view: Mapping[str, Any]) -> str:
-        source: str = getattr(extras_of(self) if part == "tried" else self, part)
+        source: str = getattr(self.extras if part == "tried" else self, part)
         try:
             return (self._fill_template(source, view) if "{" in source else source).strip()
         except Exception as error:
@@ -94,12 +176,6 @@ def variation(base: Condition, name: str, extras: Extras = NO_EXTRAS, **wording:
     changes: dict[str, Any] = {"name": name, "extras": extras, **wording}
     prompt = replace(base.prompt, **changes)
     return Variation(game=base.game, name=name, prompt=prompt, settings=base.settings)
-
-
-def extras_of(prompt: Prompt) -> Extras:
-    """A plugin's subclass of Prompt may have used the name `extras` before we did."""
-    extras: object = prompt.extras
-    return extras if isinstance(extras, Extras) else NO_EXTRAS
 
 
 def thinking_conditions(game: str, prompt: Prompt) -> Sequence[Condition]:

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Literal, Protocol, runtime_checkable
 
-from puzzlebench.api.condition import Settings
-from puzzlebench.api.defects import Defects
+from puzzlebench.api.condition import Message, Settings
+from puzzlebench.api.game import Defects
 from puzzlebench.api.live import LiveCall
-from puzzlebench.api.messages import Message
-from puzzlebench.api.options import Options
+from puzzlebench.api.user_input import Options
 
 # Who pays. Only `paid` calls count against the spending cap.
 Billing = Literal["paid", "local", "subscription", "mock"]

@@ -1,11 +1,56 @@
-"""A scorer: metrics from a recorded episode, and how they add up into table columns."""
+"""A scorer: turns a recorded episode into metrics, and says how they add up into columns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Generic, Literal
 
-from puzzlebench.api.episode import Episode, Turn
+from puzzlebench.api.game import Answer, Level, State
+from puzzlebench.api.provider import Reply
+
+
+@dataclass(frozen=True)
+class Call:
+    """One answered request."""
+
+    reply: Reply
+    seconds: float
+    batched: bool = False  # it went through a batch API, so it has no latency and `seconds` is 0
+
+
+@dataclass(frozen=True)
+class Try:
+    """An answer that was only tried on the game's simulator."""
+
+    attempt: int  # which of the turn's calls gave it, from 1
+    answer: Answer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn(Generic[State]):
+    number: int  # from 1
+    before: State
+    answer: Answer | None  # None: nothing could be read, and the level ended there
+    after: State
+    fallback: bool = False
+    calls: Sequence[Call] = ()  # an anchor makes none
+    reader: str | None = None  # the version of the rules that read its replies
+    tries: Sequence[Try] | None = None  # None if the prompt allows none
+
+
+@dataclass(frozen=True, kw_only=True)
+class Episode(Generic[State]):
+    tier: str
+    level: Level
+    options: Any
+    start: State
+    turns: Sequence[Turn[State]]
+    outcome: str
+
+    @property
+    def end(self) -> State:
+        return self.turns[-1].after if self.turns else self.start
+
 
 # None means "does not apply": the episode is then left out of columns made from that metric.
 Metrics = Mapping[str, bool | int | float | str | None]
@@ -60,3 +105,26 @@ class Scorer(ABC):
     def turn_metrics(self, turn: Turn[Any]) -> Metrics:
         """Named figures of one turn. Each is a field of `export turns`."""
         return {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Skill:
+    """A tier of questions that tests one thing which planning needs."""
+
+    tier: str
+    ability: str  # completes "It can ...": "read the board"
+    defect: str  # completes "It ...": "misreads the board"
+    chance: float  # the share of its levels that a guess gets right
+    levels: int  # how many levels a diagnosis should have
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnosis:
+    """Give it as the attribute `diagnosis` of the game whose tiers are the skills."""
+
+    skills: Sequence[Skill]  # each may rest on those before it
+    planning_game: str
+    planning_tier: str  # the tier whose boards the questions are about
+    planning_levels: int  # how many of its levels a diagnosis should have
+    # From the outcome and metrics of a lost level of that game, a few words on what lost it.
+    cause_of_loss: Callable[[str, Metrics], str]

@@ -20,7 +20,7 @@ from puzzlebench.store.curating import (
 from puzzlebench.store.database import Database, database_location
 from puzzlebench.store.merging import Merged, merge
 from puzzlebench.store.untouched import open_untouched
-from puzzlebench.study.registry import Registry
+from puzzlebench.study.plugins import Registry
 from puzzlebench.study.text import counted
 
 _MONEY = {"mock": " of mock money", "subscription": " at list price"}

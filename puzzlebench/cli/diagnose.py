@@ -7,7 +7,7 @@ from puzzlebench.results import load_results
 from puzzlebench.results.diagnosis import diagnoses
 from puzzlebench.results.filters import Filters
 from puzzlebench.store.database import Database
-from puzzlebench.study.registry import Registry
+from puzzlebench.study.plugins import Registry
 from puzzlebench.study.validation import suggestion
 from puzzlebench.terminal.diagnosis import print_diagnosis
 

@@ -7,11 +7,10 @@ from puzzlebench.api import CallFailed, NeedsData, UserError
 from puzzlebench.cli.output import say
 from puzzlebench.engine.access import check_access
 from puzzlebench.store.database import Database, database_location
-from puzzlebench.study.cases import Contestant
+from puzzlebench.study.cases import Contestant, resolve_settings
 from puzzlebench.study.config import Config
 from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.pricing import NO_PRICE, has_price
-from puzzlebench.study.settings import resolve_settings
 from puzzlebench.study.suites import load_suite
 
 # `ok`, `note` (worth knowing) or `FAIL`, with the line to show.

@@ -7,7 +7,7 @@ from typing import Any
 
 from puzzlebench.api import Game, SolvesFiles, UserError, WritesFiles
 from puzzlebench.cli.output import complain, say
-from puzzlebench.study.registry import Registry
+from puzzlebench.study.plugins import Registry
 from puzzlebench.study.suites import make_tier
 from puzzlebench.study.validation import Place
 

@@ -2,8 +2,8 @@
 
 import sys
 
+from puzzlebench.study.plugins import Registry, load_registry
 from puzzlebench.study.redaction import Redactor
-from puzzlebench.study.registry import Registry, load_registry
 from puzzlebench.study.text import plain
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from puzzlebench.api import UserError
 from puzzlebench.cli.output import say
 from puzzlebench.study.config import DEFAULT_CONFIG, Config
-from puzzlebench.study.registry import Registry
+from puzzlebench.study.plugins import Registry
 
 _HEADING = "# The models to benchmark. Check them with `puzzlebench doctor`.\n"
 

@@ -36,7 +36,7 @@ def _installed_path(word: str) -> str:
     name, separator, case = word.partition("::")
     if not name.endswith(".suite.toml") or Path(name).exists():
         return word
-    from puzzlebench.study.registry import load_registry
+    from puzzlebench.study.plugins import load_registry
 
     suites = {game.suite.name: game.suite for game in load_registry().games.values() if game.suite}
     return f"{suites.get(name, name)}{separator}{case}"

@@ -15,9 +15,9 @@ from puzzlebench.play.loop import Opening, Play
 from puzzlebench.results.load import load_rows
 from puzzlebench.store.database import Database, database_location
 from puzzlebench.store.schema import EPISODES, LEVELS, ROWS
+from puzzlebench.study.conditions import check_prompt
 from puzzlebench.study.config import Config
 from puzzlebench.study.identity import message_data, prompt_data
-from puzzlebench.study.prompts import check_prompt
 from puzzlebench.study.suites import MAX_LEVELS, Tier, installed_tiers, load_suite
 from puzzlebench.study.text import plain
 from puzzlebench.study.validation import Place

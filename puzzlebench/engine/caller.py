@@ -32,14 +32,14 @@ from puzzlebench.engine.services import Services
 from puzzlebench.engine.tasks import Awaited
 from puzzlebench.engine.throttle import Throttle, back_off
 from puzzlebench.play.loop import Question
-from puzzlebench.play.oracle import oracle_for
+from puzzlebench.play.scripted import oracle_for
 from puzzlebench.store.batches import read_call
 from puzzlebench.store.database import StoreFailed
 from puzzlebench.store.journal import CallFields, ClaimLost, Journal
 from puzzlebench.store.rescue import rescue
 from puzzlebench.store.spending import settle
+from puzzlebench.study.identity import stored_messages
 from puzzlebench.study.pricing import worst_case
-from puzzlebench.study.stored_messages import stored_messages
 
 _RETRIES_BEFORE_MOVING = 1
 

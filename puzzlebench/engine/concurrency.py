@@ -9,7 +9,6 @@ from puzzlebench.api import CallFailed, Endpoint, ModelFacts, UsesEndpoints
 from puzzlebench.engine.access import Access, candidate_endpoints
 from puzzlebench.engine.batches import MOST_LINES
 from puzzlebench.engine.lanes import Lane, capacity, side_by_side
-from puzzlebench.play.later_members import is_thread_safe
 from puzzlebench.study.config import Config
 from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.text import counted
@@ -28,7 +27,7 @@ def new_lane(entry: ModelConfig, endpoints: Sequence[Endpoint]) -> Lane:
         endpoints,
         limit,
         # A mock with no limit is all computation, which threads would only slow down.
-        alone=not (is_thread_safe(entry.provider) and (limit or endpoints)),
+        alone=not (entry.provider.thread_safe and (limit or endpoints)),
         resident=not isinstance(entry.provider, UsesEndpoints),
     )
 
@@ -98,7 +97,7 @@ def _model_advice(entry: ModelConfig, lane: Lane, facts: ModelFacts, workers: in
             f"{counted(slots, 'slot')}. To use it all, {_slots_remedy(facts, needed)}, "
             f"and give it slots = {needed} under [endpoints]"
         )
-    if usable > workers and not is_thread_safe(entry.provider):
+    if usable > workers and not entry.provider.thread_safe:
         yield (
             f"{entry.name}: provider {entry.provider.name} is not thread-safe, so each worker "
             f"makes one call at a time. For a concurrency of {usable}, give -n {usable}"

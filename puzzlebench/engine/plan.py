@@ -15,21 +15,18 @@ from puzzlebench.api import (
     SubmitsBatches,
     UserError,
 )
-from puzzlebench.api.condition import extras_of
 from puzzlebench.engine.access import Access, check_access, smallest_that_fit
 from puzzlebench.engine.assignment import Assignment, Result, Status
 from puzzlebench.engine.concurrency import new_lane
 from puzzlebench.engine.lanes import Job, Lane
-from puzzlebench.play.later_members import request_features
 from puzzlebench.store.catalog import Finished
 from puzzlebench.study import identity
-from puzzlebench.study.cases import Case, Contestant, Player
+from puzzlebench.study.cases import Case, Contestant, Player, resolve_settings
+from puzzlebench.study.conditions import check_prompt
 from puzzlebench.study.config import Config
 from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.pricing import NO_PRICE, has_price
-from puzzlebench.study.prompts import check_prompt
 from puzzlebench.study.redaction import Redactor
-from puzzlebench.study.settings import resolve_settings
 from puzzlebench.study.suites import Tier
 
 _RECORDED = Assignment(verdict=Result("recorded"))
@@ -180,13 +177,13 @@ class Plan:
 
 def _cannot_play(contestant: Contestant, facts: ModelFacts) -> str | None:
     """Why the model cannot take this condition's messages. Its other conditions are played."""
-    provider, extras = contestant.model.provider, extras_of(contestant.condition.prompt)
+    provider, extras = contestant.model.provider, contestant.condition.prompt.extras
     needs = [
         ("history", "a conversation", extras.converses or extras.examples),
         ("images", "images", extras.image),
     ]
     for feature, what, is_needed in needs:
-        if is_needed and feature not in request_features(provider):
+        if is_needed and feature not in provider.request_features:
             return (
                 f"the provider {provider.name} cannot send {what} (its request_features lack "
                 f'"{feature}"); use another provider, or leave this condition out'

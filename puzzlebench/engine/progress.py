@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from puzzlebench.engine.activity import MOST_LISTED
-from puzzlebench.play.anchors import ANCHOR
+from puzzlebench.play.scripted import ANCHOR
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import EPISODES, ROWS, RUNS
 from puzzlebench.store.workers import live_workers

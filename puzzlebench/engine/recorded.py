@@ -11,7 +11,7 @@ from puzzlebench.play.loop import Question
 from puzzlebench.play.replay import replay
 from puzzlebench.store.journal import as_call
 from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, ROWS
-from puzzlebench.study.registry import Registry
+from puzzlebench.study.plugins import Registry
 
 _OWN: sa.BindParameter[str] = sa.bindparam("key")
 _EPISODE = sa.select(EPISODES).where(EPISODES.c.key == _OWN)

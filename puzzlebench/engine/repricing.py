@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from puzzlebench.play.usage import known_sum
+from puzzlebench.play.scoring import known_sum
 from puzzlebench.results.formats import NOT_AVAILABLE, format_usd
 from puzzlebench.store.curating import rows_in_use
 from puzzlebench.store.database import Database

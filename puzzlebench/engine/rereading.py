@@ -15,7 +15,7 @@ from puzzlebench.play.replay import Position, stored_extras, stored_reading
 from puzzlebench.store.curating import lock_idle_rows, refuse_rows_in_use
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import CALLS, EPISODES
-from puzzlebench.study.registry import Registry
+from puzzlebench.study.plugins import Registry
 
 _REOPENED = "reopened, since a newer reader reads one of its replies differently"
 _SET_ASIDE = "set aside, since a newer reader reads an earlier reply differently"

@@ -20,9 +20,9 @@ from puzzlebench.results.records import Row
 from puzzlebench.store.catalog import record_game
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import EPISODES
-from puzzlebench.study.prompts import stored_prompt
-from puzzlebench.study.registry import Registry
-from puzzlebench.study.stored_messages import stored_messages
+from puzzlebench.study.conditions import stored_prompt
+from puzzlebench.study.identity import stored_messages
+from puzzlebench.study.plugins import Registry
 from puzzlebench.study.text import counted
 
 

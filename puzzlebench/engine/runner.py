@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any, TypeVar
 
 from puzzlebench.api import Anchor, CallFailed, Request, Turn, Unloads
-from puzzlebench.api.condition import extras_of
 from puzzlebench.engine.activity import Activity
 from puzzlebench.engine.assignment import Assignment, Result
 from puzzlebench.engine.batches import Batcher
@@ -18,18 +17,17 @@ from puzzlebench.engine.caller import Caller
 from puzzlebench.engine.services import Services
 from puzzlebench.engine.stopping import on_main_thread
 from puzzlebench.engine.tasks import Awaited
-from puzzlebench.play.anchors import anchor_result
-from puzzlebench.play.later_members import is_thread_safe, starts_on_any_thread
 from puzzlebench.play.loop import Opening, Play, Question
 from puzzlebench.play.replay import resumed
 from puzzlebench.play.scoring import Scoring
+from puzzlebench.play.scripted import anchor_result
 from puzzlebench.store.claims import CaseRecords, Unclaimed
 from puzzlebench.store.journal import ClaimLost, Journal, as_call
 from puzzlebench.study import identity
 from puzzlebench.study.cases import Case, Contestant
 from puzzlebench.study.config import Config
+from puzzlebench.study.identity import stored_messages
 from puzzlebench.study.pricing import has_price
-from puzzlebench.study.stored_messages import stored_messages
 
 Outcome = TypeVar("Outcome")
 
@@ -75,7 +73,7 @@ class CaseRunner:
 
     async def _with_solver(self, work: Callable[[], Outcome]) -> Outcome:
         """Do what may run a solver, on another thread if that keeps other cases going."""
-        if self.assignment.alone or not starts_on_any_thread(self.case.tier.game):
+        if self.assignment.alone or not self.case.tier.game.starts_on_any_thread:
             return work()
         return await Awaited(self.starters.submit(copy_context().run, work))
 
@@ -102,7 +100,7 @@ class CaseRunner:
         services, key = self.services, records.key(self.assignment.row_key)
         thinking = self.assignment.settings.thinking is not False
         prompt, own_opening = contestant.condition.prompt, opening
-        if extras_of(prompt).turned is not None:  # anchors play the level as it is
+        if prompt.extras.turned is not None:  # anchors play the level as it is
             own_opening = await self._with_solver(partial(opening.under, prompt))
         play = Play(own_opening, prompt, seed=key, thinking=thinking)
         caller = self._caller(contestant)
@@ -185,7 +183,7 @@ class CaseRunner:
 
     def _caller(self, contestant: Contestant) -> Caller:
         services, assignment, entry = self.services, self.assignment, contestant.model
-        converses = extras_of(contestant.condition.prompt).converses
+        converses = contestant.condition.prompt.extras.converses
         recorder = Recorder(entry, services.redactor, keeps_blocks=converses)
         row_key = assignment.row_key
         request = Request(
@@ -216,7 +214,7 @@ class CaseRunner:
             ),
             budget=services.budget if is_capped else None,
             batcher=batcher,
-            threaded=is_thread_safe(entry.provider) and not (assignment.alone and on_main_thread()),
+            threaded=entry.provider.thread_safe and not (assignment.alone and on_main_thread()),
             can_move=assignment.can_move,
         )
 

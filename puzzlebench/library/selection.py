@@ -10,8 +10,8 @@ from puzzlebench.api import UserError
 from puzzlebench.library.functions import FunctionProvider, ModelFunction
 from puzzlebench.study.cases import Breadth, Case, Contestant, suite_cases, within_limit
 from puzzlebench.study.config import Config, ConfigFile, make_config
-from puzzlebench.study.config_keys import FileKeys
-from puzzlebench.study.registry import Registry
+from puzzlebench.study.config_tables import FileKeys
+from puzzlebench.study.plugins import Registry
 from puzzlebench.study.suites import Tier, installed_tiers, load_suite, make_suite
 from puzzlebench.study.validation import Place, parse_toml, validate
 

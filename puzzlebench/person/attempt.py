@@ -6,12 +6,11 @@ from functools import cached_property
 from typing import Any
 
 from puzzlebench.api import Anchor, Level, Reply, UserError
-from puzzlebench.play.anchors import anchor_result
 from puzzlebench.play.loop import Opening, Play, Reading, Response, as_stored
-from puzzlebench.play.people import hand_options
 from puzzlebench.play.reading import read_reply, reader_name
 from puzzlebench.play.replay import StoredTurn, stored_reading
 from puzzlebench.play.scoring import Scoring
+from puzzlebench.play.scripted import anchor_result, hand_options
 from puzzlebench.store.attempts import StoredAttempt
 from puzzlebench.study import identity
 from puzzlebench.study.identity import Fields

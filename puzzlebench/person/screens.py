@@ -10,8 +10,7 @@ from typing import Any
 from puzzlebench.api import Controls, UserError
 from puzzlebench.person.attempt import Attempt
 from puzzlebench.person.player import Player
-from puzzlebench.play.later_members import tier_descriptions
-from puzzlebench.play.people import hand_controls
+from puzzlebench.play.scripted import hand_controls
 from puzzlebench.report.frames import look_data
 from puzzlebench.results.privacy import concealed_rules
 
@@ -24,7 +23,7 @@ def tier_list(player: Player) -> Screen:
             "id": tier_id,
             "game": tier.game.name,
             "name": tier.name,
-            "description": tier_descriptions(tier.game).get(tier.name, ""),
+            "description": dict(tier.game.tier_descriptions).get(tier.name, ""),
             "rules": concealed_rules(tier.rules),
         }
         for tier_id, tier in player.tiers.items()

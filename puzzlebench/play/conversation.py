@@ -6,6 +6,7 @@ from typing import Any
 from puzzlebench.api import (
     Answer,
     AssistantMessage,
+    DrawsImages,
     Game,
     ImageMessage,
     Level,
@@ -16,15 +17,13 @@ from puzzlebench.api import (
     Simulates,
     UserError,
 )
-from puzzlebench.api.condition import extras_of
-from puzzlebench.play.images import image_of
 
 
 class Conversation:
     """The messages of one episode. It only appends, since vendors sign what came before."""
 
     def __init__(self, game: Game[Any], prompt: Prompt, level: Level, options: Options) -> None:
-        self._game, self._prompt, self._extras = game, prompt, extras_of(prompt)
+        self._game, self._prompt, self._extras = game, prompt, prompt.extras
         if self._extras.tries and not isinstance(game, Simulates):
             raise UserError(f"the prompt {prompt.name!r} has tries: {game.name} needs `simulate`")
         self._examples: list[Message] = []
@@ -84,3 +83,18 @@ class Conversation:
 
 def _without_system(messages: Sequence[Message]) -> list[Message]:
     return [message for message in messages if message.role != "system"]
+
+
+def image_of(game: Game[Any], state: Any) -> bytes:
+    """A PNG file: the game's own, or else a drawing of its picture."""
+    if isinstance(game, DrawsImages):
+        return game.image(state)
+    picture = game.picture(state)
+    if picture is None or any(tile.outline for tile in picture.tiles.values()):
+        raise UserError(
+            f"{game.name} cannot be shown as an image: it needs a `picture` whose tiles have no "
+            "outlines, or an `image` method"
+        )
+    from puzzlebench.play.png import png_of  # only these conditions need Pillow
+
+    return png_of(picture)

@@ -27,7 +27,7 @@ from puzzlebench.api import (
     TurnsLevels,
     UserError,
 )
-from puzzlebench.api.condition import NO_EXTRAS, extras_of
+from puzzlebench.api.condition import NO_EXTRAS
 from puzzlebench.play.conversation import Conversation
 from puzzlebench.play.reading import read_reply, reader_name, split_try_mark
 
@@ -60,7 +60,7 @@ class Opening:
 
     def under(self, prompt: Prompt) -> "Opening":
         """This opening with the prompt's extras. A level that they turn is started again."""
-        extras = extras_of(prompt)
+        extras = prompt.extras
         if extras.turned == self.extras.turned:
             return replace(self, extras=extras)
         return self.of(self.game, self.tier, self.level, self.options, extras)

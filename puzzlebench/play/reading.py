@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from puzzlebench.api import CUT, Answer, Game, Reply, without_thinking
-from puzzlebench.api.replies.first_reader import first_reader
-from puzzlebench.play.later_members import reader_version
+from puzzlebench.api.answers import first_reader
 
 # What read every turn whose record names no reader.
 FIRST_READER = "1.1"
@@ -20,7 +19,7 @@ _TRY_LINE = re.compile(rf"""^[ {{"'*`]{{0,8}}{_TRY}[ }}"'*`.]{{0,8}}(\r?\n|\Z)""
 
 def reader_name(game: Game[Any]) -> str:
     """Today's reader for this game: the version of the shared rules, then the game's own."""
-    return f"{_SHARED_RULES_VERSION}.{reader_version(game)}"
+    return f"{_SHARED_RULES_VERSION}.{game.reader_version}"
 
 
 def read_reply(game: Game[Any], state: Any, reply: Reply, *, thinking: bool) -> Answer | None:

@@ -6,10 +6,9 @@ from typing import Any, Protocol
 
 from puzzlebench.api import Call, Episode, Example, Extras, Game, Level, Prompt
 from puzzlebench.api.condition import NO_EXTRAS
-from puzzlebench.play.anchors import ANCHOR
 from puzzlebench.play.loop import Opening, Play, Question, Reading, Response, as_stored
-from puzzlebench.play.people import PERSON
 from puzzlebench.play.reading import FIRST_READER, read_as_first_reader
+from puzzlebench.play.scripted import ANCHOR, PERSON
 
 UNFINISHED = "aborted"
 

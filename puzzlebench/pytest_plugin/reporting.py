@@ -12,7 +12,7 @@ import pytest
 from _pytest.runner import call_and_report, runtestprotocol
 
 from puzzlebench.engine.assignment import Result
-from puzzlebench.play.anchors import ANCHOR
+from puzzlebench.play.scripted import ANCHOR
 from puzzlebench.pytest_plugin.collect import CaseItem
 from puzzlebench.study.redaction import Redactor
 from puzzlebench.study.text import plain

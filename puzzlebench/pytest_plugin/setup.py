@@ -14,8 +14,8 @@ from puzzlebench.api import UserError
 from puzzlebench.pytest_plugin.arguments import named_suites
 from puzzlebench.study.cases import Breadth, Case, Contestant, suite_cases, within_limit
 from puzzlebench.study.config import Config, ConfigFile, load_config
+from puzzlebench.study.plugins import Registry, load_registry
 from puzzlebench.study.redaction import without_password
-from puzzlebench.study.registry import Registry, load_registry
 from puzzlebench.study.suites import load_suite
 from puzzlebench.study.text import plain
 from puzzlebench.study.validation import Place

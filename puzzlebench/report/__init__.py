@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from puzzlebench.play.later_members import tier_descriptions
 from puzzlebench.report import links
 from puzzlebench.report.folder import open_folder
 from puzzlebench.report.pages import Pages
@@ -14,8 +13,8 @@ from puzzlebench.results.diagnosis import declared_by, diagnoses
 from puzzlebench.results.filters import NO_FILTERS, Filters, episode_filter
 from puzzlebench.results.manifest import manifest
 from puzzlebench.store.database import Database
-from puzzlebench.study.config_keys import ReportKeys
-from puzzlebench.study.registry import Registry
+from puzzlebench.study.config_tables import ReportKeys
+from puzzlebench.study.plugins import Registry
 
 __all__ = ["build_report"]
 
@@ -57,5 +56,5 @@ def build_report(
 
 def _with_tier_descriptions(game: GameResults, registry: Registry) -> GameResults:
     """A database of format 0001 has none stored, so the installed game's are used."""
-    installed = tier_descriptions(registry.games[game.name]) if game.name in registry.games else {}
+    installed = registry.games[game.name].tier_descriptions if game.name in registry.games else {}
     return replace(game, tier_descriptions={**installed, **game.tier_descriptions})

@@ -21,7 +21,7 @@ from puzzlebench.report.templating import environment
 from puzzlebench.report.verdicts import verdicts
 from puzzlebench.results import GameResults, Results, TierTable
 from puzzlebench.results.diagnosis import ModelDiagnosis
-from puzzlebench.study.config_keys import ReportKeys
+from puzzlebench.study.config_tables import ReportKeys
 from puzzlebench.study.text import escape_controls
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from puzzlebench.api import UserError
-from puzzlebench.play.anchors import ANCHOR
+from puzzlebench.play.scripted import ANCHOR
 from puzzlebench.results.records import SHORT_KEY, Row
 from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, ROWS, RUNS
 from puzzlebench.study.text import plain

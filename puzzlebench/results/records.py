@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from puzzlebench.api import Metrics
-from puzzlebench.play.anchors import ANCHOR
-from puzzlebench.play.people import PERSON
+from puzzlebench.play.scripted import ANCHOR, PERSON
 
 SHORT_KEY = 8
 

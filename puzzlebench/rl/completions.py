@@ -6,12 +6,11 @@ from functools import cache, lru_cache
 from typing import Any
 
 from puzzlebench.api import Level, UserError
-from puzzlebench.api.condition import extras_of
 from puzzlebench.play.loop import Opening, Play, Reading, Response
 from puzzlebench.play.scoring import Scoring
 from puzzlebench.rl.rewards import RewardKind, Rewards
 from puzzlebench.rl.task import ConfigSource, as_chat, as_response, make_task
-from puzzlebench.study.registry import load_registry
+from puzzlebench.study.plugins import load_registry
 from puzzlebench.study.validation import Place
 
 Completion = str | Sequence[Mapping[str, Any]]
@@ -36,7 +35,7 @@ def dataset(
     text. Other keywords are the tier's keys in a suite, such as `set` or `file`.
     """
     task = make_task(game, tier, condition, reward, benchmark_levels, config, options)
-    if extras_of(task.prompt).tries:
+    if task.prompt.extras.tries:
         raise UserError(f"condition: {condition!r} takes several replies a turn, so use Env")
     records = []
     for index in range(task.size(n, "n")):

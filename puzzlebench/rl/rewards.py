@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from puzzlebench.api import Anchor, Column, Episode, MeasuresDistance, UserError
-from puzzlebench.play.anchors import play_anchor
 from puzzlebench.play.loop import Play
 from puzzlebench.play.scoring import Scoring
+from puzzlebench.play.scripted import play_anchor
 
 RewardKind = Literal["win", "progress"]
 

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from puzzlebench.api import Call, Level, Levels, Message, Prompt, Reply, UserError
-from puzzlebench.api.condition import extras_of
 from puzzlebench.play.loop import Opening, Response
 from puzzlebench.play.scoring import Scoring
 from puzzlebench.rl.levels import own_levels, training_levels
 from puzzlebench.rl.rewards import RewardKind, check_reward
 from puzzlebench.study.config import Config, ConfigFile, load_config, make_config
-from puzzlebench.study.registry import load_registry
+from puzzlebench.study.plugins import load_registry
 from puzzlebench.study.suites import MAX_LEVELS, Tier, make_tier
 from puzzlebench.study.validation import Place
 
@@ -38,7 +37,7 @@ class Task:
 
     def opening(self, level: Level) -> Opening:
         tier = self.tier
-        return Opening.of(tier.game, tier.name, level, tier.options, extras_of(self.prompt))
+        return Opening.of(tier.game, tier.name, level, tier.options, self.prompt.extras)
 
 
 def make_task(
@@ -58,7 +57,7 @@ def make_task(
     offered = [name for name in study.condition_names() if study.condition(game, name)]
     if (found := study.condition(game, condition)) is None:
         raise Place("condition").unknown("condition", condition, offered)
-    if extras_of(found.prompt).image:
+    if found.prompt.extras.image:
         raise UserError(f"condition: {condition!r} sends images, and training is on text alone")
 
     written = {k: os.fspath(v) if isinstance(v, Path) else v for k, v in options.items()}

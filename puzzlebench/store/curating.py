@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from puzzlebench.api import UserError
-from puzzlebench.play.anchors import ANCHOR
+from puzzlebench.play.scripted import ANCHOR
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import BATCHES, CALLS, EPISODES, LEVELS, ROWS, RUNS
 from puzzlebench.store.workers import live_workers

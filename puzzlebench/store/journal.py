@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from puzzlebench.api import Call, Reply, Usage
 from puzzlebench.play.loop import Reading
 from puzzlebench.play.replay import Position, StoredTurn
-from puzzlebench.play.usage import known_sum
+from puzzlebench.play.scoring import known_sum
 from puzzlebench.store.schema import CALLS, EPISODES, CallRecord
 from puzzlebench.store.workers import Worker
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from puzzlebench.play.anchors import ANCHOR
+from puzzlebench.play.scripted import ANCHOR
 from puzzlebench.store import schema
 from puzzlebench.store.curating import lock_idle_rows, refuse_rows_in_use
 from puzzlebench.store.database import Database

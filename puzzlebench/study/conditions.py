@@ -1,15 +1,31 @@
-"""The `[conditions.NAME]` and `[prompts.NAME]` tables of the config, laid over the presets."""
+"""Reads the config's conditions and prompts, lays them over the presets, and checks them."""
 
+import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
+from os.path import expanduser
+from pathlib import Path
 from typing import Any
 
-from puzzlebench.api import Condition
-from puzzlebench.play.anchors import ANCHOR
-from puzzlebench.study.config_keys import ConditionKeys, FileKeys, ScopeKeys
-from puzzlebench.study.prompts import prompt_condition
-from puzzlebench.study.registry import Registry
-from puzzlebench.study.scope import Scope, make_scope
+from jinja2 import meta, nodes
+
+from puzzlebench.api import Condition, Extras, Prompt, UserError, read_text
+from puzzlebench.api.condition import NO_EXTRAS, TEMPLATES, template_error
+from puzzlebench.play.loop import Opening, Play
+from puzzlebench.play.replay import stored_extras
+from puzzlebench.play.scripted import ANCHOR
+from puzzlebench.study import sandbox
+from puzzlebench.study.canonical import IN_KEYS, canonical
+from puzzlebench.study.config_tables import (
+    ConditionKeys,
+    FileKeys,
+    PromptKeys,
+    Scope,
+    ScopeKeys,
+    make_scope,
+)
+from puzzlebench.study.plugins import Registry
+from puzzlebench.study.suites import Tier
 from puzzlebench.study.validation import Place, validate
 
 _IS_PRESET = "this is a preset, whose meaning never changes; choose another name"
@@ -103,3 +119,149 @@ def _check_thinking(keys: ConditionKeys, place: Place) -> None:
         raise place.error("an effort or a thinking_budget needs thinking on")
     if _written(keys).get("thinking") and keys.max_tokens is None:
         raise place.error("thinking spends the output cap, so set max_tokens")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SandboxedPrompt(Prompt):
+    """A prompt from a config or a database, whose templates must not be able to run code."""
+
+    # Where each template was written, for messages. It is no part of a row's key.
+    places: Mapping[str, str] = field(
+        default_factory=dict, compare=False, metadata={IN_KEYS: False}
+    )
+
+    def _template_place(self, part: str) -> str:
+        return self.places.get(part) or super()._template_place(part)
+
+    def _fill_template(self, source: str, view: Mapping[str, Any]) -> str:
+        return sandbox.render(source, view)
+
+
+def template_files(tables: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
+    """The prompt, the key and the name of each template file in a config not yet checked."""
+    prompts = tables.get("prompts")
+    for name, table in prompts.items() if isinstance(prompts, dict) else ():
+        for key in (f"{part}_file" for part in TEMPLATES):
+            if isinstance(table, dict) and isinstance(table.get(key), str):
+                yield name, key, table[key]
+
+
+def read_template(name: str, place: Place) -> str:
+    """Read a template file, whose name is relative to the config's folder."""
+    try:
+        path = Path(place.source).parent / (name if "\0" in name else expanduser(name))
+        return read_text(path, limit_mb=1)
+    except UserError as problem:
+        raise place.error(str(problem)) from None
+
+
+def prompt_condition(
+    name: str, table: Mapping[str, Any], place: Place, registry: Registry, files: Mapping[str, str]
+) -> Condition:
+    """`[prompts.NAME]` as a condition of the same name. `files` holds the files read already."""
+    keys = validate(PromptKeys, table, place)
+    if keys.game not in registry.games:
+        raise place.at("game").unknown("game", keys.game, registry.games)
+    base = registry.preset_with_prompt(keys.game, keys.extends or "standard")
+    if base is None and keys.extends:
+        known = [preset.prompt.name for preset in registry.conditions[keys.game].values()]
+        raise place.at("extends").unknown("prompt", keys.extends, known)
+    base = base or registry.conditions[keys.game]["standard"]
+    inherited = {one.name: getattr(base.prompt, one.name) for one in fields(Prompt)}
+    values: dict[str, Any] = inherited if keys.extends else {"retry": base.prompt.retry}
+    values["extras"] = _extras(keys, base.prompt.extras if keys.extends else NO_EXTRAS, place)
+    places = {} if keys.tried is None else {"tried": str(place.at("tried"))}
+    for part in TEMPLATES:
+        text, file = getattr(keys, part), getattr(keys, f"{part}_file")
+        if text is not None and file is not None:
+            raise place.error(f"give either {part} or {part}_file, not both")
+        if file is not None:
+            text = files[file] if file in files else read_template(file, place.at(f"{part}_file"))
+        if text is not None:
+            places[part] = file or str(place.at(part))
+            _check_syntax(text, places[part])
+            # Blank lines at the top stay, so that a message's line number is the file's.
+            values[part] = text.rstrip()
+    if not values.get("user", "").strip():
+        raise place.error('give it a user template, or extends = "standard" to keep that one')
+    values["name"] = name
+    prompt = SandboxedPrompt(**values, places=places)
+    return replace(base, name=name, prompt=prompt)
+
+
+def _extras(keys: PromptKeys, inherited: Extras, place: Place) -> Extras:
+    if keys.tried is not None:
+        _check_syntax(keys.tried, str(place.at("tried")))
+    written = keys.model_dump(include={one.name for one in fields(Extras)}, exclude_none=True)
+    try:
+        return replace(inherited, **written)
+    except ValueError:
+        raise place.error('give both tries and tried, or extends = "try-first"') from None
+
+
+def _check_syntax(source: str, place: str) -> None:
+    try:
+        sandbox.compiled(source)
+    except Exception as error:
+        raise template_error(place, error) from None
+
+
+def stored_prompt(data: Mapping[str, Any], registry: Registry) -> Prompt:
+    """The prompt of a stored row. A database may be a stranger's, so unless the same prompt is
+    installed, it is rendered in the sandbox."""
+    for presets in registry.conditions.values():
+        for preset in presets.values():
+            if preset.prompt.name == data["name"] and canonical(preset.prompt) == data:
+                return preset.prompt
+    known = {one.name for one in fields(Prompt)}
+    values = {name: value for name, value in data.items() if name in known}
+    return replace(SandboxedPrompt(**values), extras=stored_extras(data))
+
+
+def check_prompt(tier: Tier, condition: Condition) -> None:
+    """Fill in the prompt for the tier's first level. Raises a UserError for a mistake in it."""
+    try:
+        opening = Opening.of(tier.game, tier.name, tier.level(0), tier.options)
+        view = tier.game.view(opening.state)
+    except Exception:
+        return  # the level's own case will report this
+    prompt, extras = condition.prompt, condition.prompt.extras
+    if extras.tries:
+        view = {**view, "tries_left": extras.tries}
+    if isinstance(prompt, SandboxedPrompt):
+        for part, place in prompt.places.items():
+            _check_variables(getattr(extras if part == "tried" else prompt, part), place, view)
+    prompt.messages(view, retry=tier.game.retries > 0)
+    if extras.tries:
+        prompt.result_of_try(view)
+    if extras != NO_EXTRAS:
+        try:
+            Play(opening, prompt)
+        except UserError:  # the game lacks what the extras need
+            raise
+        except Exception:
+            return  # the level's own case will report this
+
+
+def _check_variables(source: str, place: str, view: Mapping[str, Any]) -> None:
+    """Also finds a misspelt variable in a branch that the first turn does not take."""
+    tree = sandbox.environment().parse(source)
+    guarded = {
+        node.node.name
+        for node in tree.find_all((nodes.Test, nodes.Filter))
+        if isinstance(node, nodes.Test | nodes.Filter)
+        and node.name in ("defined", "undefined", "default", "d")
+        and isinstance(node.node, nodes.Name)
+    }
+    names = list(tree.find_all(nodes.Name))
+    assigned = {node.name for node in names if node.ctx != "load"}
+    with sandbox.metering():
+        unknown = meta.find_undeclared_variables(tree) - guarded - assigned - view.keys()
+    for node in names:
+        if node.name in unknown:
+            raise template_error(place, f"{node.name!r} is undefined", view, node.lineno)
+    # A template in the style of Python's str.format would show the model no puzzle at all.
+    for found in () if names else re.finditer(r"\{ ?(\w++) ?\}", source):
+        if found[1] in view:
+            problem = f"{found[0]} would be sent as it is; write {{{{ {found[1]} }}}}"
+            raise template_error(place, problem, line=source.count("\n", 0, found.start()) + 1)

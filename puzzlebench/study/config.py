@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from puzzlebench.api import Condition, Endpoint, UsesEndpoints, read_text
-from puzzlebench.study.conditions import Conditions, read_conditions
-from puzzlebench.study.config_keys import (
+from puzzlebench.study.conditions import Conditions, read_conditions, read_template, template_files
+from puzzlebench.study.config_tables import (
     LATER_MODEL_KEYS,
     EndpointKeys,
     FileKeys,
     ModelKeys,
     ReportKeys,
+    Scope,
+    overlap,
 )
 from puzzlebench.study.models import ModelConfig, ModelReader
-from puzzlebench.study.prompts import read_template, template_files
+from puzzlebench.study.plugins import Registry
 from puzzlebench.study.redaction import Redactor, credentials_in
-from puzzlebench.study.registry import Registry
-from puzzlebench.study.scope import Scope, overlap
 from puzzlebench.study.suites import Tier, TierKeys, make_tier
 from puzzlebench.study.validation import (
     Place,

@@ -4,12 +4,12 @@ A change to any of them would make users pay for their stored calls again.
 """
 
 import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from puzzlebench.api import Anchor, Level, Message, ModelFacts, Prompt, Settings
-from puzzlebench.play.anchors import ANCHOR
-from puzzlebench.play.later_members import key_settings
-from puzzlebench.play.people import BY_HAND, PERSON, hand_options, hand_protocol
+from puzzlebench.play.loop import Question
+from puzzlebench.play.scripted import ANCHOR, BY_HAND, PERSON, hand_options, hand_protocol
 from puzzlebench.study.canonical import canonical, digest, has_set, same_but_for_order, sorted_sets
 from puzzlebench.study.cases import Contestant
 from puzzlebench.study.redaction import STRUCK, Redactor, credentials_in
@@ -76,9 +76,7 @@ def model_row(
         options["raw"] = entry.model.raw
     if entry.provider.version != 1:
         options["provider_version"] = entry.provider.version
-    keyed = key_settings(
-        entry.provider, entry.model, facts, contestant.condition.settings, settings
-    )
+    keyed = entry.provider.key_settings(entry.model, facts, contestant.condition.settings, settings)
     row = _row(
         tier,
         model=entry.name,
@@ -144,3 +142,46 @@ def _row(tier: Tier, **fields: Any) -> Fields:
     fields = canonical(fields)
     key = digest({name: fields[name] for name in ROW_IDENTITY})
     return {"key": key, "created": time.time(), **fields}
+
+
+# How a call's messages are stored.
+#
+# A call that continues a conversation stores only what it adds, after one entry that stands for the
+# rest. Otherwise an episode's size would grow with the square of its turns.
+#
+
+
+# It is stored, and compared when a case resumes, so it must never change.
+SO_FAR = {"role": "history", "text": "(the messages of the previous call, and its reply)"}
+
+StoredCall = Mapping[str, Any]
+
+
+def stored_messages(question: Question) -> list[Fields]:
+    new = [message_data(message) for message in question.messages[question.repeated :]]
+    return [dict(SO_FAR), *new] if question.repeated else new
+
+
+def with_whole_messages(calls: Iterable[StoredCall]) -> Iterator[StoredCall]:
+    """Yields each call with all the messages that it sent. `calls` are one episode's, in order."""
+    replied: list[tuple[StoredCall, list[Fields]]] = []
+    for call in calls:
+        messages = call["messages"]
+        if messages[:1] == [SO_FAR] and (so_far := _so_far(call, replied)):
+            messages = [*so_far, *messages[1:]]
+        if call["stop_reason"]:
+            replied.append((call, [*messages, {"role": "assistant", "text": call["text"]}]))
+        yield {**call, "messages": messages}
+
+
+def _so_far(call: StoredCall, replied: Sequence[tuple[StoredCall, list[Fields]]]) -> list[Fields]:
+    """The conversation that a call continued. A reply that was set aside is marked as failed."""
+    if call["failure"] is None:
+        return next((said for one, said in reversed(replied) if one["failure"] is None), [])
+    earlier = {
+        one["started"]: said
+        for one, said in replied
+        if one["started"] <= call["started"]
+        and (one["turn"], one["attempt"]) < (call["turn"], call["attempt"])
+    }
+    return earlier[max(earlier)] if earlier else []

@@ -7,15 +7,16 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from puzzlebench.api import Billing, Endpoint, Model, Provider, SubmitsBatches, UsesEndpoints
-from puzzlebench.study.config_keys import (
+from puzzlebench.study.config_tables import (
     LATER_MODEL_KEYS,
     ConditionKeys,
     ModelConditionKeys,
     ModelKeys,
     PriceKeys,
+    Scope,
+    make_scope,
 )
-from puzzlebench.study.registry import Registry
-from puzzlebench.study.scope import Scope, make_scope
+from puzzlebench.study.plugins import Registry
 from puzzlebench.study.validation import Place, suggestion, validate, validate_shared
 
 ALL_GPUS = "all-gpus"  # the endpoint that `--bench-gpus` starts over all the cards

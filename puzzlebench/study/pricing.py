@@ -9,7 +9,7 @@ from typing import Any
 from puzzlebench.api import AssistantMessage, ImageMessage, Message, Settings, Usage
 from puzzlebench.study import raw
 from puzzlebench.study.canonical import png_size
-from puzzlebench.study.config_keys import PriceKeys
+from puzzlebench.study.config_tables import PriceKeys
 from puzzlebench.study.models import ModelConfig
 
 MILLION = 1_000_000

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from puzzlebench.api import Game, Level, Levels, Options, read_text
 from puzzlebench.study.canonical import canonical, sorted_sets
-from puzzlebench.study.registry import Registry
+from puzzlebench.study.plugins import Registry
 from puzzlebench.study.validation import Place, parse_toml, suggestion, validate, validate_shared
 
 MAX_LEVELS = 100_000

@@ -7,9 +7,9 @@ from typing import Any
 
 from puzzlebench.api import Episode, Game, Label, Turn
 from puzzlebench.engine.recorded import Recorded
-from puzzlebench.play.people import PERSON
+from puzzlebench.play.scripted import PERSON
 from puzzlebench.results.grouping import grouped
-from puzzlebench.study.stored_messages import SO_FAR
+from puzzlebench.study.identity import SO_FAR
 from puzzlebench.study.text import counted, escape_controls, plain
 
 

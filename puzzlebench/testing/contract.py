@@ -10,17 +10,15 @@ from random import Random
 from typing import Any
 
 from puzzlebench.api import Anchor, Episode, Game, Level
-from puzzlebench.api.condition import extras_of
-from puzzlebench.play.anchors import play_anchor
 from puzzlebench.play.conversation import Conversation
 from puzzlebench.play.loop import Opening, as_stored
 from puzzlebench.play.reading import read_reply
 from puzzlebench.play.replay import replay
-from puzzlebench.play.scoring import Scoring
-from puzzlebench.play.usage import usage_metrics
+from puzzlebench.play.scoring import Scoring, usage_metrics
+from puzzlebench.play.scripted import play_anchor
 from puzzlebench.store.schema import LevelRecord, RowRecord
 from puzzlebench.study.identity import anchor_row, level_key
-from puzzlebench.study.registry import Registry, load_registry
+from puzzlebench.study.plugins import Registry, load_registry
 from puzzlebench.study.suites import Tier, load_suite, make_tier
 from puzzlebench.study.validation import Place, suggestion
 from puzzlebench.testing.odd_replies import odd_replies
@@ -160,12 +158,12 @@ def _check_views(tier: Tier, episode: Episode[Any], registry: Registry) -> None:
         game.progress(turn.before)
         for prompt in prompts:
             conversation = Conversation(game, prompt, episode.level, episode.options)
-            tries = extras_of(prompt).tries
+            tries = prompt.extras.tries
             conversation.ask(turn.before, 2, tries, None)  # a second attempt has the retry note
             if tries:
                 conversation.ask(turn.before, 3, tries - 1, turn.answer)
     for prompt in prompts:
-        if extras_of(prompt).turned is not None:
+        if prompt.extras.turned is not None:
             turned = Opening.of(game, tier.name, episode.level, tier.options, prompt.extras).level
             outcome = _play(tier, turned, lambda state, _: game.reference(state)).outcome
             _require(game.win in (None, outcome), f"once turned, the reference ends {outcome!r}")

@@ -8,7 +8,7 @@ import pytest
 
 from puzzlebench.api import UserError
 from puzzlebench.cli.level_files import solve_file
-from puzzlebench.study.registry import load_registry
+from puzzlebench.study.plugins import load_registry
 from puzzlebench_chess.rules import ChessOptions
 from tests.chess.playing import GAME
 

@@ -16,7 +16,7 @@ from puzzlebench.library.selection import chosen_config
 from puzzlebench.play.loop import Opening, Play, Response
 from puzzlebench.play.reading import split_try_mark
 from puzzlebench.study.canonical import digest
-from puzzlebench.study.registry import load_registry
+from puzzlebench.study.plugins import load_registry
 from puzzlebench.testing import check_game
 from puzzlebench_sokoban.options import SokobanOptions
 from tests.conditions.helpers import WALK_FILE

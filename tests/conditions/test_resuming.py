@@ -11,7 +11,7 @@ from puzzlebench import api
 from puzzlebench.engine.rereading import plan_reopening, reopen
 from puzzlebench.engine.rescore import rescore
 from puzzlebench.store.database import Database
-from puzzlebench.study.registry import load_registry
+from puzzlebench.study.plugins import load_registry
 from tests.conditions.helpers import (
     EVERYTHING,
     SCRIPT,

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from puzzlebench.study.registry import load_registry
+from puzzlebench.study.plugins import load_registry
 from tests.core.helpers import ONE_STEP
 from tests.support import countdown
 from tests.support.model_server import ModelServer

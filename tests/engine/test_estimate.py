@@ -15,7 +15,7 @@ from puzzlebench import api
 from puzzlebench.engine.estimate import Span, estimate
 from puzzlebench.library.selection import chosen_cases, chosen_config
 from puzzlebench.study.cases import Breadth
-from puzzlebench.study.registry import load_registry
+from puzzlebench.study.plugins import load_registry
 from puzzlebench.terminal.estimate import print_estimate
 from tests.core.helpers import cloud
 from tests.engine.helpers import PRICE, chat

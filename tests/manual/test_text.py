@@ -3,7 +3,7 @@
 import re
 
 from puzzlebench.study.config import ConfigFile, load_config
-from puzzlebench.study.registry import load_registry
+from puzzlebench.study.plugins import load_registry
 from tests.support.manual import DOCS, FENCE, PAGES, ROOT, blocks
 
 

@@ -5,8 +5,8 @@ from statistics import fmean
 import pytest
 
 from puzzlebench.api import Model, ModelFacts, Oracle, Outage, Request, Settings
-from puzzlebench.play.oracle import oracle_for
-from puzzlebench.study.registry import load_registry
+from puzzlebench.play.scripted import oracle_for
+from puzzlebench.study.plugins import load_registry
 from puzzlebench_mock.provider import Mock, MockOptions
 
 ORACLE = Oracle(lambda: "best", lambda rng: "random")

@@ -4,7 +4,7 @@ from puzzlebench.person.app import make_app
 from puzzlebench.person.player import Player, offered_tiers
 from puzzlebench.store.database import Database
 from puzzlebench.study.config import make_config
-from puzzlebench.study.registry import load_registry
+from puzzlebench.study.plugins import load_registry
 from tests.support import countdown
 
 TOKEN = "secret-token"

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from puzzlebench.study.registry import load_registry
+from puzzlebench.study.plugins import load_registry
 from tests.report.browsing import Reader, chromium, expect
 from tests.support.bench import wait_until
 

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from puzzlebench.study.config import ConfigFile, load_config
-from puzzlebench.study.registry import load_registry
+from puzzlebench.study.plugins import load_registry
 from tests.support.examples import EXAMPLES, put_on_path
 
 ONE_LEVEL = ("--bench-levels=1", "--bench-no-report")

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from puzzlebench.study.config import ConfigFile, load_config
-from puzzlebench.study.registry import load_registry
+from puzzlebench.study.plugins import load_registry
 from tests.providers.routes import PROVIDERS
 from tests.providers.server_faults import CASES, STOP_REASONS, model_keys, say, told
 from tests.support.bench import wait_until

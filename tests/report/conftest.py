@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from puzzlebench.store.database import Database
-from puzzlebench.study.registry import Registry
+from puzzlebench.study.plugins import Registry
 from tests.report import games
 from tests.report.browsing import Reader, chromium
 from tests.results.store import Store

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from puzzlebench import report
-from puzzlebench.play.usage import usage_columns
+from puzzlebench.play.scoring import usage_columns
 from puzzlebench.report.charts.draw import draw
 from puzzlebench.report.charts.palette import PALETTE, themed
 from puzzlebench.report.charts.placement import Box, place_labels

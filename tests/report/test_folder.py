@@ -13,7 +13,7 @@ from puzzlebench.report import build_report, links
 from puzzlebench.report.folder import FILES, open_folder
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import EpisodeRecord, table
-from puzzlebench.study.registry import Registry
+from puzzlebench.study.plugins import Registry
 from tests.results.store import Store
 
 EPISODES = table(EpisodeRecord)

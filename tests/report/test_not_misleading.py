@@ -7,11 +7,11 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from puzzlebench.play.usage import usage_columns
+from puzzlebench.play.scoring import usage_columns
 from puzzlebench.report import links
 from puzzlebench.report.folder import FILES, digest
 from puzzlebench.store import schema
-from puzzlebench.study.config_keys import ReportKeys
+from puzzlebench.study.config_tables import ReportKeys
 from tests.report.browsing import expect
 from tests.report.games import HOSTILE
 from tests.results.store import COLUMNS, SOLVED, column

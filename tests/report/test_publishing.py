@@ -11,7 +11,7 @@ from puzzlebench.report.folder import FILES
 from puzzlebench.results import Filters
 from puzzlebench.store import schema
 from puzzlebench.store.database import Database
-from puzzlebench.study.registry import Registry
+from puzzlebench.study.plugins import Registry
 from tests.report.games import HOSTILE
 
 

@@ -7,7 +7,7 @@ import pytest
 from puzzlebench.report import build_report
 from puzzlebench.report.episode_data import PART_SIZE
 from puzzlebench.store.database import Database
-from puzzlebench.study.registry import Registry
+from puzzlebench.study.plugins import Registry
 from tests.report.browsing import expect
 from tests.report.games import HOSTILE, Stack
 

@@ -12,7 +12,7 @@ import puzzlebench
 from puzzlebench import api, rl
 from puzzlebench.api import UserError
 from puzzlebench.rl.levels import training_levels
-from puzzlebench.study.registry import load_registry
+from puzzlebench.study.plugins import load_registry
 from puzzlebench.study.suites import Tier
 from tests.product.test_examples import put_on_path
 from tests.support.countdown import Countdown

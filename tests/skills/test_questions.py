@@ -8,9 +8,9 @@ from statistics import fmean
 
 import pytest
 
+from puzzlebench.study.conditions import check_prompt
 from puzzlebench.study.config import make_config
-from puzzlebench.study.prompts import check_prompt
-from puzzlebench.study.registry import load_registry
+from puzzlebench.study.plugins import load_registry
 from puzzlebench.study.suites import make_tier
 from puzzlebench.study.validation import Place
 from puzzlebench.testing import check_game

@@ -8,11 +8,10 @@ from pathlib import Path
 import pytest
 
 from puzzlebench.api import Message, ModelFacts, Settings, Usage, UserError
-from puzzlebench.study.cases import Contestant
+from puzzlebench.study.cases import Contestant, resolve_settings
 from puzzlebench.study.config import ConfigFile, load_config
+from puzzlebench.study.plugins import load_registry
 from puzzlebench.study.pricing import charge, worst_case
-from puzzlebench.study.registry import load_registry
-from puzzlebench.study.settings import resolve_settings
 from puzzlebench.study.suites import load_suite
 
 PAID = '[models.m]\nprovider = "openai-chat"\nprice = { input = 0, output = 100 }\n'

@@ -3,9 +3,8 @@ from pathlib import Path
 import pytest
 
 from puzzlebench.api import ModelFacts, Settings, UserError
-from puzzlebench.study.cases import Breadth, Contestant, name_clashes, suite_cases
+from puzzlebench.study.cases import Breadth, Contestant, name_clashes, resolve_settings, suite_cases
 from puzzlebench.study.config import ConfigFile, load_config
-from puzzlebench.study.settings import resolve_settings
 from puzzlebench.study.suites import load_suite
 
 ROOT = Path(__file__).parents[2]

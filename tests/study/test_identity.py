@@ -13,10 +13,9 @@ from puzzlebench.store.catalog import record_rows, stored_row
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import ROWS
 from puzzlebench.study import canonical, identity
-from puzzlebench.study.cases import Contestant
+from puzzlebench.study.cases import Contestant, resolve_settings
 from puzzlebench.study.config import ConfigFile, load_config
-from puzzlebench.study.registry import load_registry
-from puzzlebench.study.settings import resolve_settings
+from puzzlebench.study.plugins import load_registry
 from puzzlebench.study.suites import make_tier
 from puzzlebench.study.validation import Place
 from tests.study import odd_plugin

@@ -9,7 +9,7 @@ import pytest
 from puzzlebench.api import UserError
 from puzzlebench.study.cases import Breadth, suite_cases
 from puzzlebench.study.config import make_config
-from puzzlebench.study.registry import load_registry
+from puzzlebench.study.plugins import load_registry
 from puzzlebench.study.suites import make_suite
 from puzzlebench.study.validation import Place
 from tests.support import countdown
@@ -126,13 +126,13 @@ def test_a_study_with_a_function_for_a_model_needs_no_pytest():
 import sys
 sys.modules["pytest"] = sys.modules["_pytest"] = None
 from puzzlebench import api
-from puzzlebench.study import cases, config, identity, plugins, registry, suites, validation
+from puzzlebench.study import cases, config, identity, plugins, suites, validation
 
 class Function(api.Provider):
     name, billing = "function", "local"
     def call(self, request): return api.Reply(text="R")
 
-found = registry.load_registry()
+found = plugins.load_registry()
 found.add(plugins.Contribution(providers=[Function()]))
 study = config.make_config({"models": {"f": {"provider": "function"}}}, found)
 suite = {"game": "sokoban", "tiers": {"ladder": {}}}

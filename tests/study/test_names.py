@@ -8,10 +8,9 @@ import pytest
 from puzzlebench.api import Column, ModelFacts, Prompt, Scorer, Turn, UserError, hookimpl
 from puzzlebench.cli.overview import list_everything
 from puzzlebench.play.scoring import Scoring
-from puzzlebench.study.cases import Contestant, name_clashes
+from puzzlebench.study.cases import Contestant, name_clashes, resolve_settings
 from puzzlebench.study.config import make_config
-from puzzlebench.study.registry import load_registry
-from puzzlebench.study.settings import resolve_settings
+from puzzlebench.study.plugins import load_registry
 from puzzlebench.study.suites import load_suite
 from tests.study import odd_plugin
 from tests.support import countdown

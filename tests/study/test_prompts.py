@@ -6,10 +6,10 @@ import pytest
 
 from puzzlebench.api import Prompt, UserError
 from puzzlebench.study import sandbox
+from puzzlebench.study.conditions import SandboxedPrompt, check_prompt, stored_prompt
 from puzzlebench.study.config import ConfigFile, load_config, make_config
 from puzzlebench.study.identity import prompt_data
-from puzzlebench.study.prompts import SandboxedPrompt, check_prompt, stored_prompt
-from puzzlebench.study.registry import load_registry
+from puzzlebench.study.plugins import load_registry
 from puzzlebench.study.suites import make_tier
 from puzzlebench.study.validation import Place
 from tests.support import countdown

@@ -11,7 +11,7 @@ import pytest
 import puzzlebench
 from puzzlebench.study.cases import Breadth, suite_cases
 from puzzlebench.study.config import ConfigFile, load_config
-from puzzlebench.study.registry import load_registry
+from puzzlebench.study.plugins import load_registry
 from puzzlebench.study.suites import load_suite
 from tests.support.model_server import Say
 

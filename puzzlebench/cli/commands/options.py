@@ -11,7 +11,7 @@ from puzzlebench.cli.output import complain, registry_with_complaints
 if TYPE_CHECKING:
     from puzzlebench.store.database import Database
     from puzzlebench.study.config import Config
-    from puzzlebench.study.registry import Registry
+    from puzzlebench.study.plugins import Registry
 
 Db = Annotated[
     str | None,

@@ -58,7 +58,7 @@ def report(
 ) -> None:
     """Write the HTML report."""
     from puzzlebench.report import build_report
-    from puzzlebench.study.config_keys import ReportKeys
+    from puzzlebench.study.config_tables import ReportKeys
 
     database, registry = open_database(db), registry_with_complaints()
     study = config_if_sound(config, registry, "the report has no title or introduction of yours")

@@ -7,7 +7,7 @@ from functools import cached_property
 from math import inf
 
 from puzzlebench.api import Column, Skill
-from puzzlebench.play.usage import SOLVED
+from puzzlebench.play.scoring import SOLVED
 from puzzlebench.results.figures import Figure, number
 from puzzlebench.results.game_figures import HorizonFigure
 from puzzlebench.results.pairs import Comparison

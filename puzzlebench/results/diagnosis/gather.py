@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from puzzlebench.api import Column, Diagnosis, Game
-from puzzlebench.play.usage import SOLVED
+from puzzlebench.play.scoring import SOLVED
 from puzzlebench.results.diagnosis.checks import SkillCheck
 from puzzlebench.results.diagnosis.model import ModelDiagnosis, Planning
 from puzzlebench.results.figures import Figure

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from puzzlebench.api import Column, Diagnosis
-from puzzlebench.play.usage import SOLVED
+from puzzlebench.play.scoring import SOLVED
 from puzzlebench.results.diagnosis.checks import Finding, SkillCheck, horizon_of
 from puzzlebench.results.figures import Figure
 from puzzlebench.results.flags import Flag

@@ -5,13 +5,13 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, RowMapping, bindparam, func, select
 
-from puzzlebench.play.anchors import ANCHOR
 from puzzlebench.play.reading import FIRST_READER
+from puzzlebench.play.scripted import ANCHOR
 from puzzlebench.results.export.sheets import Sheet, row_fields
 from puzzlebench.results.filters import Filters, episode_filter, run_keys
 from puzzlebench.results.load import load_rows
 from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, ROWS
-from puzzlebench.study.stored_messages import with_whole_messages
+from puzzlebench.study.identity import with_whole_messages
 
 _BATCH = 200
 

@@ -1,9 +1,28 @@
-"""Reading the files that users write."""
+"""Reads the options and files that users write, and reports their mistakes."""
 
 import io
 from pathlib import Path
 
-from puzzlebench.api.errors import UserError
+from pydantic import BaseModel, ConfigDict
+
+
+class UserError(Exception):
+    """Shown as one line, with no traceback. Say what happened, where, and what to do next."""
+
+
+class LevelsUnavailable(UserError):
+    """A tier's data is not on this machine. Its cases skip with this message."""
+
+
+class Options(BaseModel):
+    """Subclass with a typed field for each key. Misspelt keys and bad values are reported for you.
+
+    Values left at their default stay out of a row's key, so a new option never orphans results.
+    If you change a default, raise the plugin's `version`.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
 
 MEGABYTE = 1_000_000
 

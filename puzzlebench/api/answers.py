@@ -1,13 +1,63 @@
-"""Decides which of the answers stated in a reply counts."""
+"""Decides which answer in a reply counts. See docs/reading-replies.md."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from puzzlebench.api.replies.first_reader import first_reader_is_reading
-from puzzlebench.api.replies.sound_objects import sound_objects
-from puzzlebench.api.replies.statements import Form, Statement, statements
-from puzzlebench.api.replies.values import CUT, loose_fields
+from puzzlebench.api.sound_objects import sound_objects
+from puzzlebench.api.statements import CUT, Form, Statement, loose_fields, statements
+
+_reading = ContextVar("first_reader_is_reading", default=False)
+
+
+def first_reader_is_reading() -> bool:
+    """True while a reply from a database of format 0001 is read again to resume its episode.
+
+    A game of several turns whose `read` has changed since then must read as it used to.
+    """
+    return _reading.get()
+
+
+@contextmanager
+def first_reader() -> Iterator[None]:
+    token = _reading.set(True)
+    try:
+        yield
+    finally:
+        _reading.reset(token)
+
+
+# How each family of models opens and closes its thinking.
+_MARKERS = (
+    (
+        r"(?i:<(?:\w++:)?(?:think|thinking|thought)>)",
+        r"(?i:</(?:\w++:)?(?:think|thinking|thought)>)",
+    ),
+    (r"\[THINK\]", r"\[/THINK\]"),
+    (r"◁think▷", r"◁/think▷"),
+    (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),
+    (r"<\|START_THINKING\|>", r"<\|END_THINKING\|>"),
+    (r"<\|channel>thought", r"<channel\|>"),
+    (r"<\|channel\|>analysis", r"<\|channel\|>final(?:.{0,40}?<\|message\|>)?"),
+    (r"\A\s*+analysis(?=[A-Z])", r"assistantfinal"),  # the line above, with its tokens stripped
+)
+_OPENING, _CLOSING = map("|".join, zip(*_MARKERS, strict=True))
+_MARKER = re.compile(f"{_OPENING}|(?P<closing>{_CLOSING})")
+_FIRST_MARKER = re.compile("<(?P<closing>/)?(?:think|thinking)>", re.IGNORECASE)
+
+
+def without_thinking(text: str) -> str:
+    """Drop all up to the last end of thinking, and all from a start of thinking with no end."""
+    start, end = 0, len(text)
+    for marker in (_FIRST_MARKER if first_reader_is_reading() else _MARKER).finditer(text):
+        if marker["closing"]:
+            start, end = marker.end(), len(text)
+        else:
+            end = min(end, marker.start())
+    return text[start:end]
+
 
 Found = TypeVar("Found")
 Fields = Mapping[str, Any]

@@ -1,0 +1,89 @@
+"""The players that are no model: anchors, the mock's oracle, and people."""
+
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from random import Random
+from typing import Any
+
+from puzzlebench.api import (
+    Anchor,
+    Call,
+    Controls,
+    Episode,
+    Game,
+    Oracle,
+    PlaysByHand,
+    PlaysWithDefects,
+    RatesDifficulty,
+    Reply,
+)
+from puzzlebench.play.loop import Opening, Play, Response
+from puzzlebench.play.scoring import Scoring
+
+ANCHOR = "anchor"  # the condition, and the kind of row, of every anchor
+
+
+def play_anchor(opening: Opening, anchor: Anchor[Any], seed: str) -> Episode[Any] | None:
+    """The anchor's episode, or None if it cannot play this level."""
+    if anchor.options:
+        options = opening.options.model_copy(update=anchor.options)
+        opening = Opening.of(opening.game, opening.tier, opening.level, options)
+    play, rng = Play(opening, seed=seed), Random(seed)
+    while play.question:
+        text = anchor.reply(play.question.state, rng)
+        if text is None:
+            return None
+        play.respond(Response([Call(Reply(text=text), 0)]))
+    return play.episode()
+
+
+def anchor_result(
+    opening: Opening, anchor: Anchor[Any], seed: str, scoring: Scoring
+) -> dict[str, Any] | None:
+    """The anchor's episode as it is stored, or None if it cannot play this level."""
+    episode = play_anchor(opening, anchor, seed)
+    return scoring.result_without_calls(episode) if episode else None
+
+
+def oracle_for(
+    game: Game[Any], state: Any, run: Callable[[Callable[[], Any]], Any] = lambda work: work()
+) -> Oracle:
+    """The game's replies in this state.
+
+    Each use of the game goes through `run(work)`, which must return `work()`. The engine passes
+    one that moves the work to the thread that owns the games.
+    """
+
+    def asking(method: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda *arguments: run(partial(method, state, *arguments))
+
+    plays_with_defects, rates_difficulty = _abilities(type(game))
+    mocking: Any = game
+    return Oracle(
+        reference=asking(game.reference),
+        random=asking(game.random),
+        with_defects=asking(mocking.mock_reply) if plays_with_defects else None,
+        difficulty=asking(mocking.mock_difficulty) if rates_difficulty else None,
+    )
+
+
+@cache  # checking a protocol costs as much as the rest of a mock's call
+def _abilities(kind: type) -> tuple[bool, bool]:
+    return issubclass(kind, PlaysWithDefects), issubclass(kind, RatesDifficulty)
+
+
+PERSON = "person"  # the kind of a person's row
+BY_HAND = "by-hand"  # its condition
+
+
+def hand_options(game: Game[Any]) -> Mapping[str, Any]:
+    return game.hand_options if isinstance(game, PlaysByHand) else {}
+
+
+def hand_protocol(game: Game[Any]) -> str:
+    typed = "types each turn, sees each result"
+    return game.hand_protocol if isinstance(game, PlaysByHand) else typed
+
+
+def hand_controls(game: Game[Any], state: Any) -> Controls:
+    return game.hand_controls(state) if isinstance(game, PlaysByHand) else Controls()

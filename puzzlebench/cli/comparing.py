@@ -12,7 +12,7 @@ from puzzlebench.results.filters import Filters
 from puzzlebench.stats.paired import FEWEST_DIFFERING
 from puzzlebench.store.database import Database, database_location
 from puzzlebench.store.untouched import open_untouched
-from puzzlebench.terminal.comparison import print_comparison
+from puzzlebench.tables.terminal import print_comparison
 
 _GATE = {
     "not worse": (0, "Passed: the paired test does not find B worse than A."),

@@ -6,10 +6,9 @@ from pathlib import Path
 from puzzlebench.api import UserError
 from puzzlebench.cli.output import say
 from puzzlebench.engine import rereading
-from puzzlebench.results.formats import format_usd
+from puzzlebench.results.figures import format_usd
 from puzzlebench.results.load import load_rows
-from puzzlebench.results.records import Row
-from puzzlebench.results.row_names import find_rows, matching
+from puzzlebench.results.records import Row, find_rows, matching
 from puzzlebench.store.curating import (
     Contents,
     drop_rows,

@@ -9,7 +9,7 @@ from puzzlebench.results.filters import Filters
 from puzzlebench.store.database import Database
 from puzzlebench.study.plugins import Registry
 from puzzlebench.study.validation import suggestion
-from puzzlebench.terminal.diagnosis import print_diagnosis
+from puzzlebench.tables.terminal import print_diagnosis
 
 
 def show_diagnoses(

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from typing import TextIO
 
 from puzzlebench.api import UserError
-from puzzlebench.results.export import SHEETS
-from puzzlebench.results.export.sheets import write_csv, write_jsonl
+from puzzlebench.results.export import SHEETS, write_csv, write_jsonl
 from puzzlebench.results.filters import NO_FILTERS, Filters
 from puzzlebench.results.load import load_results
 from puzzlebench.store.database import Database
-from puzzlebench.terminal.latex import write_latex
-from puzzlebench.terminal.markdown import write_markdown
+from puzzlebench.tables.latex import write_latex
+from puzzlebench.tables.markdown import write_markdown
 
 _RECORD_WRITERS = {"csv": write_csv, "jsonl": write_jsonl}
 _DOCUMENT_WRITERS = {"markdown": write_markdown, "latex": write_latex}

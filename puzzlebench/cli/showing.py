@@ -21,7 +21,7 @@ from puzzlebench.study.identity import message_data, prompt_data
 from puzzlebench.study.suites import MAX_LEVELS, Tier, installed_tiers, load_suite
 from puzzlebench.study.text import plain
 from puzzlebench.study.validation import Place
-from puzzlebench.terminal.transcript import message_lines, transcript_lines
+from puzzlebench.tables.transcript import message_lines, transcript_lines
 
 _CASE = re.compile(
     r"(?:(?P<suite>[^\[]+)::)?(?P<tier>[^\[]+)-(?P<position>[0-9]{1,9})"

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from puzzlebench.play.scoring import known_sum
-from puzzlebench.results.formats import NOT_AVAILABLE, format_usd
+from puzzlebench.results.figures import NOT_AVAILABLE, format_usd
 from puzzlebench.store.curating import rows_in_use
 from puzzlebench.store.database import Database
 from puzzlebench.store.journal import USAGE_COLUMNS, as_usage

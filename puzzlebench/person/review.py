@@ -12,7 +12,7 @@ from puzzlebench.person.player import Player
 from puzzlebench.person.screens import Screen
 from puzzlebench.report.episode_data import turn_data
 from puzzlebench.report.frames import steps
-from puzzlebench.results.formats import format_value, in_words
+from puzzlebench.results.figures import format_value, in_words
 from puzzlebench.results.load import load_rows
 from puzzlebench.results.privacy import concealed_title, set_names
 from puzzlebench.store.schema import EPISODES, LevelRecord, RowRecord

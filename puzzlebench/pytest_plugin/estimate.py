@@ -6,8 +6,8 @@ from rich.console import Console
 from puzzlebench.engine.estimate import estimate
 from puzzlebench.pytest_plugin.collect import CaseItem
 from puzzlebench.pytest_plugin.setup import Setup, usage_errors
+from puzzlebench.tables.terminal import say
 from puzzlebench.terminal.estimate import print_estimate
-from puzzlebench.terminal.printing import say
 
 _CACHE_WRITERS = ("lfplugin", "nfplugin", "stepwiseplugin")
 

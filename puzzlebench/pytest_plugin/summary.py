@@ -15,7 +15,7 @@ from puzzlebench.pytest_plugin.garbage import lasting_objects
 from puzzlebench.pytest_plugin.reporting import LETTERS, result_of
 from puzzlebench.store.database import LONG_PATIENCE_SECONDS, Database, StoreFailed
 from puzzlebench.study.text import counted, plain
-from puzzlebench.terminal.leaderboard import print_leaderboard
+from puzzlebench.tables.terminal import print_leaderboard
 
 DEFAULT_REPORT = Path("reports")
 _MOST_REASONS = 20

@@ -4,15 +4,9 @@ from typing import Any
 
 from puzzlebench.report.charts.spec import Axis, Bar, Bars, Chart
 from puzzlebench.report.plotting import INTERVALS, chart_label
-from puzzlebench.results.diagnosis import (
-    ModelDiagnosis,
-    commands,
-    diagnosis_tables,
-    own_suite_note,
-    verdict,
-)
-from puzzlebench.results.diagnosis.checks import SOUND_ABOVE, WEAK_BELOW
+from puzzlebench.results.diagnosis import SOUND_ABOVE, WEAK_BELOW, ModelDiagnosis
 from puzzlebench.results.figures import Figure
+from puzzlebench.tables.diagnosis import commands, diagnosis_tables, own_suite_note, verdict
 
 FINDINGS_NOTE = (
     f"A skill is sound if its whole interval lies more than {SOUND_ABOVE:.0%} of the way from its "

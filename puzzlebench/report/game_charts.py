@@ -15,9 +15,8 @@ from puzzlebench.report.plotting import (
     point,
 )
 from puzzlebench.results import Figure, GameResults, HorizonFigure, Standing
-from puzzlebench.results.figures import number
-from puzzlebench.results.formats import in_words
-from puzzlebench.results.grouping import grouped
+from puzzlebench.results.figures import in_words, number
+from puzzlebench.results.records import grouped
 
 _CONFIDENCE_BANDS = (20, 40, 60, 80, 90)
 _LENGTH_BANDS = 5

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from puzzlebench.report import links
 from puzzlebench.results import Figure, Flag, Row, StoredEpisode, StoredLevel, TierTable
-from puzzlebench.results.formats import in_words
-from puzzlebench.results.grouping import grouped
+from puzzlebench.results.figures import in_words
+from puzzlebench.results.records import grouped
 
 _WON = "✓"
 _UNSCORED = {"aborted": "!", "running": "…"}

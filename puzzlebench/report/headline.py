@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from puzzlebench.report.charts.spec import Axis, Bar, Bars, Chart
 from puzzlebench.report.plotting import INTERVALS, chart_label
 from puzzlebench.results import Comparison, Figure, Flag, GameResults, Results, Row
-from puzzlebench.results.pairs import compare_figures
-from puzzlebench.results.tables import named_columns
+from puzzlebench.results.claims import compare_figures
+from puzzlebench.results.standings import named_columns
 from puzzlebench.stats.intervals import Interval
 from puzzlebench.study.text import counted
 

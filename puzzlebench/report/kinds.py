@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from puzzlebench.api import Metrics
 from puzzlebench.results import Entry, TierTable
-from puzzlebench.results.formats import in_words
+from puzzlebench.results.figures import in_words
 
 CauseOfLoss = Callable[[str, Metrics], str]
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from puzzlebench.results import Results, Standing, StoredEpisode
-from puzzlebench.results.grouping import grouped
+from puzzlebench.results.records import grouped
 
 Matrix = Mapping[tuple[str, str], Mapping[str, Sequence[Standing]]]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from puzzlebench.results import StoredEpisode
 from puzzlebench.results.figures import number
-from puzzlebench.results.grouping import grouped
+from puzzlebench.results.records import grouped
 
 # A pack holds about this many characters, or more if there would be too many packs.
 PACK_SIZE = 150_000

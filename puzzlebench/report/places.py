@@ -5,7 +5,7 @@ from itertools import groupby
 from string import ascii_lowercase
 
 from puzzlebench.results import Entry, GameResults, Standing, TierTable
-from puzzlebench.results.grouping import grouped
+from puzzlebench.results.records import grouped
 
 
 def tier_places(game: GameResults, table: TierTable) -> list[str]:

@@ -14,8 +14,8 @@ from puzzlebench.report.episode_data import CallsByTurn, EpisodeReader
 from puzzlebench.report.folder import Folder, as_json, digest, source_digest, stamp
 from puzzlebench.report.packs import Pack, packs
 from puzzlebench.results import GameResults, Results, StoredEpisode
-from puzzlebench.results.formats import in_words
-from puzzlebench.results.grouping import grouped
+from puzzlebench.results.figures import in_words
+from puzzlebench.results.records import grouped
 
 # replay.js has the same two numbers.
 INDEX_FILES = 1024

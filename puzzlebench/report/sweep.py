@@ -9,8 +9,8 @@ from puzzlebench.report.charts.spec import Axis, Chart, Lines, Point, Series
 from puzzlebench.report.plotting import INTERVALS, axis_of, batches, chart_label, levels_note, point
 from puzzlebench.report.tier_charts import tier_subject
 from puzzlebench.results import Entry, GameResults, Row, TierTable
-from puzzlebench.results.grouping import grouped
-from puzzlebench.results.tables import named_columns
+from puzzlebench.results.records import grouped
+from puzzlebench.results.standings import named_columns
 
 _SWEPT = ("tokens_per_call", "cap_rate", "fallback_rate", "seconds_per_level")
 _BUDGETS = ("max_tokens", "thinking_budget", "context")

@@ -8,7 +8,7 @@ from statistics import mode
 from puzzlebench.api import Column
 from puzzlebench.report.places import leaderboard_places, spans, tier_places
 from puzzlebench.results import Comparison, Figure, Flag, GameResults, Row, Standing, TierTable
-from puzzlebench.results.tables import CAVEATS, named_columns
+from puzzlebench.results.standings import CAVEATS, named_columns
 
 NOT_COMPARED = "not compared"
 # What a figure took. These follow it at once, so that they are on the screen with it.

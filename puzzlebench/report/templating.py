@@ -11,8 +11,8 @@ import jinja2
 
 from puzzlebench.report import links
 from puzzlebench.results import Figure, Flag
-from puzzlebench.results.flags import readers
-from puzzlebench.results.formats import format_percent, format_seconds, format_usd, in_words
+from puzzlebench.results.figures import format_percent, format_seconds, format_usd, in_words
+from puzzlebench.results.warnings import readers
 from puzzlebench.study.text import counted
 
 _PLAIN_INTERVAL = re.compile(r"(<?[$\d.,]+)(%| s| min| h|) to (>?[$\d.,]+)\2")

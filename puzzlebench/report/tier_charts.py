@@ -15,7 +15,7 @@ from puzzlebench.report.plotting import (
     references,
 )
 from puzzlebench.results import Figure, GameResults, Row, TierTable
-from puzzlebench.results.tables import named_columns
+from puzzlebench.results.standings import named_columns
 
 _PRICES = {
     "cost_per_level": ("cost", "Local and unpriced rows are left out."),

@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from puzzlebench.api import Column, UserError
+from puzzlebench.results.claims import Comparison, compare_episodes
 from puzzlebench.results.filters import NO_FILTERS, Filters
-from puzzlebench.results.grouping import grouped
 from puzzlebench.results.load import load_results, load_rows
-from puzzlebench.results.pairs import Comparison, compare_episodes
-from puzzlebench.results.records import Row
-from puzzlebench.results.row_names import matching, names_of, ways_to_name
+from puzzlebench.results.records import Row, grouped, matching, names_of, ways_to_name
 from puzzlebench.results.standings import GameResults, Standing
 from puzzlebench.stats.paired import FEWEST_DIFFERING
 from puzzlebench.store.database import Database

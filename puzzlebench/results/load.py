@@ -8,22 +8,33 @@ from sqlalchemy import ColumnElement, Connection, Table, select
 
 from puzzlebench.api import Column
 from puzzlebench.play.scoring import as_columns_read
-from puzzlebench.results.backlog import Backlog, CaseCounts, backlogs, load_not_begun
-from puzzlebench.results.calls import CallGroup, load_call_groups, refusal_categories, served_models
+from puzzlebench.results.figures import needs_votes, vote
 from puzzlebench.results.filters import NO_FILTERS, Filters, anchor_filter, episode_filter, run_keys
-from puzzlebench.results.grouping import grouped
-from puzzlebench.results.labels import labelled
 from puzzlebench.results.privacy import (
     concealed_rules,
     concealed_title,
     set_names,
     without_free_text,
 )
-from puzzlebench.results.records import Probe, Row, Run, StoredEpisode, StoredLevel
-from puzzlebench.results.repeats import needs_votes, vote
-from puzzlebench.results.spending import Spending, spending_of
-from puzzlebench.results.standings import GameResults
-from puzzlebench.results.tables import tier_table
+from puzzlebench.results.records import (
+    Probe,
+    Row,
+    Run,
+    StoredEpisode,
+    StoredLevel,
+    grouped,
+    labelled,
+)
+from puzzlebench.results.spending import (
+    CallGroup,
+    Spending,
+    load_call_groups,
+    refusal_categories,
+    served_models,
+    spending_of,
+)
+from puzzlebench.results.standings import GameResults, tier_table
+from puzzlebench.results.warnings import Backlog, CaseCounts, backlogs, load_not_begun
 from puzzlebench.store.schema import EPISODES, GAMES, LEVELS, PROBES, ROWS, RUNS
 
 _EPISODE_FIELDS = ("key", "repeat", "status", "outcome", "problem", "metrics", "updated")

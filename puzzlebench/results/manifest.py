@@ -7,9 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from puzzlebench.results.filters import NO_FILTERS, Filters, episode_filter
-from puzzlebench.results.grouping import grouped
 from puzzlebench.results.load import load_rows
-from puzzlebench.results.records import Row
+from puzzlebench.results.records import Row, grouped
 from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, RUNS
 from puzzlebench.study.canonical import digest
 

@@ -1,12 +1,12 @@
 """The store's records as frozen values, without their long fields. `store.schema` has the rest."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
-from puzzlebench.api import Metrics
+from puzzlebench.api import Metrics, UserError
 from puzzlebench.play.scripted import ANCHOR, PERSON
 
 SHORT_KEY = 8
@@ -136,3 +136,106 @@ class Run:
     @property
     def short_key(self) -> str:
         return self.key[:SHORT_KEY]
+
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """The items under each key, both in order of first appearance."""
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def labelled(rows: Iterable[Row]) -> Iterator[Row]:
+    """The rows with their `details`. Pass them all, so that a label is the same in every view."""
+    oldest_first = sorted(rows, key=lambda row: (row.created, row.key))
+    for namesakes in grouped(oldest_first, lambda row: (row.game, row.name)).values():
+        details = [_details(row, namesakes) for row in namesakes]
+        for row, own in zip(namesakes, details, strict=True):
+            tiebreak = [f"row {row.short_key}"] if details.count(own) > 1 else []
+            yield replace(row, details=(*own, *tiebreak))
+
+
+def _details(row: Row, namesakes: Sequence[Row]) -> list[str]:
+    details = [*row.notes, *(_setting(name, value) for name, value in sorted(row.rules.items()))]
+    for describe in (_origin, _settings):
+        described = [describe(other) for other in namesakes]
+        details += [
+            _setting(name, describe(row).get(name, "unset"))
+            for name in sorted({name for fields in described for name in fields})
+            if any(fields.get(name) != described[0].get(name) for fields in described)
+        ]
+    return details + _wording(row, namesakes)
+
+
+def _origin(row: Row) -> Mapping[str, Any]:
+    return {
+        "provider": row.provider,
+        "id": row.model_id,
+        "weights": (row.weights or "unknown").rpartition(":")[2][:SHORT_KEY],
+        "game version": row.game_version,
+        "prompt": row.prompt.get("name"),
+    }
+
+
+def _settings(row: Row) -> Mapping[str, Any]:
+    return {**row.options, **row.settings}
+
+
+def _wording(row: Row, namesakes: Sequence[Row]) -> list[str]:
+    """Numbers the wordings of one prompt, from the oldest."""
+    prompts = [other.prompt for other in namesakes]
+    same_name = [prompt for prompt in prompts if prompt.get("name") == row.prompt.get("name")]
+    wordings = list(dict.fromkeys(map(_json, same_name)))
+    return [f"wording {wordings.index(_json(row.prompt)) + 1}"] if len(wordings) > 1 else []
+
+
+def _setting(name: str, value: Any) -> str:
+    text = value if isinstance(value, str) else _json(value)
+    return f"{name}={text if len(text) <= 40 else text[:39] + '…'}"
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, ensure_ascii=False)
+
+
+SHORTEST_PREFIX = 4
+_MOST_CHOICES = 30
+
+
+def matching(name: str, rows: Iterable[Row]) -> list[Row]:
+    """The rows with this model, `model/condition` or label; or else with this start of a key."""
+    rows = list(rows)
+    named = [row for row in rows if name in (row.model, row.name, row.label)]
+    if named or len(name) < SHORTEST_PREFIX:
+        return named
+    return [row for row in rows if row.key.startswith(name.lower())]
+
+
+def find_rows(name: str, rows: Sequence[Row], *, every: bool) -> list[Row]:
+    """The name's row in each game. It may fit several rows of one game only if `every`."""
+    found = matching(name, rows)
+    if not found:
+        raise UserError(f'no row is named "{name}"; choose from: {names_of(rows)}')
+    for game, same_game in grouped(found, lambda row: row.game).items():
+        if len(same_game) > 1 and not every:
+            raise UserError(
+                f'"{name}" fits {len(same_game)} rows of {game}. Give --all, or name one '
+                f"{ways_to_name(same_game)}."
+            )
+    return found
+
+
+def names_of(rows: Iterable[Row]) -> str:
+    names = sorted({row.name for row in rows})
+    return ", ".join([*names[:_MOST_CHOICES], *["..."] * (len(names) > _MOST_CHOICES)]) or "none"
+
+
+def ways_to_name(rows: Sequence[Row]) -> str:
+    """Completes "Name one ...", for rows that one name fits."""
+    by_name = "by model/condition or " if len({row.name for row in rows}) > 1 else ""
+    return f"{by_name}by its key: " + "; ".join(f"{row.short_key} is {row.label}" for row in rows)

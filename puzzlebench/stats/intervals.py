@@ -4,8 +4,9 @@ Each function takes one amount a level. With `sizes`, the figure is sum(amounts)
 as fallbacks a turn, and a level with many turns still counts as one observation.
 """
 
-from collections.abc import Sequence
-from math import fsum, isclose, sqrt
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from math import comb, fsum, isclose, sqrt
 from statistics import NormalDist, fmean
 from typing import NamedTuple
 
@@ -74,3 +75,24 @@ def _adjusted_rate(amounts: Sequence[float], sizes: Sequence[float]) -> tuple[fl
 
 def _squared_residuals(amounts: Sequence[float], sizes: Sequence[float], rate: float) -> float:
     return fsum((amount - rate * size) ** 2 for amount, size in zip(amounts, sizes, strict=True))
+
+
+def pass_at_k(repeats: int, wins: int, k: int) -> float:
+    """The unbiased estimate of the chance that at least one of k tries wins. Needs k <= repeats."""
+    return 1 - comb(repeats - wins, k) / comb(repeats, k)
+
+
+def pass_all_k(repeats: int, wins: int, k: int) -> float:
+    """The unbiased estimate of pass^k, the chance that all of k tries win. Needs k <= repeats."""
+    return comb(wins, k) / comb(repeats, k)
+
+
+def majority_vote(votes: Sequence[tuple[Hashable, bool]]) -> float:
+    """Whether the commonest answer wins, from each answer and whether it won.
+
+    A tie counts as the share of the tied answers that win. With no votes the level is lost.
+    """
+    counts = Counter(answer for answer, _ in votes)
+    most = max(counts.values(), default=0)
+    leading = [won for answer, won in votes if counts[answer] == most]
+    return sum(leading) / len(leading) if leading else 0.0

@@ -9,10 +9,10 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
 from puzzlebench.engine.estimate import Amounts, Estimate, Line, Span
-from puzzlebench.results.formats import NOT_AVAILABLE, format_usd
+from puzzlebench.results.figures import NOT_AVAILABLE, format_usd
 from puzzlebench.study.pricing import NO_PRICE, has_price
 from puzzlebench.study.text import counted, plain
-from puzzlebench.terminal.printing import GAP, say
+from puzzlebench.tables.terminal import GAP, say
 
 _UNKNOWN = "unknown"
 _CAP_STEP = Decimal("0.0001")

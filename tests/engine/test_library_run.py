@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from puzzlebench.api import UserError
-from puzzlebench.results.backlog import load_not_begun
 from puzzlebench.results.load import load_rows
+from puzzlebench.results.warnings import load_not_begun
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import RUNS
 from tests.core.helpers import cloud

@@ -13,7 +13,18 @@ CORE = ROOT / "puzzlebench"
 # From the top. A folder imports only from itself and from those after it.
 LAYERS = [
     *("cli", "pytest_plugin", "person", "library", "rl", "testing"),
-    *("terminal", "report", "engine", "results", "stats", "store", "study", "play", "api"),
+    *(
+        "terminal",
+        "report",
+        "tables",
+        "engine",
+        "results",
+        "stats",
+        "store",
+        "study",
+        "play",
+        "api",
+    ),
 ]
 
 

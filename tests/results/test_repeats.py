@@ -3,7 +3,7 @@ from statistics import fmean
 
 import pytest
 
-from puzzlebench.stats.repeats import majority_vote, pass_all_k, pass_at_k
+from puzzlebench.stats.intervals import majority_vote, pass_all_k, pass_at_k
 from tests.results.store import COLUMNS, column
 
 

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 
 from puzzlebench.report.tables import compared_pairs, tier_lines
 from puzzlebench.results import Flag, load_results
-from puzzlebench.results.formats import format_percent, format_seconds, format_usd
+from puzzlebench.results.figures import format_percent, format_seconds, format_usd
 from puzzlebench.results.privacy import alias
 from puzzlebench.stats.intervals import rate_interval
 from puzzlebench.store import schema

@@ -8,8 +8,7 @@ from rich.console import Console
 from puzzlebench.api import UserError
 from puzzlebench.results.compare import compare_rows
 from puzzlebench.results.filters import Filters
-from puzzlebench.terminal.comparison import print_comparison
-from puzzlebench.terminal.leaderboard import print_leaderboard
+from puzzlebench.tables.terminal import print_comparison, print_leaderboard
 from tests.results.store import COLUMNS, HORIZON, SCORE, column
 
 HOSTILE = "[bold red]x[/]\x1b[2J:smile:"
@@ -115,7 +114,7 @@ def test_a_leaderboard_of_rates_imports_neither_numpy_nor_scipy(store):
         for tier in ("easy", "hard"):
             store.play(row, tier, [{"solved": model == "a", "output_tokens": t} for t in (5, 9)])
     script = (
-        "import sys, rich.console, puzzlebench.terminal.leaderboard as m;"
+        "import sys, rich.console, puzzlebench.tables.terminal as m;"
         "m.print_leaderboard(m.Database(sys.argv[1]), rich.console.Console());"
         "print({'numpy', 'scipy'} & set(sys.modules))"
     )

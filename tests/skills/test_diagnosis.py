@@ -6,14 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from puzzlebench.api import Diagnosis, Skill
-from puzzlebench.results.diagnosis import (
-    commands,
-    diagnoses,
-    diagnosis_tables,
-    own_suite_note,
-    verdict,
-)
+from puzzlebench.results.diagnosis import diagnoses
 from puzzlebench.store.database import Database
+from puzzlebench.tables.diagnosis import commands, diagnosis_tables, own_suite_note, verdict
 from tests.results.store import COLUMNS, HORIZON, Store, column
 
 SEE = Skill(tier="see", ability="see", defect="is blind", chance=0, levels=20)

@@ -7,8 +7,7 @@ from functools import cached_property
 from statistics import fmean
 
 from puzzlebench.api import Column
-from puzzlebench.results.figures import Figure
-from puzzlebench.results.formats import format_value
+from puzzlebench.results.figures import Figure, format_value
 from puzzlebench.results.records import Row, StoredEpisode
 from puzzlebench.stats.intervals import ALPHA, Interval
 from puzzlebench.stats.paired import difference_interval, levels_needed, sign_flip_p

@@ -7,7 +7,7 @@ from typing import TextIO
 
 from puzzlebench.results.load import Results
 from puzzlebench.study.text import plain
-from puzzlebench.terminal.documents import (
+from puzzlebench.tables.layout import (
     DocumentLine,
     DocumentTable,
     chosen_tables,

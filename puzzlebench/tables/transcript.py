@@ -8,7 +8,7 @@ from typing import Any
 from puzzlebench.api import Episode, Game, Label, Turn
 from puzzlebench.engine.recorded import Recorded
 from puzzlebench.play.scripted import PERSON
-from puzzlebench.results.grouping import grouped
+from puzzlebench.results.records import grouped
 from puzzlebench.study.identity import SO_FAR
 from puzzlebench.study.text import counted, escape_controls, plain
 

@@ -6,7 +6,7 @@ from typing import TextIO
 
 from puzzlebench.results.load import Results
 from puzzlebench.study.text import plain
-from puzzlebench.terminal.documents import DocumentTable, chosen_tables, standard_tables
+from puzzlebench.tables.layout import DocumentTable, chosen_tables, standard_tables
 
 # Markup anywhere, and at the start of a cell what a spreadsheet would take for a formula.
 _SPECIAL = re.compile(r"[\\`*_<>&|~$#]|(?<=\])[(\[:]|^[=+@]|^-(?![\d.,]+$)")

@@ -5,19 +5,19 @@ from pathlib import Path
 
 from puzzlebench.api import UserError
 from puzzlebench.cli.output import say
-from puzzlebench.engine import rereading
-from puzzlebench.results.figures import format_usd
-from puzzlebench.results.load import load_rows
-from puzzlebench.results.records import Row, find_rows, matching
-from puzzlebench.store.curating import (
+from puzzlebench.curate import reopen as rereading
+from puzzlebench.curate.merge import Merged, merge
+from puzzlebench.curate.rows import (
     Contents,
     drop_rows,
     refuse_rows_in_use,
     row_contents,
     set_hidden,
 )
+from puzzlebench.results.figures import format_usd
+from puzzlebench.results.load import load_rows
+from puzzlebench.results.records import Row, find_rows, matching
 from puzzlebench.store.database import Database, database_location
-from puzzlebench.store.merging import Merged, merge
 from puzzlebench.store.untouched import open_untouched
 from puzzlebench.study.plugins import Registry
 from puzzlebench.study.text import counted

@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from puzzlebench.api import Condition, ImageMessage, Message, UserError
-from puzzlebench.engine.recorded import Recorded, why_not_replayable
+from puzzlebench.curate.recorded import Recorded, why_not_replayable
 from puzzlebench.play.loop import Opening, Play
 from puzzlebench.results.load import load_rows
 from puzzlebench.store.database import Database, database_location

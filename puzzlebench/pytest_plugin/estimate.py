@@ -3,11 +3,11 @@
 import pytest
 from rich.console import Console
 
-from puzzlebench.engine.estimate import estimate
+from puzzlebench.estimate.gather import estimate
+from puzzlebench.estimate.text import print_estimate
 from puzzlebench.pytest_plugin.collect import CaseItem
 from puzzlebench.pytest_plugin.setup import Setup, usage_errors
 from puzzlebench.tables.terminal import say
-from puzzlebench.terminal.estimate import print_estimate
 
 _CACHE_WRITERS = ("lfplugin", "nfplugin", "stepwiseplugin")
 

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Any
 
 from puzzlebench.api import Episode, Game, Label, Turn
-from puzzlebench.engine.recorded import Recorded
+from puzzlebench.curate.recorded import Recorded
 from puzzlebench.play.scripted import PERSON
 from puzzlebench.results.records import grouped
 from puzzlebench.study.identity import SO_FAR

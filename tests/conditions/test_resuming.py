@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from puzzlebench import api
-from puzzlebench.engine.rereading import plan_reopening, reopen
-from puzzlebench.engine.rescore import rescore
+from puzzlebench.curate.reopen import plan_reopening, reopen
+from puzzlebench.curate.rescore import rescore
 from puzzlebench.store.database import Database
 from puzzlebench.study.plugins import load_registry
 from tests.conditions.helpers import (

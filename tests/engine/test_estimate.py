@@ -12,11 +12,12 @@ import pytest
 from rich.console import Console
 
 from puzzlebench import api
-from puzzlebench.engine.estimate import Span, estimate
+from puzzlebench.estimate.gather import estimate
+from puzzlebench.estimate.remainder import Span
+from puzzlebench.estimate.text import print_estimate
 from puzzlebench.library.selection import chosen_cases, chosen_config
 from puzzlebench.study.cases import Breadth
 from puzzlebench.study.plugins import load_registry
-from puzzlebench.terminal.estimate import print_estimate
 from tests.core.helpers import cloud
 from tests.engine.helpers import PRICE, chat
 from tests.support import countdown

@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from puzzlebench.engine.rescore import rescore
+from puzzlebench.curate.merge import merge
+from puzzlebench.curate.rescore import rescore
 from puzzlebench.results import Flag, load_results
 from puzzlebench.store.database import Database
-from puzzlebench.store.merging import merge
 from puzzlebench_sokoban.scorer import SokobanScorer
 
 

@@ -12,19 +12,9 @@ CORE = ROOT / "puzzlebench"
 
 # From the top. A folder imports only from itself and from those after it.
 LAYERS = [
-    *("cli", "pytest_plugin", "person", "library", "rl", "testing"),
-    *(
-        "terminal",
-        "report",
-        "tables",
-        "engine",
-        "results",
-        "stats",
-        "store",
-        "study",
-        "play",
-        "api",
-    ),
+    *("cli", "pytest_plugin", "person", "library", "rl", "testing", "estimate"),
+    *("report", "tables", "curate", "engine"),
+    *("results", "stats", "store", "study", "play", "api"),
 ]
 
 
@@ -60,7 +50,7 @@ def test_a_layer_knows_nothing_of_those_above_it(layer):
     forbidden = [*above, r"puzzlebench_(?!suites)|ollama|anthropic|openai|litellm|chess"]
     if layer not in ("cli", "pytest_plugin", "testing"):
         forbidden.append(r"_?pytest|xdist")
-    if layer in ("engine", "results", "stats", "store", "study", "play", "api"):
+    if LAYERS.index(layer) >= LAYERS.index("curate"):
         forbidden.append(r"typer|rich\.(console|table)")
     pattern = re.compile("|".join(forbidden))
     assert set(filter(pattern.match, imports(f"puzzlebench/{layer}"))) == set()

@@ -75,8 +75,8 @@ def merge(
 
 def rescore(db: Db = None, config: ConfigPath = None) -> None:
     """Recompute metrics and costs from what is stored, with no model call."""
-    from puzzlebench.engine.repricing import reprice
-    from puzzlebench.engine.rescore import rescore as rescore_all
+    from puzzlebench.curate.rescore import reprice
+    from puzzlebench.curate.rescore import rescore as rescore_all
 
     database, registry = open_database(db), registry_with_complaints()
     if prices := config_if_sound(config, registry, "no price is corrected"):

@@ -56,7 +56,7 @@ def open_or_empty(location: str | None) -> Iterator[Database]:
         yield database
 
 
-class Experience:
+class PastRuns:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._batches = OpenBatches()

@@ -8,7 +8,8 @@ from itertools import zip_longest
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
-from puzzlebench.engine.estimate import Amounts, Estimate, Line, Span
+from puzzlebench.estimate.gather import Estimate, Line
+from puzzlebench.estimate.remainder import Amounts, Span
 from puzzlebench.results.figures import NOT_AVAILABLE, format_usd
 from puzzlebench.study.pricing import NO_PRICE, has_price
 from puzzlebench.study.text import counted, plain

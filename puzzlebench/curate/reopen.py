@@ -8,11 +8,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from puzzlebench.api import Episode, Game, UserError
-from puzzlebench.engine.recorded import Recorded, why_not_replayable
+from puzzlebench.curate.recorded import Recorded, why_not_replayable
+from puzzlebench.curate.rows import lock_idle_rows, refuse_rows_in_use
 from puzzlebench.play.loop import Reading
 from puzzlebench.play.reading import reader_name
 from puzzlebench.play.replay import Position, stored_extras, stored_reading
-from puzzlebench.store.curating import lock_idle_rows, refuse_rows_in_use
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import CALLS, EPISODES
 from puzzlebench.study.plugins import Registry

@@ -5,16 +5,16 @@ It comes from the row's finished episodes on that tier. With none, it is a broad
 
 import math
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 from scipy.special import stdtrit
 
 from puzzlebench.api import Settings, Usage
-from puzzlebench.engine.estimate.amounts import UNKNOWN, Amounts, Span, exactly
-from puzzlebench.engine.estimate.remainder import Remainder
-from puzzlebench.store.experience import Sample
+from puzzlebench.engine.lanes import Lane, capacity
+from puzzlebench.estimate.past_runs import Sample
+from puzzlebench.estimate.remainder import UNKNOWN, Amounts, Remainder, Span, exactly
 from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.pricing import charge
 
@@ -124,3 +124,45 @@ def _sum_of(episodes: float, seen: Sequence[float]) -> Span:
     margin = float(stdtrit(len(seen) - 1, (1 + _COVERAGE) / 2)) * spread
     total = episodes * statistics.fmean(seen)
     return Span(max(total - margin, episodes * min(seen) / 2), total + margin)
+
+
+@dataclass(frozen=True)
+class Work:
+    lane: Lane
+    cases: int
+    seconds: Span  # of their calls, one after another
+
+
+def _at_once(lanes: Collection[Lane], workers: int) -> float:
+    """The most calls that these lanes can have in flight together."""
+    limits = {lane.model: lane.concurrency or math.inf for lane in lanes}
+    slots = capacity(endpoint for lane in lanes for endpoint in lane.endpoints)
+    return min(
+        sum(limits.values()),
+        slots if all(lane.endpoints for lane in lanes) else math.inf,
+        workers if all(lane.alone for lane in lanes) else math.inf,
+    )
+
+
+def wall_time(work: Sequence[Work], workers: int) -> Span:
+    """The time of the slowest group of cases that share a model, endpoints or the workers."""
+    lanes = {one.lane for one in work}
+    pools = [set(lane.endpoints) for lane in lanes]
+    groups = [
+        *([one] for one in work),
+        *([one for one in work if one.lane.model == lane.model] for lane in lanes),
+        *(
+            [one for one in work if one.lane.endpoints and set(one.lane.endpoints) <= pool]
+            for pool in (*pools, set().union(*pools))
+        ),
+        [one for one in work if one.lane.alone],
+    ]
+    times = [_time(group, workers) for group in groups if group] or [Span()]
+    return Span(max(time.low for time in times), max(time.high for time in times))
+
+
+def _time(group: Sequence[Work], workers: int) -> Span:
+    # The calls of one case follow each other, however many could be in flight.
+    width = min(_at_once({one.lane for one in group}, workers), sum(one.cases for one in group))
+    total = sum((one.seconds for one in group), Span())
+    return Span(total.low / width, total.high / width)

@@ -1,0 +1,1 @@
+"""Estimates what a run would take, with no model call and no change to the database."""

@@ -1,7 +1,8 @@
 """The rules that both vendors' batch APIs share. All of them guard against paying twice."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from puzzlebench import api
@@ -14,7 +15,6 @@ Result = api.Reply | api.CallFailed
 _CLOCK_ERROR_SECONDS = 3600  # between this machine and the vendor
 # How long a vendor may take to list a batch that it has received.
 _LISTING_SECONDS, _LISTING_SECONDS_A_REQUEST = 10, 0.03
-_KEPT_SECONDS = 29 * 24 * 3600
 
 
 def fetch(server: Server, path: str) -> Event:
@@ -42,6 +42,8 @@ def create(server: Server, path: str, body: Mapping[str, Any]) -> str:
     except api.CallFailed as failure:
         if is_not_found(failure):
             raise no_batch_api(server) from None
+        if _is_too_large(failure):
+            raise api.BatchTooLarge(str(failure), billable=False) from None
         was_refused = isinstance(failure, api.Unreachable) or str(failure).startswith("HTTP 429")
         failure.billable |= isinstance(failure, api.Outage) and not was_refused
         raise
@@ -52,6 +54,10 @@ def create(server: Server, path: str, body: Mapping[str, Any]) -> str:
 
 def is_not_found(failure: api.CallFailed) -> bool:
     return "(HTTP 404:" in str(failure)
+
+
+def _is_too_large(failure: api.CallFailed) -> bool:
+    return "HTTP 413:" in str(failure) or "token_limit_exceeded" in failure.body
 
 
 def no_batch_api(server: Server) -> api.CallFailed:
@@ -84,28 +90,31 @@ def require_time_to_be_listed(batch: api.Batch) -> None:
         raise api.Outage("the vendor may not have listed the batch yet", retry_after=wait)
 
 
-def collect(
-    batch: api.Batch, read: Callable[[], Mapping[str, Result] | None]
-) -> Iterable[tuple[str, Result]] | None:
-    """A result for every request of the batch, or None while `read` gives None."""
-    missing = "the batch ended with no result for this request"
+@contextmanager
+def noticing_loss(server: Server, path: str) -> Iterator[None]:
+    """Turn a 404 into BatchGone, if the list of batches at `path` can still be read.
+
+    A gateway that has lost its route gives a 404 for everything, while the batch runs on.
+    """
     try:
-        results = read()
+        yield
     except api.ModelUnavailable as failure:
         if not is_not_found(failure):
             raise
-        if time.time() < batch.submitted + _KEPT_SECONDS:
-            remedy = "the vendor does not know the batch; use the key that submitted it"
-            raise api.ModelUnavailable(remedy) from None
-        results, missing = {}, "the vendor no longer keeps the batch's results"
-    if results is None:
-        return None
-    return [(line, results.get(line) or api.Outage(missing)) for line in batch.requests]
+        fetch(server, f"{path}?limit=1")
+        raise api.BatchGone("the vendor does not have the batch or its results") from None
 
 
-def unanswered(what: str, error: Any = None) -> api.CallFailed:
-    """The failure of a line that expired or gave an error, for which nothing is billed."""
-    is_lasting = isinstance(failures.broke_off(error), api.ModelUnavailable)
-    said = f": {failures.message_of(error)}" if error else ""
-    kind = api.ModelUnavailable if is_lasting else api.Outage
-    return kind(f"the batch's request {what}{said}", billable=False, body=str(error))
+def refused_whole(status: int, error: Any) -> api.CallFailed:
+    """Return the failure of each line of a batch that the vendor would not start."""
+    failure = failures.refused(status, error)
+    return api.BatchTooLarge(str(failure), billable=False) if _is_too_large(failure) else failure
+
+
+def expired() -> api.CallFailed:
+    return api.Outage("the request expired before the vendor came to it", billable=False)
+
+
+def cancelled() -> api.CallFailed:
+    remedy = "its batch was cancelled at the vendor; run again to send the rest"
+    return api.ModelUnavailable(remedy, billable=False)

@@ -6,7 +6,7 @@ from puzzlebench.api.answers import (
     last_object,
     without_thinking,
 )
-from puzzlebench.api.batches import Batch, SubmitsBatches
+from puzzlebench.api.batches import Batch, BatchGone, BatchTooLarge, SubmitsBatches
 from puzzlebench.api.condition import (
     PRESET_TEMPERATURE,
     AssistantMessage,
@@ -105,6 +105,8 @@ __all__ = [
     "Arrows",
     "AssistantMessage",
     "Batch",
+    "BatchGone",
+    "BatchTooLarge",
     "Billing",
     "BoundsTurns",
     "Call",

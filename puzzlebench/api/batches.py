@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from puzzlebench.api.failures import CallFailed
+from puzzlebench.api.failures import CallFailed, ModelUnavailable, Throttled
 from puzzlebench.api.provider import Model, Reply, Request
 
 
@@ -16,6 +16,17 @@ class Batch:
     model: Model
     requests: Mapping[str, Request]  # by line id: the token, a hyphen and a number
     submitted: float  # just before the submission, in seconds since 1970
+
+
+class BatchGone(ModelUnavailable):
+    """The vendor answers, but does not know the batch or no longer has its results.
+
+    If that lasts, and the key is the one that submitted the batch, its requests are sent again.
+    """
+
+
+class BatchTooLarge(Throttled):
+    """The vendor's queue has no room for the batch. Its requests go in smaller ones, in turn."""
 
 
 @runtime_checkable

@@ -53,13 +53,33 @@ def test_a_running_batch_has_no_results(way):
     assert way.provider.collect_batch(batch, way.provider.submit_batch(batch)) is None
 
 
-def test_expired_and_errored_lines_are_free_outages(way):
-    said = {"a": Say(fault="expired"), "b": Say("no good", status=400), "c": Say(stop="refusal")}
-    way.other_end.respond = lambda call: said.get(call.prompt) or Say("cut", stop="cap")
-    expired, errored, _, capped = results(way, batch_of(way, *"abcd"))
-    assert [(type(one), one.billable) for one in (expired, errored)] == [(api.Outage, False)] * 2
-    assert ("expired" in str(expired), "no good" in str(errored)) == (True, True)
-    assert capped.stop_reason == "cap"
+def test_a_failed_line_is_the_failure_of_a_plain_call_and_is_free(way):
+    said = {
+        "expired": (Say(fault="expired"), api.Outage),
+        "cancelled": (Say(fault="canceled"), api.ModelUnavailable),
+        "no good": (Say("no good", status=400, code="invalid_request_error"), api.Rejected),
+        "broke": (Say("broke", status=500), api.Outage),
+        "busy": (Say("busy", status=429, code="rate_limit_error"), api.Throttled),
+        "no credit": (Say("no credit", status=402, code="billing_error"), api.ModelUnavailable),
+    }
+    way.other_end.respond = lambda call: said[call.prompt][0]
+    for words, failure in zip(said, results(way, batch_of(way, *said)), strict=True):
+        assert (type(failure), failure.billable) == (said[words][1], False)
+        assert words in str(failure)
+
+
+def test_a_conversation_in_a_batch_writes_no_cache(serve):
+    server = serve(["claude-haiku-5-5"])
+    way = route("anthropic", "claude-haiku-5-5", server, base_url=server.url)
+    messages = [
+        api.Message("user", "a"),
+        api.AssistantMessage("assistant", "b"),
+        api.Message("user", "c"),
+    ]
+    request = replace(way.request(THINK_8K), messages=messages)
+    (reply,) = results(way, api.Batch("token", way.model, {"token-0": request}, time.time()))
+    assert "cache_control" not in {**server.calls[0].body, **reply.sent}
+    assert "cache_control" in way.provider.call(request).sent
 
 
 @pytest.mark.parametrize(("status", "may_be_taken"), [(400, False), (429, False), (504, True)])
@@ -97,8 +117,10 @@ def test_a_batch_is_not_called_lost_while_the_vendor_cannot_tell(way):
         way.provider.find_batch(batch)
 
 
-def test_an_unknown_batch_is_given_up_only_once_its_results_cannot_exist(way):
-    with pytest.raises(api.ModelUnavailable, match="key that submitted it"):
+def test_a_batch_is_gone_only_if_the_vendor_still_lists_batches(way):
+    with pytest.raises(api.BatchGone):
         way.provider.collect_batch(batch_of(way, "a"), "other")
-    ((_, failure),) = way.provider.collect_batch(batch_of(way, "a", age=40 * 86400), "other")
-    assert (type(failure), failure.billable) == (api.Outage, True)
+    way.other_end.lookup_status = 404
+    with pytest.raises(api.ModelUnavailable) as caught:
+        way.provider.collect_batch(batch_of(way, "a"), "other")
+    assert not isinstance(caught.value, api.BatchGone)

@@ -2,7 +2,7 @@
 
 Each line of a batch is answered by the server's `respond`, when the batch ends, and is added to
 `server.calls` with its `custom_id`. A Say with an error status is an errored line, and
-`Say(fault="expired")` an expired one.
+`Say(fault="expired")` or `Say(fault="canceled")` one that was never sent.
 """
 
 import json
@@ -14,6 +14,8 @@ from datetime import UTC, datetime
 
 from tests.support.model_server_dialects import Messages, Responses
 
+_OPENAI_ENDS = {None: "completed", "expired": "expired", "canceled": "cancelled"}
+
 
 @dataclass
 class HeldBatch:
@@ -22,16 +24,20 @@ class HeldBatch:
     metadata: dict
     created: float
     ended: bool = False
+    errors: list | None = None  # why OpenAI would not start it
 
 
 class Batches:
-    """Tests may set the first five attributes at any time."""
+    """Tests may set the attributes before `accepted` at any time."""
 
     def __init__(self, answer):
         self.hold = False  # while true, no batch ends
         self.refuse = []  # the statuses that the next submissions get, in place of being accepted
         self.drop = 0  # this many submissions are accepted, and then their connection is dropped
         self.on_accept = None  # called with each HeldBatch before the client is told; may block
+        self.check = None  # from a HeldBatch to the errors with which OpenAI fails it, if any
+        self.listed_after = 0  # seconds from its acceptance until a batch is in the list
+        self.vanished = set()  # the ids of batches that the vendor has lost
         self.page_size = 100
         self.accepted = []
         self._answer = answer
@@ -41,7 +47,7 @@ class Batches:
     @property
     def paid(self):
         """The lines that are billed, or will be once their batch ends."""
-        calls = [call for batch in self.accepted for call in batch.calls]
+        calls = [call for batch in self.accepted if not batch.errors for call in batch.calls]
         return [call for call in calls if not call.said or _succeeded(call)]
 
     def handle(self, call, query, content):
@@ -58,7 +64,7 @@ class Batches:
         if not name:
             return 200, self._page(query, describe)
         batch = next((one for one in self.accepted if one.id == name), None)
-        if batch is None:
+        if batch is None or name in self.vanished:
             return 404, {"error": {"type": "not_found_error", "message": "no such batch"}}
         self._end(batch)
         return 200, _lines(_anthropic_line, batch.calls) if wants_lines else describe(batch)
@@ -83,6 +89,7 @@ class Batches:
                 return self.refuse.pop(0), {"error": {"message": "the batch was refused"}}
             name = f"batch_{len(self.accepted)}"
             batch = HeldBatch(name, calls, call.body.get("metadata"), time.time())
+            batch.errors = self.check and self.check(batch)
             self.accepted.append(batch)
             is_dropped, self.drop = self.drop > 0, max(0, self.drop - 1)
         if self.on_accept:
@@ -92,7 +99,11 @@ class Batches:
         return 200, describe(batch)
 
     def _page(self, query, describe):
-        newest_first = self.accepted[::-1]
+        newest_first = [
+            one
+            for one in reversed(self.accepted)
+            if one.id not in self.vanished and time.time() >= one.created + self.listed_after
+        ]
         after = query.get("after") or query.get("after_id")
         start = [one.id for one in newest_first].index(after) + 1 if after else 0
         page = newest_first[start : start + self.page_size]
@@ -103,7 +114,7 @@ class Batches:
 
     def _end(self, batch):
         with self._lock:
-            if not (batch.ended or self.hold):
+            if not (batch.ended or batch.errors or self.hold):
                 for call in batch.calls:
                     self._answer(call)
                 batch.ended = True
@@ -133,8 +144,8 @@ def _anthropic_batch(batch):
 def _anthropic_line(call):
     if _succeeded(call):
         result = {"type": "succeeded", "message": Messages().whole(call, call.said)}
-    elif call.said.fault == "expired":
-        result = {"type": "expired"}
+    elif call.said.fault:
+        result = {"type": call.said.fault}
     else:
         result = {"type": "errored", "error": Messages().error(call.said)}
     return {"custom_id": call.custom_id, "result": result}
@@ -142,13 +153,15 @@ def _anthropic_line(call):
 
 def _openai_batch(batch):
     entry = {"id": batch.id, "created_at": int(batch.created), "metadata": batch.metadata}
+    if batch.errors:
+        return {**entry, "status": "failed", "errors": {"data": batch.errors}}
     if not batch.ended:
         return {**entry, "status": "in_progress"}
     done = sum(map(_succeeded, batch.calls))
-    has_expired = any(call.said.fault == "expired" for call in batch.calls)
+    fault = next((call.said.fault for call in batch.calls if call.said.fault), None)
     return {
         **entry,
-        "status": "expired" if has_expired else "completed",
+        "status": _OPENAI_ENDS[fault],
         "request_counts": {"total": len(batch.calls), "completed": done},
         "output_file_id": f"output-{batch.id}" if done else None,
         "error_file_id": f"errors-{batch.id}" if done < len(batch.calls) else None,
@@ -158,7 +171,8 @@ def _openai_batch(batch):
 def _openai_line(call):
     line = {"custom_id": call.custom_id, "response": None, "error": None}
     if call.said.fault:
-        return {**line, "error": {"code": "batch_expired", "message": "it expired unsent"}}
+        code = f"batch_{_OPENAI_ENDS[call.said.fault]}"
+        return {**line, "error": {"code": code, "message": "it was never sent"}}
     api = Responses()
     body = api.whole(call, call.said) if _succeeded(call) else api.error(call.said)
     return {**line, "response": {"status_code": call.said.status, "body": body}}

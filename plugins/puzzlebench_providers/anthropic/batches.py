@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from puzzlebench import api
-from puzzlebench_providers import batches
+from puzzlebench_providers import batches, failures
 from puzzlebench_providers.anthropic.reply import MessagesTranscript
 from puzzlebench_providers.anthropic.request import whole_body
 from puzzlebench_providers.events import Event, table
@@ -13,13 +13,24 @@ from puzzlebench_providers.hosted import Server
 from puzzlebench_providers.keys import same_origin
 
 _PATH = "/v1/messages/batches"
+# An errored line has no status, but its type stands for the one that a plain call would get.
+_STATUSES = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "overloaded_error": 529,
+}
 
 Fields = Callable[[api.Request], dict[str, Any]]  # a request's body, less its prompt
 
 
 def submit(server: Server, batch: api.Batch, fields: Fields) -> str:
     lines = [
-        {"custom_id": line, "params": whole_body(request, fields(request))}
+        {"custom_id": line, "params": whole_body(request, _sent(request, fields))}
         for line, request in batch.requests.items()
     ]
     return batches.create(server, _PATH, {"requests": lines})
@@ -43,15 +54,25 @@ def find(server: Server, batch: api.Batch) -> str | None:
 
 def results(
     server: Server, batch: api.Batch, vendor_id: str, fields: Fields
-) -> Mapping[str, batches.Result] | None:
-    entry = batches.fetch(server, f"{_PATH}/{vendor_id}")
-    if entry.get("processing_status") != "ended":
-        return None
-    return {
-        line["custom_id"]: _result(table(line.get("result")), fields(request))
-        for line in _lines(server, entry)
-        if (request := batch.requests.get(line.get("custom_id", "")))
-    }
+) -> list[tuple[str, batches.Result]] | None:
+    with batches.noticing_loss(server, _PATH):
+        entry = batches.fetch(server, f"{_PATH}/{vendor_id}")
+        if entry.get("processing_status") != "ended":
+            return None
+        lines = _lines(server, entry)
+    return [
+        (line["custom_id"], _result(table(line.get("result")), _sent(request, fields)))
+        for line in lines
+        if (request := batch.requests.get(line["custom_id"]))
+    ]
+
+
+def _sent(request: api.Request, fields: Fields) -> dict[str, Any]:
+    """Leave out our mark for the cache, which costs extra and expires before the next round."""
+    sent = fields(request)
+    if "cache_control" not in request.model.raw:
+        sent.pop("cache_control", None)
+    return sent
 
 
 def _created(entry: Event) -> float:
@@ -66,6 +87,14 @@ def _lines(server: Server, entry: Event) -> list[Event]:
 
 
 def _result(result: Event, sent: Mapping[str, Any]) -> batches.Result:
-    if result.get("type") != "succeeded":
-        return batches.unanswered(str(result.get("type")), result.get("error"))
-    return MessagesTranscript(sent).read_whole({"type": "message", **table(result.get("message"))})
+    match result.get("type"):
+        case "succeeded":
+            message = {"type": "message", **table(result.get("message"))}
+            return MessagesTranscript(sent).read_whole(message)
+        case "expired":
+            return batches.expired()
+        case "canceled":
+            return batches.cancelled()
+    error = table(result.get("error"))
+    kind = table(error.get("error")).get("type") or error.get("type")
+    return failures.refused(_STATUSES.get(str(kind), 500), error or result)

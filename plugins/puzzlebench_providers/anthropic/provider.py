@@ -16,7 +16,7 @@ from puzzlebench_providers.abilities import EFFORTS, nearest
 from puzzlebench_providers.anthropic import batches
 from puzzlebench_providers.anthropic.reply import MessagesTranscript
 from puzzlebench_providers.anthropic.request import settings_fields, whole_body
-from puzzlebench_providers.batches import Result, collect
+from puzzlebench_providers.batches import Result
 from puzzlebench_providers.catalogue import Claude
 from puzzlebench_providers.events import Event, table
 from puzzlebench_providers.hosted import HostedOptions, Server, vendor_id
@@ -98,8 +98,7 @@ class Anthropic(api.Provider):
     def collect_batch(
         self, batch: api.Batch, vendor_id: str
     ) -> Iterable[tuple[str, Result]] | None:
-        server = _server(batch.model)
-        return collect(batch, lambda: batches.results(server, batch, vendor_id, _fields))
+        return batches.results(_server(batch.model), batch, vendor_id, _fields)
 
     def identity(self, model: api.Model) -> Mapping[str, Any]:
         options = super().identity(model)

@@ -7,7 +7,7 @@ from http import HTTPStatus
 from typing import Any
 
 from puzzlebench import api
-from puzzlebench_providers import batches
+from puzzlebench_providers import batches, failures
 from puzzlebench_providers.events import Event, table
 from puzzlebench_providers.hosted import TRANSFER_SECONDS, Server
 
@@ -44,32 +44,61 @@ def results(
     batch: api.Batch,
     vendor_id: str,
     read: Callable[[api.Request, Event], batches.Result],
-) -> Mapping[str, batches.Result] | None:
-    entry = batches.fetch(server, f"/batches/{vendor_id}")
-    if entry.get("status") not in _ENDED:
-        return None
-    found: dict[str, batches.Result] = {}
-    counts = table(entry.get("request_counts"))
-    for file, count in (("error_file_id", "failed"), ("output_file_id", "completed")):
-        if entry.get(file):
-            path = f"/files/{entry[file]}/content"
-            for line in batches.download(server, path, counts.get(count) or 0):
-                if request := batch.requests.get(line["custom_id"]):
-                    found[line["custom_id"]] = _result(line, partial(read, request))
-    if counts.get("completed") and not entry.get("output_file_id"):
-        raise api.Outage("the batch has ended, but its results are not yet ready")
+) -> dict[str, batches.Result] | None:
+    with batches.noticing_loss(server, "/batches"):
+        entry = batches.fetch(server, f"/batches/{vendor_id}")
+        if entry.get("status") not in _ENDED:
+            return None
+        lines = _lines(server, entry)
+    found = {
+        line["custom_id"]: line_result(line, partial(read, request))
+        for line in lines
+        if (request := batch.requests.get(line["custom_id"]))
+    }
     if entry["status"] != "completed":
-        error = (table(entry.get("errors")).get("data") or [None])[0]
-        for unsent in batch.requests.keys() - found.keys():
-            found[unsent] = batches.unanswered(entry["status"], error)
+        found |= {line: _unsent(entry) for line in batch.requests if line not in found}
     return found
 
 
-def _result(line: Event, read: Callable[[Event], batches.Result]) -> batches.Result:
+def line_result(line: Event, read: Callable[[Event], batches.Result]) -> batches.Result:
+    """Return what a line of a results file says. `read` reads the body of a reply."""
     response = table(line.get("response"))
-    if response.get("status_code") == HTTPStatus.OK:
+    status, error = response.get("status_code"), line.get("error") or response.get("body")
+    if status == HTTPStatus.OK and not line.get("error"):
         return read(table(response.get("body")))
-    return batches.unanswered("failed", line.get("error") or response.get("body"))
+    if isinstance(status, int) and status != HTTPStatus.OK:
+        return failures.refused(status, error)
+    match table(error).get("code"):
+        case "batch_expired":
+            return batches.expired()
+        case "batch_cancelled":
+            return batches.cancelled()
+    failure = failures.broke_off(error)
+    failure.billable = False
+    return failure
+
+
+def _lines(server: Server, entry: Event) -> list[Event]:
+    counts, lines = table(entry.get("request_counts")), []
+    if counts.get("completed") and not entry.get("output_file_id"):
+        raise api.Outage("the batch has ended, but its results are not yet ready")
+    for file, count in (("error_file_id", "failed"), ("output_file_id", "completed")):
+        if entry.get(file):
+            path = f"/files/{entry[file]}/content"
+            lines += batches.download(server, path, counts.get(count) or 0)
+    return lines
+
+
+def _unsent(entry: Event) -> api.CallFailed:
+    """Return the failure of a request that a batch which ended early has no line for."""
+    if entry["status"] == "cancelled":
+        return batches.cancelled()
+    if entry["status"] == "expired":
+        return batches.expired()
+    # A batch fails when its file is checked, so the same file would fail again.
+    error = (table(entry.get("errors")).get("data") or [None])[0]
+    is_servers_fault = not error or "server_error" in str(table(error).get("code"))
+    return batches.refused_whole(500 if is_servers_fault else 400, error or "the batch failed")
 
 
 def _upload(server: Server, name: str, content: bytes) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from puzzlebench import api
 from puzzlebench_providers import wire
 from puzzlebench_providers.abilities import nearest
-from puzzlebench_providers.batches import Result, collect
+from puzzlebench_providers.batches import Result
 from puzzlebench_providers.events import Event
 from puzzlebench_providers.hosted import HostedOptions
 from puzzlebench_providers.openai import batches, common
@@ -66,12 +66,16 @@ class OpenAIResponses(common.OpenAIProvider):
         def read(request: api.Request, response: Event) -> Result:
             return ResponsesTranscript(self._fields(request)).read_whole(response)
 
-        server = server_of(batch.model)
-        results = collect(batch, lambda: batches.results(server, batch, vendor_id, read))
-        for _, result in results or ():
-            if isinstance(result, api.CallFailed):
-                self._note_refused_summary(batch.model, result)
-        return results
+        results = batches.results(server_of(batch.model), batch, vendor_id, read)
+        if results is None:
+            return None
+        for line, result in results.items():
+            if isinstance(result, api.Rejected) and self._note_refused_summary(batch.model, result):
+                # Unless the user asked for the summary, the next batch goes without it.
+                asked = self._fields(batch.requests[line]).get("reasoning", ())
+                if "summary" not in asked:
+                    results[line] = api.Outage(str(result), billable=False)
+        return results.items()
 
     def _note_refused_summary(self, model: api.Model, failure: api.CallFailed) -> bool:
         if is_refused := "reasoning.summary" in failure.body:

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from puzzlebench.report.charts.spec import Axis, Bar, Bars, Chart
-from puzzlebench.report.plotting import INTERVALS, chart_label
+from puzzlebench.report.charts import INTERVALS, Axis, Bar, Bars, Chart, chart_label
 from puzzlebench.results import Comparison, Figure, Flag, GameResults, Results, Row
 from puzzlebench.results.claims import compare_figures
 from puzzlebench.results.standings import named_columns

@@ -1,7 +1,7 @@
 """Writes the files that the replay page loads on demand: packs of episodes, and their index."""
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,16 +10,17 @@ from sqlalchemy import Connection
 
 from puzzlebench.api import Game
 from puzzlebench.report import links
-from puzzlebench.report.episode_data import CallsByTurn, EpisodeReader
+from puzzlebench.report.episodes import CallsByTurn, EpisodeReader
 from puzzlebench.report.folder import Folder, as_json, digest, source_digest, stamp
-from puzzlebench.report.packs import Pack, packs
 from puzzlebench.results import GameResults, Results, StoredEpisode
-from puzzlebench.results.figures import in_words
+from puzzlebench.results.figures import in_words, number
 from puzzlebench.results.records import grouped
 
 # replay.js has the same two numbers.
 INDEX_FILES = 1024
 SIDE_BY_SIDE = 4
+
+Pack = Sequence[StoredEpisode]
 
 
 def write_replays(
@@ -71,9 +72,9 @@ def _write_index(
     """A level's id says which index file lists its episodes."""
     games = {game.name: game for game in results.games}
     by_level = {digest(key): own for key, own in grouped(episodes, lambda e: e.level.key).items()}
-    for number, ids in grouped(by_level, lambda id_: int(id_[:3], 16) % INDEX_FILES).items():
+    for shard, ids in grouped(by_level, lambda id_: int(id_[:3], 16) % INDEX_FILES).items():
         levels = {i: _level(by_level[i], games.get(by_level[i][0].row.game), files) for i in ids}
-        folder.write_data(f"levels-{number}.js", levels)
+        folder.write_data(f"levels-{shard}.js", levels)
 
 
 def _level(
@@ -133,3 +134,44 @@ def _replayable(results: Results) -> Iterator[StoredEpisode]:
             for entry in (*tier.entries, *tier.anchors):
                 yield from entry.episodes
     yield from (episode for episode in results.unfinished if episode.status == "aborted")
+
+
+# A pack holds about this many characters, or more if there would be too many packs.
+PACK_SIZE = 150_000
+MOST_PACKS = 3_000
+
+
+def packs(episodes: Iterable[StoredEpisode]) -> list[Pack]:
+    """Cuts each row's episodes, oldest first, into packs.
+
+    A new episode thus changes only the last pack of its own row, and a rebuild keeps the rest.
+    """
+    oldest_first = sorted(episodes, key=lambda episode: (episode.updated, episode.key))
+    rows = [
+        [(episode, _likely_size(episode)) for episode in own]
+        for own in grouped(oldest_first, lambda episode: episode.row).values()
+    ]
+    limit = float(PACK_SIZE)
+    while True:
+        found = [pack for row in rows for pack in _cut(row, limit)]
+        if len(found) <= max(MOST_PACKS, 2 * len(rows)):
+            return found
+        limit *= 1.5
+
+
+def _cut(sized: Sequence[tuple[StoredEpisode, float]], limit: float) -> Iterator[Pack]:
+    pack: list[StoredEpisode] = []
+    total = 0.0
+    for episode, size in sized:
+        if pack and total + size > limit:
+            yield pack
+            pack, total = [], 0
+        pack.append(episode)
+        total += size
+    yield pack
+
+
+def _likely_size(episode: StoredEpisode) -> float:
+    """An estimate from the metrics, since a rebuild must not read every transcript."""
+    turns, tokens = (number(episode, metric) or 0 for metric in ("turns", "output_tokens"))
+    return 3_000 + 2_500 * turns + 4 * tokens

@@ -1,7 +1,7 @@
 import pytest
 
-from puzzlebench.person.app import make_app
 from puzzlebench.person.player import Player, offered_tiers
+from puzzlebench.person.server import make_app
 from puzzlebench.store.database import Database
 from puzzlebench.study.config import make_config
 from puzzlebench.study.plugins import load_registry

@@ -10,10 +10,7 @@ import pytest
 
 from puzzlebench import report
 from puzzlebench.play.scoring import usage_columns
-from puzzlebench.report.charts.draw import draw
-from puzzlebench.report.charts.palette import PALETTE, themed
-from puzzlebench.report.charts.placement import Box, place_labels
-from puzzlebench.report.charts.spec import (
+from puzzlebench.report.charts import (
     Axis,
     Bar,
     Bars,
@@ -23,12 +20,12 @@ from puzzlebench.report.charts.spec import (
     Point,
     Scatter,
     Series,
+    batches,
 )
-from puzzlebench.report.game_charts import game_charts
-from puzzlebench.report.plotting import batches
-from puzzlebench.report.sweep import budget_sweep
+from puzzlebench.report.pages import PALETTE, themed
+from puzzlebench.report.plots import bar_charts, budget_sweep, game_charts, trade_off_charts
+from puzzlebench.report.svg import Box, draw, place_labels
 from puzzlebench.report.tables import leaderboard
-from puzzlebench.report.tier_charts import bar_charts, trade_off_charts
 from tests.results.store import HORIZON, SOLVED, column
 
 

@@ -39,7 +39,7 @@ def texts(report):
 
 def test_a_rerun_with_nothing_new_writes_nothing_and_needs_no_matplotlib(row, build, monkeypatch):
     before = files(build())
-    monkeypatch.setitem(sys.modules, "puzzlebench.report.charts.draw", None)
+    monkeypatch.setitem(sys.modules, "puzzlebench.report.pages.draw", None)
     assert files(build()) == before
 
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from puzzlebench.api import UserError
-from puzzlebench.report import build_report, packs
+from puzzlebench.report import build_report, replays
 from puzzlebench.report.folder import FILES
 from puzzlebench.results import Filters
 from puzzlebench.store import schema
@@ -69,7 +69,7 @@ def test_a_filter_that_matches_nothing_makes_no_folder(store, build, tmp_path):
 def test_episodes_share_files_and_a_new_one_changes_only_the_last(store, monkeypatch):
     def cut():
         episodes = store.load().games[0].tiers[0].entries[0].episodes
-        return [[episode.level.position for episode in pack] for pack in packs.packs(episodes)]
+        return [[episode.level.position for episode in pack] for pack in replays.packs(episodes)]
 
     store.game()
     row = store.row("a")
@@ -82,6 +82,6 @@ def test_episodes_share_files_and_a_new_one_changes_only_the_last(store, monkeyp
 
     store.episode(row, "easy", 61, {"solved": True, "output_tokens": 50_000}, updated=61)
     assert cut()[-1] == [61]
-    monkeypatch.setattr(packs, "MOST_PACKS", 2)
+    monkeypatch.setattr(replays, "MOST_PACKS", 2)
     assert len(cut()) == 2
     assert [position for pack in cut() for position in pack] == list(range(62))

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from puzzlebench.report import build_report
-from puzzlebench.report.episode_data import PART_SIZE
+from puzzlebench.report.episodes import PART_SIZE
 from puzzlebench.store.database import Database
 from puzzlebench.study.plugins import Registry
 from tests.report.browsing import expect

@@ -2,21 +2,34 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from puzzlebench.api import Column
-from puzzlebench.report.charts.spec import Axis, Chart, Lines, Point, Reference, Series
-from puzzlebench.report.plotting import (
+from puzzlebench.api.condition import KILO
+from puzzlebench.report.charts import (
     INTERVALS,
+    Axis,
+    Chart,
+    Dot,
+    Lines,
+    Point,
+    Reference,
+    Scatter,
+    Series,
     axis_of,
     bar_chart,
+    batches,
     chart_label,
+    levels_note,
     line_charts,
     point,
+    references,
 )
-from puzzlebench.results import Figure, GameResults, HorizonFigure, Standing
+from puzzlebench.report.places import tier_places
+from puzzlebench.results import Entry, Figure, GameResults, HorizonFigure, Row, Standing, TierTable
 from puzzlebench.results.figures import in_words, number
 from puzzlebench.results.records import grouped
+from puzzlebench.results.standings import named_columns
 
 _CONFIDENCE_BANDS = (20, 40, 60, 80, 90)
 _LENGTH_BANDS = 5
@@ -132,3 +145,128 @@ def _by_confidence(standing: Standing, confidence: Column, success: Column) -> l
 
 def _label(standing: Standing) -> str:
     return chart_label(standing.row.label, standing.flags)
+
+
+_PRICES = {
+    "cost_per_level": ("cost", "Local and unpriced rows are left out."),
+    "tokens_per_level": ("tokens", "Each model counts tokens in its own way."),
+}
+
+
+def tier_subject(game: GameResults, table: TierTable) -> str:
+    return f"{game.name}, {table.name}"
+
+
+def bar_charts(game: GameResults, table: TierTable) -> Iterator[Chart]:
+    partial = [column for column in table.columns if column.role == "partial"]
+    for column in filter(None, [table.rank, *partial]):
+        rows = [(entry.row, entry.flags, entry.figures[column.name]) for entry in table.entries]
+        yield from bar_chart(column, tier_subject(game, table), rows, _anchors(table, column))
+
+
+def trade_off_charts(game: GameResults, table: TierTable) -> Iterator[Chart]:
+    """The rank column against what it took."""
+    rank = table.rank
+    if rank is None:
+        return
+    places = tier_places(game, table)
+    for price in named_columns(table.columns, _PRICES):
+        dots = [
+            Dot(index, places[index], chart_label(e.row.label, e.flags), e.row.kind, found)
+            for index, e in enumerate(table.entries)
+            if (x := e.figures[price.name].value)
+            and x > 0
+            and (found := point(x, e.figures[rank.name]))
+        ]
+        if len(dots) > 1:
+            noun, caveat = _PRICES[price.name]
+            x_axis = Axis(f"{axis_of(price).label}, log scale", "log")
+            spec = Scatter(dots, x_axis, axis_of(rank), references(_anchors(table, rank)))
+            note = f"{levels_note(dot.point.n for dot in dots)} {INTERVALS} {caveat}"
+            yield Chart(f"{rank.label} against {noun}", note, spec, tier_subject(game, table))
+
+
+def _anchors(table: TierTable, column: Column) -> list[tuple[Row, Figure]]:
+    return [(entry.row, entry.figures[column.name]) for entry in table.anchors]
+
+
+_SWEPT = ("tokens_per_call", "cap_rate", "fallback_rate", "seconds_per_level")
+_BUDGETS = ("max_tokens", "thinking_budget", "context")
+
+
+@dataclass(frozen=True)
+class Sweep:
+    subject: str
+    columns: Sequence[Column]  # the rank column, the next measure of success, and the calls' own
+    models: Sequence[Sequence[Entry]]  # each from its lowest cap to its highest
+
+    @property
+    def lines(self) -> list[tuple[Entry, str]]:
+        """Each entry with its cap, for the table."""
+        return [(entry, _cap_text(_cap(entry))) for entries in self.models for entry in entries]
+
+    @property
+    def charts(self) -> list[Chart]:
+        caps = sorted({_cap(entry) for entries in self.models for entry in entries})
+        return [
+            chart
+            for ending, batch in batches(self.models)
+            for column in self.columns
+            for chart in self._chart(column, ending, batch, caps)
+        ]
+
+    def _chart(
+        self, column: Column, ending: str, models: Sequence[Sequence[Entry]], caps: list[int]
+    ) -> Iterator[Chart]:
+        series = [Series(self._label(own), _points(own, column, caps)) for own in models]
+        if counts := [found.n for each in series for found in each.points]:
+            # Evenly spaced, since on a true scale the names of near caps would collide.
+            x_axis = Axis("Output cap, tokens", ticks=list(enumerate(map(_cap_text, caps))))
+            lines = Lines(series, x_axis, axis_of(column), narrow=True)
+            note = f"{levels_note(counts)} {INTERVALS}"
+            yield Chart(f"{column.label} by thinking budget{ending}", note, lines, self.subject)
+
+    def _label(self, entries: Sequence[Entry]) -> str:
+        row = entries[0].row
+        alone = sum(other[0].row.model == row.model for other in self.models) == 1
+        flags = {flag for entry in entries for flag in entry.flags}
+        return chart_label(row.model if alone else f"{row.label} and up", flags)
+
+
+def budget_sweep(game: GameResults, table: TierTable) -> Sweep | None:
+    """None unless some model was asked to think under two caps."""
+    capped = [
+        entry
+        for entry in table.entries
+        if entry.row.settings.get("thinking") and entry.row.settings.get("max_tokens")
+    ]
+    alike = grouped(sorted(capped, key=_cap), lambda entry: _all_but_budget(entry.row))
+    models = [entries for entries in alike.values() if _cap(entries[0]) < _cap(entries[-1])]
+    if not models:
+        return None
+    successes = [c for c in table.columns if c.kind == "rate" and c.better == "higher"]
+    columns = list(dict.fromkeys(filter(None, [table.rank, *successes])))[:2]
+    return Sweep(
+        tier_subject(game, table),
+        [*columns, *named_columns(table.columns, _SWEPT)],
+        sorted(models, key=lambda entries: entries[0].row.label),
+    )
+
+
+def _points(entries: Sequence[Entry], column: Column, caps: list[int]) -> list[Point]:
+    points = (point(caps.index(_cap(entry)), entry.figures[column.name]) for entry in entries)
+    return [found for found in points if found]
+
+
+def _all_but_budget(row: Row) -> str:
+    settings = {name: value for name, value in row.settings.items() if name not in _BUDGETS}
+    origin = (row.model, row.provider, row.model_id, row.weights, row.options)
+    return repr((origin, row.rules_key, row.prompt, settings))
+
+
+def _cap(entry: Entry) -> int:
+    return int(entry.row.settings["max_tokens"])
+
+
+def _cap_text(cap: int) -> str:
+    return f"{cap // KILO}k" if cap % KILO == 0 else f"{cap:,}"

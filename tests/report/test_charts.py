@@ -11,6 +11,7 @@ import pytest
 from puzzlebench import report
 from puzzlebench.play.scoring import usage_columns
 from puzzlebench.report.charts import (
+    PALETTE,
     Axis,
     Bar,
     Bars,
@@ -21,8 +22,8 @@ from puzzlebench.report.charts import (
     Scatter,
     Series,
     batches,
+    themed,
 )
-from puzzlebench.report.pages import PALETTE, themed
 from puzzlebench.report.plots import bar_charts, budget_sweep, game_charts, trade_off_charts
 from puzzlebench.report.svg import Box, draw, place_labels
 from puzzlebench.report.tables import leaderboard

@@ -11,18 +11,19 @@ import puzzlebench_suites
 
 from puzzlebench.api import (
     Anchor,
+    DistanceGame,
     EpisodeText,
     Frame,
-    Game,
     Level,
     Levels,
+    Move,
     Picture,
     Pieces,
     UserError,
 )
 from puzzlebench_chess import controls, files, pictures, prompts, rules
 from puzzlebench_chess.board import COLOURS
-from puzzlebench_chess.levels import TIERS, generated, pick, training_level
+from puzzlebench_chess.levels import DEPTHS, TIERS, generated, pick, training_level
 from puzzlebench_chess.notation import pgn, san
 from puzzlebench_chess.replies import read_move, write_move
 from puzzlebench_chess.rules import DEFAULT_SET, ChessOptions, State
@@ -31,7 +32,7 @@ from puzzlebench_chess.solver import best_move
 _LONGEST_MATE = 35  # in the six endings
 
 
-class Chess(Game[State]):
+class Chess(DistanceGame[State]):
     name = "chess"
     tiers = tuple(TIERS)
     description = (
@@ -46,6 +47,7 @@ class Chess(Game[State]):
     options = ChessOptions
     retries = 2
     frame_value = "Distance to mate"
+    horizon_tiers = (DEPTHS,)
     starts_on_any_thread = True
     hand_protocol = controls.PROTOCOL
     hand_options: Mapping[str, Any] = MappingProxyType({})
@@ -78,6 +80,14 @@ class Chess(Game[State]):
 
     def distance_to_win(self, state: State) -> float:
         return math.inf if state.mate_in is None else state.mate_in
+
+    def moves_played(self, before: State, after: State) -> Sequence[Move[State]]:
+        if after.rejected:
+            return [Move(after.rejected[-1], after, illegal="it is not among the legal moves")]
+        return [Move(after.history[len(before.history)].move.uci, after)]
+
+    def fatal_kind(self, state: State) -> str:
+        return rules.fatal_kind(state.position)
 
     def training_level(self, tier: str, index: int) -> Level:
         return training_level(tier, index)

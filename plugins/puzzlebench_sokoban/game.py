@@ -9,7 +9,18 @@ from typing import Any
 
 import puzzlebench_suites
 
-from puzzlebench.api import Anchor, Arrows, Defects, Frame, Game, Level, Levels, Picture, UserError
+from puzzlebench.api import (
+    Anchor,
+    Arrows,
+    Defects,
+    DistanceGame,
+    Frame,
+    Level,
+    Levels,
+    Move,
+    Picture,
+    UserError,
+)
 from puzzlebench_sokoban import (
     boxoban,
     controls,
@@ -27,7 +38,7 @@ from puzzlebench_sokoban.rules import State
 from puzzlebench_sokoban.solver import UNSOLVABLE, known
 
 
-class Sokoban(Game[State]):
+class Sokoban(DistanceGame[State]):
     name = "sokoban"
     tiers = (*boxoban.TIERS, *fresh.LENGTHS)
     description = (
@@ -53,7 +64,15 @@ class Sokoban(Game[State]):
     options = SokobanOptions
     reader_version = 2
     retries = 2
-    frame_value = "Distance"
+    horizon_tiers = ("ladder",)
+    fatal_causes = MappingProxyType(
+        {
+            "corner": "fatal push: into a corner",
+            "dead_square": "fatal push: onto a dead square",
+            "frozen": "fatal push: boxes frozen",
+            "search": "fatal push: seen only by search",
+        }
+    )
     starts_on_any_thread = True
     hand_protocol = controls.PROTOCOL
     hand_options: Mapping[str, Any] = controls.OPTIONS
@@ -95,6 +114,18 @@ class Sokoban(Game[State]):
 
     def distance_to_win(self, state: State) -> float | None:
         return math.inf if state.distance == UNSOLVABLE else known(state.distance)
+
+    def moves_played(self, before: State, after: State) -> Sequence[Move[State]]:
+        moves = [
+            Move(step.letter, State(after.rules, step.position, step.distance))
+            for step in after.steps
+        ]
+        if after.illegal:
+            moves.append(Move(after.plan[len(moves)], after, illegal="the way is blocked"))
+        return moves
+
+    def fatal_kind(self, state: State) -> str:
+        return state.rules.solver.deadlock(state.position) or "search"
 
     def reference(self, state: State) -> str | None:
         moves = state.rules.solver.solve(state.position).moves if state.distance > 0 else None

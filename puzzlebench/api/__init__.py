@@ -23,6 +23,7 @@ from puzzlebench.api.condition import (
     thinking_conditions,
     variation,
 )
+from puzzlebench.api.distance import DistanceGame, DistanceScorer, Move
 from puzzlebench.api.failures import (
     CallFailed,
     ModelUnavailable,
@@ -117,6 +118,8 @@ __all__ = [
     "DealsTrainingLevels",
     "Defects",
     "Diagnosis",
+    "DistanceGame",
+    "DistanceScorer",
     "DrawsImages",
     "Endpoint",
     "Episode",
@@ -137,6 +140,7 @@ __all__ = [
     "Model",
     "ModelFacts",
     "ModelUnavailable",
+    "Move",
     "NeedsData",
     "Options",
     "Oracle",

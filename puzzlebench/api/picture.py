@@ -73,10 +73,11 @@ class Picture:
 class Frame:
     """One step of a replay."""
 
-    picture: Picture
+    picture: Picture | None
     caption: str = ""
     value: float | None = None  # plotted as a line, under the game's `frame_value` label
     mark: str | None = None  # such as "fatal move": flagged, with a button that jumps to it
+    text: str = ""  # the state written out, in place of a picture
 
 
 @dataclass(frozen=True)

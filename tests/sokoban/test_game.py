@@ -7,10 +7,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from puzzlebench.api import UserError
+from puzzlebench.api.distance import SolverBug
 from puzzlebench.testing import check_game
 from puzzlebench_sokoban import solver
 from puzzlebench_sokoban.prompts import COACHED, COORDS, STANDARD, conditions
-from puzzlebench_sokoban.scorer import SolverBug
 from tests.sokoban import plain
 from tests.sokoban.playing import GAME, SCORER, anchored, episode, hall, level, load, start
 from tests.support.reach import reached, reaches

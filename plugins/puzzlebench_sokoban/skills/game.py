@@ -11,12 +11,12 @@ import puzzlebench_suites
 from puzzlebench.api import Defects, Diagnosis, Frame, Game, Level, Levels, Options, Picture
 from puzzlebench_sokoban import fresh
 from puzzlebench_sokoban.board import Board
+from puzzlebench_sokoban.game import Sokoban
 from puzzlebench_sokoban.options import DEFAULT_SET
 from puzzlebench_sokoban.pictures import TILES
 from puzzlebench_sokoban.prompts import position_view
 from puzzlebench_sokoban.skills.choose import Choose
 from puzzlebench_sokoban.skills.judge import Judge
-from puzzlebench_sokoban.skills.losses import cause_of_loss
 from puzzlebench_sokoban.skills.question import Fields, Question
 from puzzlebench_sokoban.skills.read import Read
 from puzzlebench_sokoban.skills.simulate import Simulate
@@ -51,7 +51,7 @@ class Skills(Game[State]):
         planning_game="sokoban",
         planning_tier="ladder",
         planning_levels=len(fresh.RUNGS),
-        cause_of_loss=cause_of_loss,
+        cause_of_loss=Sokoban().cause_of_loss,
     )
 
     def levels(self, tier: str, options: SkillsOptions) -> Levels:

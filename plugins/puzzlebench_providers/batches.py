@@ -7,8 +7,8 @@ from typing import Any
 
 from puzzlebench import api
 from puzzlebench_providers import failures
-from puzzlebench_providers.events import Event
 from puzzlebench_providers.hosted import Server
+from puzzlebench_providers.stream import Event
 
 Result = api.Reply | api.CallFailed
 

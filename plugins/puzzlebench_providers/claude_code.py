@@ -8,11 +8,10 @@ from typing import Any
 from puzzlebench import api
 from puzzlebench_providers import catalogue, failures, wire
 from puzzlebench_providers.abilities import nearest
-from puzzlebench_providers.anthropic.reply import STOP_REASONS, refusal_of, usage_of
+from puzzlebench_providers.anthropic.messages import STOP_REASONS, refusal_of, usage_of
 from puzzlebench_providers.catalogue import Claude
-from puzzlebench_providers.events import Event, table
 from puzzlebench_providers.program import ProgramProvider, void
-from puzzlebench_providers.transcript import Transcript
+from puzzlebench_providers.stream import Event, Transcript, table
 
 # Not `--bare`, which would also turn the subscription off.
 _ISOLATED = (

@@ -11,9 +11,8 @@ from typing import Any
 from puzzlebench import api
 from puzzlebench_providers import catalogue, failures, wire
 from puzzlebench_providers.abilities import THREE_EFFORTS, Abilities, nearest
-from puzzlebench_providers.events import Event
 from puzzlebench_providers.program import ProgramProvider, void
-from puzzlebench_providers.transcript import Transcript
+from puzzlebench_providers.stream import Event, Transcript
 
 _ISOLATED = (
     *("exec", "--json", "--ephemeral", "--skip-git-repo-check"),

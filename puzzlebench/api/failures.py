@@ -61,6 +61,11 @@ class Rejected(CallFailed):
     """This request cannot succeed, or its reply is void. Aborts the case with no retry."""
 
 
+class RowUnavailable(Rejected):
+    """No request of this condition can succeed, as when a picture or the cap is refused. Stops the
+    row's cases; the model's other conditions play on."""
+
+
 class ModelUnavailable(CallFailed):
     """A bad key, an unknown model or an exhausted quota. Stops all of the model's cases."""
 

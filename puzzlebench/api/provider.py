@@ -51,6 +51,7 @@ class ModelFacts:
     slots_remedy: str | None = None  # how to get more, as in "start the server with -np {slots}"
     context: int | None = None  # tokens that the server holds for one call, where it fixes that
     memory_per_token: int = 0  # bytes that each token of context adds to `memory`
+    concurrency: int | None = None  # calls at once that suit the server, if the config names none
 
     def memory_at(self, context: int | None, slots: int = 1) -> int | None:
         """The bytes of GPU memory that the model needs when each slot has this context."""

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from puzzlebench import api
 from puzzlebench.engine.failures import judged
-from puzzlebench_providers.events import DONE, read_events
+from puzzlebench_providers.stream import DONE, read_events
 from tests.providers.routes import OFF, SERVED, THINK_8K, route, served_route
 from tests.providers.server_faults import CASES, STOP_REASONS, model_keys, say, told
 from tests.support.model_server import Held, Say

@@ -6,11 +6,9 @@ from typing import Any
 
 from puzzlebench import api
 from puzzlebench_providers import batches, failures
-from puzzlebench_providers.anthropic.reply import MessagesTranscript
-from puzzlebench_providers.anthropic.request import whole_body
-from puzzlebench_providers.events import Event, table
-from puzzlebench_providers.hosted import Server
-from puzzlebench_providers.keys import same_origin
+from puzzlebench_providers.anthropic.messages import MessagesTranscript, whole_body
+from puzzlebench_providers.hosted import Server, same_origin
+from puzzlebench_providers.stream import Event, table
 
 _PATH = "/v1/messages/batches"
 # An errored line has no status, but its type stands for the one that a plain call would get.

@@ -14,13 +14,20 @@ from puzzlebench import api
 from puzzlebench_providers import catalogue
 from puzzlebench_providers.abilities import EFFORTS, nearest
 from puzzlebench_providers.anthropic import batches
-from puzzlebench_providers.anthropic.reply import MessagesTranscript
-from puzzlebench_providers.anthropic.request import settings_fields, whole_body
+from puzzlebench_providers.anthropic.messages import MessagesTranscript, settings_fields, whole_body
 from puzzlebench_providers.batches import Result
 from puzzlebench_providers.catalogue import Claude
-from puzzlebench_providers.events import Event, table
-from puzzlebench_providers.hosted import HostedOptions, Server, vendor_id
-from puzzlebench_providers.keys import Address, Vendor, named_key, read_key, same_origin
+from puzzlebench_providers.hosted import (
+    Address,
+    HostedOptions,
+    Server,
+    Vendor,
+    named_key,
+    read_key,
+    same_origin,
+    vendor_id,
+)
+from puzzlebench_providers.stream import Event, table
 
 _DIRECT = Vendor(
     url="https://api.anthropic.com",

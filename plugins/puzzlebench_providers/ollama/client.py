@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from puzzlebench import api
 from puzzlebench_providers import connection, failures
-from puzzlebench_providers.events import Event, read_events, table
+from puzzlebench_providers.stream import Event, Transcript, count, read_events, table
 
 if TYPE_CHECKING:
     import httpx
@@ -108,3 +108,28 @@ def _raise_for_status(response: "httpx.Response") -> None:
     """Ahead of the SDK, whose error drops the Retry-After header."""
     if response.is_error:
         raise failures.refused_response(response)
+
+
+class OllamaTranscript(Transcript):
+    def take(self, event: Event) -> None:
+        message = table(event.get("message"))
+        self.add(message.get("content"), message.get("thinking"))
+        self.served_model = event.get("model") or self.served_model
+        self.is_over = bool(event.get("done"))
+        # Any other reason (`load`, `unload`, none) means that the model never finished.
+        if self.is_over and event.get("done_reason") in ("stop", "length"):
+            self.stop_reason = "cap" if event["done_reason"] == "length" else "done"
+            self.load_seconds = seconds(event.get("load_duration")) or 0
+            self.usage = api.Usage(
+                input_tokens=count(event.get("prompt_eval_count")),
+                cached_tokens=count(event.get("prompt_eval_cached_count")),
+                output_tokens=count(event.get("eval_count")),
+            )
+
+    def unexplained_end(self) -> api.StopReason | None:
+        # This is how servers before September 2026 give up on a model that repeats itself.
+        return "loop" if not self.is_over and self.ends_in_repeats() else None
+
+
+def seconds(nanoseconds: object) -> float | None:
+    return nanoseconds / 1e9 if isinstance(nanoseconds, int | float) and nanoseconds > 0 else None

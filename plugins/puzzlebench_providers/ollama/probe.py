@@ -6,9 +6,8 @@ from uuid import uuid4
 
 from puzzlebench import api
 from puzzlebench_providers import failures, wire
-from puzzlebench_providers.events import Event, count
-from puzzlebench_providers.ollama.client import Client, full_name
-from puzzlebench_providers.ollama.reply import seconds
+from puzzlebench_providers.ollama.client import Client, full_name, seconds
+from puzzlebench_providers.stream import Event, count
 
 _PLACES = ("harbour", "orchard", "library", "foundry", "glacier", "market", "chapel", "tunnel")
 _THINGS = ("a lantern", "a brass key", "an old map")

@@ -1,7 +1,7 @@
 """The `ollama` provider: what a model can do, and one call to it."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib.metadata import version
@@ -12,13 +12,11 @@ from urllib.parse import urlsplit
 from puzzlebench import api
 from puzzlebench_providers import catalogue, wire
 from puzzlebench_providers.abilities import EFFORTS, Abilities, ThinkingOptions, nearest
-from puzzlebench_providers.events import table
-from puzzlebench_providers.keys import named_key
-from puzzlebench_providers.ollama.client import Client, full_name
-from puzzlebench_providers.ollama.memory import bytes_a_token
+from puzzlebench_providers.hosted import named_key
+from puzzlebench_providers.ollama.client import Client, OllamaTranscript, full_name
 from puzzlebench_providers.ollama.probe import measure
-from puzzlebench_providers.ollama.reply import OllamaTranscript
 from puzzlebench_providers.ollama.servers import models_folder, serve
+from puzzlebench_providers.stream import Event, table
 
 _PORT = 11434
 _PROMPT_ROOM = 8 * 1024
@@ -184,3 +182,25 @@ def chat_body(request: api.Request) -> dict[str, Any]:
         },
     }
     return wire.body(fields, request.model.raw)
+
+
+_BYTES_A_NUMBER = 2  # at the default cache type, f16
+
+
+def bytes_a_token(info: Event, show_verbose: Callable[[], Event]) -> int:
+    """The memory that each token of context takes, or 0 if `model_info` does not tell."""
+
+    def size(name: str) -> float:
+        value = info.get(f"{info.get('general.architecture')}.{name}")
+        if isinstance(value, list):  # one for each layer
+            return float(sum(value) / len(value)) if value else 0
+        return value if isinstance(value, int) else 0
+
+    # Lists by layer come back empty unless asked for, along with the whole vocabulary.
+    if any(".head_count" in name and not value for name, value in info.items()):
+        info = table(show_verbose().get("model_info"))
+    heads = size("attention.head_count")
+    key = size("attention.key_length") or size("embedding_length") // (heads or 1)
+    value = size("attention.value_length") or key
+    kv_heads = size("attention.head_count_kv") or heads
+    return round(_BYTES_A_NUMBER * size("block_count") * kv_heads * (key + value))

@@ -15,9 +15,9 @@ from typing import IO
 
 from puzzlebench import api
 from puzzlebench_providers import failures
-from puzzlebench_providers.children import child, find_program
 from puzzlebench_providers.connection import QUICK_SECONDS
 from puzzlebench_providers.ollama.client import Client
+from puzzlebench_providers.program import child, find_program
 
 _START_SECONDS = 120
 _MEBIBYTE = 2**20

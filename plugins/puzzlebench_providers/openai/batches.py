@@ -8,8 +8,8 @@ from typing import Any
 
 from puzzlebench import api
 from puzzlebench_providers import batches, failures
-from puzzlebench_providers.events import Event, table
 from puzzlebench_providers.hosted import TRANSFER_SECONDS, Server
+from puzzlebench_providers.stream import Event, table
 
 _ENDPOINT = "/v1/responses"
 _LABEL = "puzzlebench_token"

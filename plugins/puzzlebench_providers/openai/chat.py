@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 from puzzlebench import api
 from puzzlebench_providers import catalogue, wire
 from puzzlebench_providers.abilities import nearest
-from puzzlebench_providers.events import Event, count, table
 from puzzlebench_providers.hosted import HostedOptions, vendor_id
 from puzzlebench_providers.openai import common
 from puzzlebench_providers.openai.chat_reply import OLLAMA_FINGERPRINT, ChatTranscript
+from puzzlebench_providers.stream import Event, count, table
 
 _TEMPLATE_SERVERS = ("vllm", "llamacpp", "sglang")  # as they sign their lists of models
 _FIELD_BY_HOST = {"openrouter.ai": "reasoning", "api.deepseek.com": "thinking"}

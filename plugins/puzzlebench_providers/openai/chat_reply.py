@@ -5,9 +5,8 @@ from typing import Any
 
 from puzzlebench import api
 from puzzlebench_providers import failures
-from puzzlebench_providers.events import DONE, Event, table
 from puzzlebench_providers.openai.common import usage_of
-from puzzlebench_providers.transcript import Transcript
+from puzzlebench_providers.stream import DONE, Event, Transcript, table
 
 OLLAMA_FINGERPRINT = "fp_ollama"
 

@@ -5,9 +5,8 @@ from contextlib import suppress
 from puzzlebench import api
 from puzzlebench_providers import catalogue
 from puzzlebench_providers.abilities import THREE_EFFORTS, Abilities
-from puzzlebench_providers.events import Event, count, table
-from puzzlebench_providers.hosted import Server, vendor_id
-from puzzlebench_providers.keys import Vendor, same_origin
+from puzzlebench_providers.hosted import Server, Vendor, same_origin, vendor_id
+from puzzlebench_providers.stream import Event, count, table
 
 _OPENAI = Vendor(
     url="https://api.openai.com/v1", url_variable="OPENAI_BASE_URL", key_variable="OPENAI_API_KEY"

@@ -10,8 +10,7 @@ from puzzlebench.cli.output import say
 from puzzlebench.results.compare import GameComparison, compare_rows, comparison_records, verdict
 from puzzlebench.results.filters import Filters
 from puzzlebench.stats.paired import FEWEST_DIFFERING
-from puzzlebench.store.database import Database, database_location
-from puzzlebench.store.untouched import open_untouched
+from puzzlebench.store.database import Database, database_location, open_untouched
 from puzzlebench.tables.terminal import print_comparison
 
 _GATE = {

@@ -17,8 +17,7 @@ from puzzlebench.curate.rows import (
 from puzzlebench.results.figures import format_usd
 from puzzlebench.results.load import load_rows
 from puzzlebench.results.records import Row, find_rows, matching
-from puzzlebench.store.database import Database, database_location
-from puzzlebench.store.untouched import open_untouched
+from puzzlebench.store.database import Database, database_location, open_untouched
 from puzzlebench.study.plugins import Registry
 from puzzlebench.study.text import counted
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from puzzlebench.api import Call, Episode, Game, Prompt
 from puzzlebench.play.loop import Question
 from puzzlebench.play.replay import replay
-from puzzlebench.store.journal import as_call
+from puzzlebench.store.episodes import as_call
 from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, ROWS
 from puzzlebench.study.plugins import Registry
 

@@ -20,9 +20,9 @@ from puzzlebench.play.scoring import Scoring, known_sum
 from puzzlebench.results.figures import NOT_AVAILABLE, format_usd
 from puzzlebench.results.load import load_rows
 from puzzlebench.results.records import Row
-from puzzlebench.store.catalog import record_game
 from puzzlebench.store.database import Database
-from puzzlebench.store.journal import USAGE_COLUMNS, as_usage
+from puzzlebench.store.episodes import USAGE_COLUMNS, as_usage
+from puzzlebench.store.rows import record_game
 from puzzlebench.store.schema import CALLS, EPISODES, ROWS
 from puzzlebench.study.conditions import stored_prompt
 from puzzlebench.study.config import Config

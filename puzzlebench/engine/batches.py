@@ -34,7 +34,7 @@ from puzzlebench.store.batches import (
     read_batch,
     set_vendor_id,
 )
-from puzzlebench.store.journal import CallFields
+from puzzlebench.store.episodes import CallFields
 from puzzlebench.study.text import counted
 
 Outcome = TypeVar("Outcome")

@@ -5,7 +5,7 @@ from typing import Any
 
 from puzzlebench.api import CallFailed, ModelUnavailable, Outage, Reply, Request, Usage
 from puzzlebench.engine.failures import judged
-from puzzlebench.store.journal import BLANK_CALL, CallFields
+from puzzlebench.store.episodes import BLANK_CALL, CallFields
 from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.pricing import charge, has_price
 from puzzlebench.study.redaction import Redactor

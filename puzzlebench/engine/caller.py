@@ -35,9 +35,9 @@ from puzzlebench.play.loop import Question
 from puzzlebench.play.scripted import oracle_for
 from puzzlebench.store.batches import read_call
 from puzzlebench.store.database import StoreFailed
-from puzzlebench.store.journal import CallFields, ClaimLost, Journal
-from puzzlebench.store.rescue import rescue
+from puzzlebench.store.episodes import CallFields, ClaimLost, Journal
 from puzzlebench.store.spending import settle
+from puzzlebench.store.writer import rescue
 from puzzlebench.study.identity import stored_messages
 from puzzlebench.study.pricing import worst_case
 

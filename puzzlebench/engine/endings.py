@@ -15,7 +15,7 @@ from puzzlebench.engine.budget import CapReached
 from puzzlebench.engine.runner import CaseRunner
 from puzzlebench.engine.stopping import Stopped
 from puzzlebench.store.database import StoreFailed
-from puzzlebench.store.journal import ClaimLost
+from puzzlebench.store.episodes import ClaimLost
 from puzzlebench.study.cases import Contestant
 
 

@@ -15,7 +15,7 @@ from puzzlebench.engine.services import Services
 from puzzlebench.engine.stopping import Stop
 from puzzlebench.engine.tasks import Tasks
 from puzzlebench.store.database import Database, StoreFailed
-from puzzlebench.store.rescue import restore_rescued
+from puzzlebench.store.writer import restore_rescued
 from puzzlebench.study.cases import Case
 from puzzlebench.study.config import Config
 from puzzlebench.study.redaction import Redactor

@@ -19,7 +19,7 @@ from puzzlebench.engine.access import Access, check_access, smallest_that_fit
 from puzzlebench.engine.assignment import Assignment, Result, Status
 from puzzlebench.engine.concurrency import new_lane
 from puzzlebench.engine.lanes import Job, Lane
-from puzzlebench.store.catalog import Finished
+from puzzlebench.store.rows import Finished
 from puzzlebench.study import identity
 from puzzlebench.study.cases import Case, Contestant, Player, resolve_settings
 from puzzlebench.study.conditions import check_prompt

@@ -10,8 +10,8 @@ from contextlib import suppress
 from puzzlebench.engine.assignment import Result
 from puzzlebench.engine.lanes import Job
 from puzzlebench.engine.plan import Plan
-from puzzlebench.store.catalog import correct_plans
 from puzzlebench.store.database import Database, StoreFailed
+from puzzlebench.store.rows import correct_plans
 from puzzlebench.study.cases import Case
 
 _MEASURED = ("won", "lost", "played", "recorded")

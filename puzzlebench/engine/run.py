@@ -17,14 +17,14 @@ from puzzlebench.engine.lanes import Job
 from puzzlebench.engine.plan import Plan
 from puzzlebench.engine.repeated_levels import RepeatedLevels
 from puzzlebench.play.scoring import Scoring
-from puzzlebench.store.catalog import (
+from puzzlebench.store.database import RUN_PATIENCE_SECONDS, Database, database_location
+from puzzlebench.store.rows import (
     finished_levels,
     record_game,
     record_rows,
     record_run,
     stored_row,
 )
-from puzzlebench.store.database import RUN_PATIENCE_SECONDS, Database, database_location
 from puzzlebench.store.workers import remove_worker, worker_key
 from puzzlebench.study.cases import Case, Contestant, name_clashes
 from puzzlebench.study.config import Config

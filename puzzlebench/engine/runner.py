@@ -21,8 +21,7 @@ from puzzlebench.play.loop import Opening, Play, Question
 from puzzlebench.play.replay import resumed
 from puzzlebench.play.scoring import Scoring
 from puzzlebench.play.scripted import anchor_result
-from puzzlebench.store.claims import CaseRecords, Unclaimed
-from puzzlebench.store.journal import ClaimLost, Journal, as_call
+from puzzlebench.store.episodes import CaseRecords, ClaimLost, Journal, Unclaimed, as_call
 from puzzlebench.study import identity
 from puzzlebench.study.cases import Case, Contestant
 from puzzlebench.study.config import Config

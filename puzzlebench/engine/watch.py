@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from puzzlebench.api import ModelUnavailable
-from puzzlebench.store.journal import CallFields
+from puzzlebench.store.episodes import CallFields
 
 MOST_REFUSALS = 10  # in a row
 

@@ -15,8 +15,8 @@ from puzzlebench.estimate.forecast import Forecaster, Work, wall_time
 from puzzlebench.estimate.past_runs import PastRuns, Sample, open_or_empty
 from puzzlebench.estimate.remainder import UNKNOWN, Amounts, Remainder, Span, remainder
 from puzzlebench.play.loop import Opening, Play
-from puzzlebench.store.catalog import finished_levels, stored_row
 from puzzlebench.store.database import Database, database_location
+from puzzlebench.store.rows import finished_levels, stored_row
 from puzzlebench.study.cases import Case, Contestant
 from puzzlebench.study.config import Config
 from puzzlebench.study.identity import ROW_IDENTITY, Fields, case_key, level_key

@@ -11,10 +11,9 @@ import sqlalchemy as sa
 
 from puzzlebench.api import Usage
 from puzzlebench.store.batches import OpenBatches
-from puzzlebench.store.database import Database, database_location
-from puzzlebench.store.journal import StoredCalls
+from puzzlebench.store.database import Database, database_location, open_untouched
+from puzzlebench.store.episodes import StoredCalls
 from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, PROBES, ROWS
-from puzzlebench.store.untouched import open_untouched
 from puzzlebench.store.upgrade import NoResults
 from puzzlebench.study.identity import Fields
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from puzzlebench.api import BoundsTurns, Message, Prompt
 from puzzlebench.play.loop import Play
 from puzzlebench.play.replay import resumed
-from puzzlebench.store.journal import StoredCalls, as_call
+from puzzlebench.store.episodes import StoredCalls, as_call
 from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.pricing import most_input
 

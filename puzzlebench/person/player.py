@@ -15,15 +15,15 @@ from puzzlebench.play.reading import read_reply, reader_name
 from puzzlebench.play.replay import StoredTurn, stored_reading
 from puzzlebench.play.scoring import Scoring
 from puzzlebench.play.scripted import anchor_result, hand_options
-from puzzlebench.store.attempts import (
+from puzzlebench.store.database import Database
+from puzzlebench.store.episodes import (
     PlayedElsewhere,
     StoredAttempt,
     add_anchors,
     attempt_outcomes,
     first_attempt,
 )
-from puzzlebench.store.catalog import record_game, record_rows, record_run, stored_row
-from puzzlebench.store.database import Database
+from puzzlebench.store.rows import record_game, record_rows, record_run, stored_row
 from puzzlebench.study import identity
 from puzzlebench.study.config import Config
 from puzzlebench.study.identity import Fields

@@ -22,7 +22,7 @@ from puzzlebench.api import UserError
 from puzzlebench.person import screens
 from puzzlebench.person.player import Attempt, Player
 from puzzlebench.person.screens import Screen, review
-from puzzlebench.store.attempts import PlayedElsewhere
+from puzzlebench.store.episodes import PlayedElsewhere
 from puzzlebench.study.redaction import Redactor
 
 LONGEST_REQUEST = 100_000  # bytes

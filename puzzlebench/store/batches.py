@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from puzzlebench.store.database import Database
-from puzzlebench.store.journal import CallFields, StoredCalls
+from puzzlebench.store.episodes import CallFields, StoredCalls
 from puzzlebench.store.schema import BATCHES, CALLS, BatchRecord
 from puzzlebench.store.spending import settle
 

@@ -3,9 +3,10 @@
 import json
 import os
 import sqlite3
+import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,14 @@ import sqlalchemy as sa
 import tenacity
 
 from puzzlebench.api import UserError
-from puzzlebench.store.schema import Record, table
-from puzzlebench.store.upgrade import is_current, upgrade
+from puzzlebench.store.schema import FORMAT_VERSION, Record, table
+from puzzlebench.store.upgrade import (
+    VERSION_TABLE,
+    alembic_config,
+    is_current,
+    stored_version,
+    upgrade,
+)
 from puzzlebench.study.redaction import without_password
 
 DEFAULT_DATABASE = "puzzlebench.db"
@@ -230,3 +237,39 @@ def _postgres_engines(location: str, patience: Callable[[], float]) -> tuple[sa.
         raise UserError(f"database {name}: not a valid URL") from None
     reader = writer.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
     return writer, reader
+
+
+# Few enough that long transcripts take little memory.
+RECORDS_AT_ONCE = 20
+
+
+@contextmanager
+def open_untouched(location: str | None) -> Iterator[Database]:
+    """Opens the database for reading. One of an older format is read from an upgraded copy."""
+    with closing(Database(location, read_only=True)) as original:
+        with original.read() as connection:
+            version = stored_version(connection)
+        if version in (None, FORMAT_VERSION):
+            yield original
+            return
+        with tempfile.TemporaryDirectory(prefix="puzzlebench-") as folder:
+            path = Path(folder, "copy.db")
+            _copy(original, str(version), path)
+            with closing(Database(path)) as copy:
+                copy.name = original.name
+                yield copy
+
+
+def _copy(original: Database, version: str, path: Path) -> None:
+    """Copies a database from SQLite or PostgreSQL to an SQLite file of the same format."""
+    from alembic import command
+
+    engine = sa.create_engine(sa.URL.create("sqlite", database=str(path)), poolclass=sa.NullPool)
+    with original.read() as source, engine.begin() as target:
+        command.upgrade(alembic_config(target), version)
+        tables = sa.MetaData()
+        tables.reflect(target, only=lambda name, _: name != VERSION_TABLE)
+        for stored in tables.sorted_tables:
+            query = sa.select(stored).execution_options(yield_per=RECORDS_AT_ONCE)
+            for records in source.execute(query).mappings().partitions():
+                target.execute(sa.insert(stored), list(map(dict, records)))

@@ -8,8 +8,8 @@ import pytest
 
 from puzzlebench.api import ModelUnavailable, Provider, Reply, Usage, hookimpl
 from puzzlebench.engine import engine
-from puzzlebench.store.catalog import record_run
 from puzzlebench.store.database import Database
+from puzzlebench.store.rows import record_run
 from puzzlebench.store.spending import Ledger
 from puzzlebench.store.workers import Worker
 from tests.engine.helpers import PRICE

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from puzzlebench.api import AssistantMessage, ImageMessage, Message, ModelFacts, Prompt
-from puzzlebench.store.catalog import record_rows, stored_row
 from puzzlebench.store.database import Database
+from puzzlebench.store.rows import record_rows, stored_row
 from puzzlebench.store.schema import ROWS
 from puzzlebench.study import canonical, identity
 from puzzlebench.study.cases import Contestant, resolve_settings

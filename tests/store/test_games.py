@@ -2,8 +2,8 @@ import sqlalchemy as sa
 
 from puzzlebench.api import Column, Scorer
 from puzzlebench.play.scoring import Scoring
-from puzzlebench.store.catalog import record_game
 from puzzlebench.store.database import Database
+from puzzlebench.store.rows import record_game
 from puzzlebench.store.schema import GAMES
 from tests.support.countdown import Countdown
 

@@ -13,10 +13,9 @@ from alembic.script import ScriptDirectory
 from puzzlebench.api import UserError
 from puzzlebench.store import workers
 from puzzlebench.store.batches import OpenBatches
-from puzzlebench.store.catalog import record_rows, record_run
-from puzzlebench.store.claims import CaseRecords, Unclaimed
 from puzzlebench.store.database import Database, StoreFailed
-from puzzlebench.store.journal import BLANK_CALL, Journal
+from puzzlebench.store.episodes import BLANK_CALL, CaseRecords, Journal, Unclaimed
+from puzzlebench.store.rows import record_rows, record_run
 from puzzlebench.store.schema import FORMAT_VERSION, WORKERS, metadata
 from puzzlebench.store.upgrade import VERSION_TABLE, alembic_config
 from puzzlebench.store.workers import Worker

@@ -1,0 +1,310 @@
+"""Claims episodes and stores their calls.
+
+A claim makes two runs that select a case play it only once. Its holder keeps a `Journal`, in which
+each call is committed before it is acted on.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields
+from enum import Enum, auto
+from typing import Any, Protocol
+
+import sqlalchemy as sa
+
+from puzzlebench.api import Call, Reply, Usage, UserError
+from puzzlebench.play.loop import Reading
+from puzzlebench.play.replay import Position, StoredTurn
+from puzzlebench.play.scoring import known_sum
+from puzzlebench.store.database import Database
+from puzzlebench.store.schema import (
+    CALLS,
+    EPISODES,
+    LEVELS,
+    WORKERS,
+    CallRecord,
+    EpisodeRecord,
+    LevelRecord,
+)
+from puzzlebench.store.workers import Worker, is_leaving, live_workers
+from puzzlebench.study.identity import Fields, case_key
+
+BLANK_CALL = dict.fromkeys(CALLS.c.keys()) | {"price": {}, "sent": {}, "text": "", "thinking": ""}
+
+CallFields = Mapping[str, Any]
+
+# Built once: making a statement costs more than running it.
+_OURS = (EPISODES.c.key == sa.bindparam("ours")) & (EPISODES.c.epoch == sa.bindparam("our_epoch"))
+_STILL_OURS = sa.select(EPISODES.c.epoch).where(_OURS).with_for_update()
+_END = sa.update(EPISODES).where(_OURS)
+USAGE_COLUMNS = [field.name for field in fields(Usage)]
+_COUNTED = {"preserve_rowcount": True}
+
+
+class ClaimLost(Exception):
+    def __init__(self) -> None:
+        super().__init__("another run took this case over while this one was stalled")
+
+
+class StoredCalls:
+    """What an episode can be resumed from."""
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+        self.turns: Sequence[StoredTurn] = ()  # as they were stored when it was last aborted
+        self.answered: dict[Position, CallFields] = {}  # calls that the turn loop has yet to take
+        self.in_batch: dict[Position, tuple[str, str]] = {}  # the batch's key and the call's
+        self.led_to: dict[Position, Reading | None] = {}  # see play.replay.resumed
+        self.failures: Counter[Position] = Counter()
+        self.costs: list[float | None] = []  # of each answered call
+        self._cost_of_failures = 0.0
+
+    def load(self, connection: sa.Connection) -> None:
+        stored = connection.execute(sa.select(CALLS).where(CALLS.c.episode_key == self.key))
+        for call in stored.mappings():
+            self.note(dict(call))
+
+    def note(self, call: CallFields) -> None:
+        """Count a call that has been committed."""
+        position = call["turn"], call["attempt"]
+        if self.in_batch.get(position, (None, None))[1] == call["key"]:
+            del self.in_batch[position]
+        if call["failure"] is None:
+            self.answered[position] = call
+            self.led_to[position] = _previous(call)
+            self.costs.append(call["cost"])
+        else:
+            self.failures[position] += 1
+            self._cost_of_failures += call["cost"] or 0
+
+    def note_in_batch(self, batch_key: str, line: CallFields) -> None:
+        position = line["turn"], line["attempt"]
+        self.in_batch[position] = batch_key, line["key"]
+        self.led_to[position] = _previous(line)
+
+    def cost(self) -> float | None:
+        answered = known_sum(self.costs) if self.costs else None
+        return None if answered is None else answered + self._cost_of_failures
+
+
+class Journal(StoredCalls):
+    def __init__(self, worker: Worker, key: str, epoch: int) -> None:
+        super().__init__(key)
+        self._worker = worker
+        self._ours = {"ours": key, "our_epoch": epoch}
+
+    def is_ours(self, connection: sa.Connection) -> bool:
+        return connection.scalar(_STILL_OURS, self._ours) is not None
+
+    def add(self, connection: sa.Connection, call: CallFields) -> tuple[bool, bool]:
+        """Store a call. Tells whether the claim still holds, and whether the call was new."""
+        ours = self.is_ours(connection)
+        if not ours:  # it is kept all the same, since it was paid for
+            call = {**call, "failure": call["failure"] or str(ClaimLost())}
+        insert = self._worker.database.insert_if_new(CallRecord)
+        return ours, bool(connection.execute(insert, call, execution_options=_COUNTED).rowcount)
+
+    def end(self, connection: sa.Connection, values: Mapping[str, Any]) -> bool:
+        """Store the episode's last status and give up the claim. False if the claim was lost."""
+        values = {**values, "worker_key": None, "updated": time.time(), **self._ours}
+        return bool(connection.execute(_END, values).rowcount)
+
+
+def _previous(call: CallFields) -> Reading | None:
+    return Reading(**call["previous"]) if call["previous"] else None
+
+
+def as_usage(record: CallFields) -> Usage:
+    return Usage(**{name: record[name] for name in USAGE_COLUMNS})
+
+
+def as_call(record: CallFields) -> Call:
+    reply = Reply(
+        text=record["text"],
+        thinking=record["thinking"],
+        stop_reason=record["stop_reason"],
+        usage=as_usage(record),
+        load_seconds=record["load_seconds"] or 0,
+        sent=record["sent"],
+        served_model=record["served_model"],
+        fingerprint=record["fingerprint"],
+        refusal=record["refusal"],
+        blocks=record["blocks"] or (),
+    )
+    return Call(reply, record["seconds"], batched=record["batch_key"] is not None)
+
+
+_OUTCOMES = sa.select(EPISODES.c.key, EPISODES.c.outcome).where(
+    EPISODES.c.key.in_(sa.bindparam("keys", expanding=True))
+)
+
+
+class BatchedCalls(Protocol):
+    def note_lines(self, connection: sa.Connection, row_key: str, journal: StoredCalls) -> None:
+        """Tell the journal of its episode's calls that are out in a batch."""
+
+
+class Unclaimed(Enum):
+    """Why a case was not claimed."""
+
+    FINISHED = auto()
+    HELD = auto()  # another run is playing it
+    HELD_FOR_NOW = auto()  # by a worker that is stopping, or by another worker of this run
+
+
+@dataclass(frozen=True)
+class CaseRecords:
+    """The episodes that any row has, or may get, on one level and repeat."""
+
+    worker: Worker
+    level: Mapping[str, Any]
+    repeat: int
+
+    def key(self, row_key: str) -> str:
+        return case_key(row_key, self.level["key"], self.repeat)
+
+    def outcomes(
+        self, connection: sa.Connection, row_keys: Collection[str]
+    ) -> dict[str, str | None]:
+        """The outcome for each row that has an episode. It is None for an unfinished one."""
+        rows = {self.key(row_key): row_key for row_key in row_keys}
+        found = connection.execute(_OUTCOMES, {"keys": list(rows)})
+        return {rows[key]: outcome for key, outcome in found}
+
+    def add_finished(
+        self, connection: sa.Connection, results: Mapping[str, Mapping[str, Any]]
+    ) -> None:
+        """For anchors, which need no claim: they are free, and always get the same result."""
+        database = self.worker.database
+        episodes = [self._episode(row, status="done", **fields) for row, fields in results.items()]
+        connection.execute(database.insert_if_new(LevelRecord), self.level)
+        connection.execute(database.insert_if_new(EpisodeRecord), episodes)
+
+    def claim(
+        self, connection: sa.Connection, row_key: str, batches: BatchedCalls
+    ) -> Journal | Unclaimed:
+        """The case's journal, with every call that was answered or submitted before."""
+        worker, database = self.worker, self.worker.database
+        new = self._episode(row_key, status="running", worker_key=worker.key, metrics={}, turns=[])
+        connection.execute(database.insert_if_new(LevelRecord), self.level)
+        inserted = connection.execute(
+            database.insert_if_new(EpisodeRecord),
+            new,
+            execution_options={"preserve_rowcount": True},
+        )
+        if inserted.rowcount:
+            return Journal(worker, new["key"], epoch=1)
+        journal = _take_over(connection, worker, new["key"])
+        if isinstance(journal, Journal):
+            # In this order, a batch that is collected meanwhile is seen twice and never missed.
+            batches.note_lines(connection, row_key, journal)
+            journal.load(connection)
+        return journal
+
+    def _episode(self, row_key: str, **fields: Any) -> dict[str, Any]:
+        return new_episode(self.worker.run_key, row_key, self.level, self.repeat, **fields)
+
+
+def new_episode(
+    run_key: str, row_key: str, level: Mapping[str, Any], repeat: int, **fields: Any
+) -> dict[str, Any]:
+    """The record of an episode that the store does not hold yet."""
+    return {
+        "key": case_key(row_key, level["key"], repeat),
+        "row_key": row_key,
+        "level_key": level["key"],
+        "repeat": repeat,
+        "run_key": run_key,
+        "epoch": 1,
+        "updated": time.time(),
+        **fields,
+    }
+
+
+def _take_over(connection: sa.Connection, worker: Worker, key: str) -> Journal | Unclaimed:
+    this = EPISODES.c.key == key
+    episode = connection.execute(sa.select(EPISODES).where(this).with_for_update()).one()
+    if episode.status == "done":
+        return Unclaimed.FINISHED
+    if episode.status == "running" and episode.worker_key != worker.key:
+        database = worker.database
+        for holder in live_workers(database, connection, WORKERS.c.key == episode.worker_key):
+            brief = holder.run_key == worker.run_key or is_leaving(database, connection, holder)
+            return Unclaimed.HELD_FOR_NOW if brief else Unclaimed.HELD
+    connection.execute(
+        sa.update(EPISODES)
+        .where(this)
+        .values(
+            status="running",
+            problem=None,
+            run_key=worker.run_key,
+            worker_key=worker.key,
+            epoch=episode.epoch + 1,
+            updated=time.time(),
+        )
+    )
+    journal = Journal(worker, key, episode.epoch + 1)
+    journal.turns = episode.turns
+    return journal
+
+
+class PlayedElsewhere(UserError):
+    def __init__(self) -> None:
+        super().__init__("This level was played on in another window, so that move was not made.")
+
+
+@dataclass
+class StoredAttempt:
+    """A person's first attempt at a level, stored a turn at a time.
+
+    A person makes no call and may leave a level open for days, so nothing is claimed. Each write
+    instead names the version of the episode that it builds on, and fails if another came between.
+    """
+
+    database: Database
+    key: str
+    turns: Sequence[StoredTurn]
+    is_done: bool
+    epoch: int
+
+    def save(self, turns: Sequence[StoredTurn], **values: Any) -> None:
+        ours = (EPISODES.c.key == self.key) & (EPISODES.c.epoch == self.epoch)
+        values |= {"turns": turns, "epoch": self.epoch + 1, "updated": time.time()}
+        with self.database.write() as connection:
+            if not connection.execute(sa.update(EPISODES).where(ours).values(values)).rowcount:
+                raise PlayedElsewhere
+        self.turns, self.epoch = turns, self.epoch + 1
+        self.is_done = values.get("status") == "done"
+
+
+def first_attempt(database: Database, run_key: str, row_key: str, level: Fields) -> StoredAttempt:
+    """The row's episode on this level. If there is none, it begins now."""
+    new = new_episode(run_key, row_key, level, 1, status="running", metrics={}, turns=[])
+    with database.write() as connection:
+        connection.execute(database.insert_if_new(LevelRecord), level)
+        connection.execute(database.insert_if_new(EpisodeRecord), new)
+        found = connection.execute(sa.select(EPISODES).where(EPISODES.c.key == new["key"])).one()
+    return StoredAttempt(database, found.key, found.turns, found.status == "done", found.epoch)
+
+
+def add_anchors(
+    database: Database, run_key: str, level: Fields, results: Mapping[str, Fields]
+) -> None:
+    """`results` holds an outcome, metrics and turns by row key. Stored ones are left alone."""
+    with database.write() as connection:
+        for row_key, result in results.items():
+            episode = new_episode(run_key, row_key, level, 1, status="done", **result)
+            connection.execute(database.insert_if_new(EpisodeRecord), episode)
+
+
+def attempt_outcomes(database: Database, row_key: str, tier: str) -> dict[int, str | None]:
+    """The outcome at each position of a tier that the row has begun. None if it is unfinished."""
+    query = (
+        sa.select(LEVELS.c.position, EPISODES.c.outcome)
+        .join_from(EPISODES, LEVELS)
+        .where(EPISODES.c.row_key == row_key, LEVELS.c.tier == tier)
+        .order_by(EPISODES.c.updated)
+    )
+    with database.read() as connection:
+        return dict(connection.execute(query).all())

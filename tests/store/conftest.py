@@ -1,0 +1,1 @@
+from tests.core.conftest import location, project, registry, serve  # noqa: F401

@@ -75,6 +75,9 @@ class Chess(DistanceGame[State]):
     def outcome(self, state: State) -> str | None:
         return rules.outcome(state)
 
+    def budget_left(self, state: State) -> Mapping[str, int]:
+        return {"Moves": state.moves_left, "Illegal tries": state.illegal_left}
+
     def most_turns_left(self, state: State) -> int:
         return state.moves_left + state.illegal_left - 1  # it ends when either is spent
 

@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from puzzlebench.api import PRESET_TEMPERATURE, Condition, Prompt, Settings, thinking_conditions
+from puzzlebench.api import (
+    PRESET_TEMPERATURE,
+    Condition,
+    Prompt,
+    Settings,
+    native,
+    thinking_conditions,
+)
 from puzzlebench_chess.board import COLOURS, FILES, KINDS, SQUARES, Position
 from puzzlebench_chess.fen import rows, write_fen
 from puzzlebench_chess.notation import san, san_without_check
@@ -70,7 +77,10 @@ def conditions() -> Sequence[Condition]:
         Condition(game="chess", name=prompt.name, prompt=prompt, settings=settings)
         for prompt in (STANDARD, WITH_MOVES)
     ]
-    return [*direct, *thinking_conditions("chess", STANDARD)]
+    reasoning = '"reasoning": "<a sentence or two>", '
+    system, retry = STANDARD.system.replace(reasoning, ""), _RETRY.replace(reasoning, "")
+    as_made = native(direct[0], system=system, retry=retry)
+    return [*direct, as_made, *thinking_conditions("chess", STANDARD)]
 
 
 def view(state: State) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from puzzlebench.api import (
     Extras,
     Prompt,
     Settings,
+    native,
     thinking_conditions,
     variation,
 )
@@ -69,6 +70,7 @@ CONDITIONS = (
         prompt=STANDARD,
         settings=Settings(thinking=False, max_tokens=4 * 1024, temperature=PRESET_TEMPERATURE),
     ),
+    native(_STANDARD_CONDITION, budget=False),
     *thinking_conditions("nonogram", STANDARD),
     variation(
         _STANDARD_CONDITION, "image", Extras(image=True), user=_RULES + _CLUES_IN_IMAGE + _FORMAT

@@ -96,8 +96,17 @@ class NonogramScorer(Scorer):
         Column(
             name="no_confidence",
             label="No confidence",
-            description="Readable answers with no confidence from 0 to 100. The Brier score leaves "
-            "them out.",
+            description="Readable answers with no clear confidence from 0 to 100. The Brier score "
+            "and the calibration leave them out.",
+            kind="total",
+            better="lower",
+            digits=0,
+        ),
+        Column(
+            name="fractional_confidence",
+            label="Fractions",
+            description="Those of them that gave a confidence above 0 and up to 1, such as 0.99, "
+            "which may be a fraction or a percentage.",
             kind="total",
             better="lower",
             digits=0,
@@ -107,6 +116,10 @@ class NonogramScorer(Scorer):
     def metrics(self, episode: Episode[State]) -> Metrics:
         end, solved = episode.end, episode.outcome == "solved"
         answered, confidence = end.grid is not None, end.confidence
+        # The prompt asks for 0 to 100, so 0.99 or 1 may mean almost sure or almost hopeless.
+        is_fraction = confidence is not None and 0 < confidence <= 1
+        if is_fraction:
+            confidence = None
         return {
             **{outcome: episode.outcome == outcome for outcome in ("wrong", "unknown", "no_grid")},
             "lines": end.lines,
@@ -117,4 +130,5 @@ class NonogramScorer(Scorer):
             "brier": None if confidence is None else (confidence / 100 - solved) ** 2,
             "sure_but_wrong": not solved and confidence is not None and confidence >= SURE,
             "no_confidence": answered and confidence is None,
+            "fractional_confidence": is_fraction,
         }

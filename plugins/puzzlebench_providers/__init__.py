@@ -10,9 +10,6 @@ from puzzlebench_providers.litellm import LiteLLM
 from puzzlebench_providers.ollama import Ollama
 from puzzlebench_providers.openai import OpenAIChat, OpenAIResponses
 
-# The names of the first release. Any other gives way to a plugin's, so add none here.
-RESERVED_NAMES = ("ollama", "anthropic", "openai", "openai-chat", "litellm", "claude-code", "codex")
-
 
 @api.hookimpl
 def puzzlebench_providers() -> Iterable[api.Provider]:

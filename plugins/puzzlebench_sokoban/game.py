@@ -41,6 +41,7 @@ from puzzlebench_sokoban.solver import UNSOLVABLE, known
 class Sokoban(DistanceGame[State]):
     name = "sokoban"
     tiers = (*boxoban.TIERS, *fresh.LENGTHS)
+    fixed_tiers = tuple(boxoban.TIERS)
     description = (
         "Each turn the model is shown the position afresh and answers with a plan of up to 20 "
         "moves, which runs until its first illegal move. A move-optimal solver gives the distance "
@@ -108,6 +109,10 @@ class Sokoban(DistanceGame[State]):
 
     def outcome(self, state: State) -> str | None:
         return rules.outcome(state)
+
+    def budget_left(self, state: State) -> Mapping[str, int]:
+        moves = state.rules.max_moves - len(state.history)
+        return {"Turns": self.most_turns_left(state), "Moves": moves}
 
     def most_turns_left(self, state: State) -> int:
         return state.rules.max_turns - state.turns

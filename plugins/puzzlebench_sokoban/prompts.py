@@ -4,7 +4,14 @@ from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
-from puzzlebench.api import PRESET_TEMPERATURE, Condition, Prompt, Settings, thinking_conditions
+from puzzlebench.api import (
+    PRESET_TEMPERATURE,
+    Condition,
+    Prompt,
+    Settings,
+    native,
+    thinking_conditions,
+)
 from puzzlebench_sokoban.board import Board, Position
 from puzzlebench_sokoban.rules import State
 
@@ -36,6 +43,9 @@ Work through these steps before you answer:
 _FORMAT = """\
 Answer with one JSON object, where "moves" holds only the letters U, D, L and R:
 {"reasoning": "<a sentence or two>", "moves": "<your plan>"}"""
+_PLAIN_FORMAT = """\
+End your reply with this JSON object, where "moves" holds only the letters U, D, L and R:
+{"moves": "<your plan>"}"""
 
 BOARD = """\
 Board:
@@ -95,7 +105,8 @@ def conditions() -> Sequence[Condition]:
         )
         for name, (prompt, cap) in presets.items()
     ]
-    return [*direct, *thinking_conditions("sokoban", STANDARD)]
+    as_made = native(direct[0], system=RULES + _PLAIN_FORMAT, retry=UNREADABLE + _PLAIN_FORMAT)
+    return [*direct, as_made, *thinking_conditions("sokoban", STANDARD)]
 
 
 def view(state: State) -> dict[str, Any]:

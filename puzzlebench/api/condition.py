@@ -58,6 +58,8 @@ class Extras:
     # Templates get the further variable `tries_left`.
     tries: int = 0
     tried: str = ""  # the template that answers a try, over the view of the simulated state
+    budget: bool = False  # each position ends with the turns and moves left; see `StatesBudget`
+    cut_off: str = ""  # said after the `retry` note, if the token cap cut the last reply off
 
     def __post_init__(self) -> None:
         if self.tries < 0 or bool(self.tries) != bool(self.tried):
@@ -81,6 +83,14 @@ class Simulates(Protocol):
 
 
 @runtime_checkable
+class StatesBudget(Protocol):
+    """Optional for a game: `Extras.budget` states this, and otherwise `most_turns_left`."""
+
+    def budget_left(self, state: Any) -> Mapping[str, int]:
+        """Return how many are left of each thing that the rules limit, such as "Moves"."""
+
+
+@runtime_checkable
 class TurnsLevels(Protocol):
     """Optional for a game: needed for `Extras.turned`."""
 
@@ -98,6 +108,7 @@ class DrawsImages(Protocol):
 
 PRESET_TEMPERATURE = 0.2
 KILO = 1024
+_CUT_OFF = "Your last reply was cut off at the token limit. Think more briefly, and then answer."
 TEMPLATES = ("system", "user", "retry")
 NO_EXTRAS = Extras()
 
@@ -167,15 +178,23 @@ class Condition:
     settings: Settings
 
 
-class Variation(Condition):
-    """A condition made by `variation`. Its name means the same in each game that offers it."""
-
-
 def variation(base: Condition, name: str, extras: Extras = NO_EXTRAS, **wording: str) -> Condition:
     """`base` under another name, with these extras and any other `system`, `user` or `retry`."""
     changes: dict[str, Any] = {"name": name, "extras": extras, **wording}
     prompt = replace(base.prompt, **changes)
-    return Variation(game=base.game, name=name, prompt=prompt, settings=base.settings)
+    return Condition(game=base.game, name=name, prompt=prompt, settings=base.settings)
+
+
+def native(base: Condition, *, budget: bool = True, **wording: str) -> Condition:
+    """Make a game's `native`: the model thinks and samples as its maker set it, with room to.
+
+    A game that gives none gets this of its `standard`. Give other wording if that prompt asks for
+    reasoning inside the answer.
+    """
+    extras = replace(base.prompt.extras, budget=budget, cut_off=_CUT_OFF)
+    condition = variation(base, "native", extras, **wording)
+    cap = max(32 * KILO, base.settings.max_tokens or 0)
+    return replace(condition, settings=Settings(max_tokens=cap))
 
 
 def thinking_conditions(game: str, prompt: Prompt) -> Sequence[Condition]:

@@ -58,6 +58,7 @@ class Game(ABC, Generic[State]):
     tiers: Sequence[str]
     description: str = ""  # the method in a few sentences, for the report
     tier_descriptions: Mapping[str, str] = MappingProxyType({})  # a sentence on each tier
+    fixed_tiers: Sequence[str] = ()  # those that the option `set` does not generate
     version: int = 1  # raise it when rules, levels or view change: a new row starts
     reader_version: int = 1  # raise it when `read` changes: rows go on, and stored turns stand
     suite: Path | None = None  # the `*.suite.toml` that `puzzlebench run` plays

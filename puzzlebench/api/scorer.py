@@ -94,9 +94,6 @@ class Scorer(ABC):
     name: str
     game: str | None = None  # None: every game
     columns: Sequence[Column] = ()
-    # Set on the built-in scorers: another scorer's metric takes the name of one of theirs, which is
-    # then stored as "built-in NAME".
-    metrics_give_way: bool = False
 
     @abstractmethod
     def metrics(self, episode: Episode[Any]) -> Metrics:

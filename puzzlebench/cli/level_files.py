@@ -33,9 +33,7 @@ def _solver_for(path: Path, name: str | None, registry: Registry) -> SolvesFiles
             raise Place("--game").unknown("game", name, solvers)
         return solvers[name]
     names = [key for key, one in solvers.items() if path.suffix.lower() in one.suffixes]
-    # A plugin may have read this kind of file before a built-in game did.
-    earlier = [key for key in names if not registry.gives_way(registry.games[key])]
-    fitting = [solvers[key] for key in earlier or names]
+    fitting = [solvers[key] for key in names]
     if len(fitting) != 1:
         known = "; ".join(f"{key} reads {' '.join(one.suffixes)}" for key, one in solvers.items())
         raise UserError(f"{path}: its ending does not tell the game; give --game ({known})")

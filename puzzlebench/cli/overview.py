@@ -44,6 +44,6 @@ def list_everything(config: Config) -> None:
     for name, endpoint in config.endpoints.items():
         gpus = f", GPUs {','.join(map(str, endpoint.gpus))}" if endpoint.gpus else ""
         say(config.redactor().message(f"  {name}: {endpoint.url}{gpus}"))
-    for notice in config.notices:
+    for notice in config.registry.notices:
         say(f"note: {notice}")
     say(f"packages: {', '.join(f'{name} {number}' for name, number in registry.versions.items())}")

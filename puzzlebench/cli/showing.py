@@ -17,8 +17,9 @@ from puzzlebench.store.database import Database, database_location
 from puzzlebench.store.schema import EPISODES, LEVELS, ROWS
 from puzzlebench.study.conditions import check_prompt
 from puzzlebench.study.config import Config
+from puzzlebench.study.config_tables import MAX_LEVELS
 from puzzlebench.study.identity import message_data, prompt_data
-from puzzlebench.study.suites import MAX_LEVELS, Tier, installed_tiers, load_suite
+from puzzlebench.study.suites import Tier, installed_tiers, load_suite
 from puzzlebench.study.text import plain
 from puzzlebench.study.validation import Place
 from puzzlebench.tables.transcript import message_lines, transcript_lines

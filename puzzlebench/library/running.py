@@ -22,8 +22,8 @@ from puzzlebench.library.results import Names, Results, as_names
 from puzzlebench.library.selection import Models, Source, chosen_cases, chosen_config
 from puzzlebench.store.database import StoreFailed
 from puzzlebench.study.cases import Breadth, Case
+from puzzlebench.study.config_tables import MAX_LEVELS
 from puzzlebench.study.plugins import BrokenContract, Registry, contribution_of, load_registry
-from puzzlebench.study.suites import MAX_LEVELS
 from puzzlebench.study.text import counted, plain
 
 _PROGRESS_SECONDS = 30

@@ -1,11 +1,13 @@
 """Builds the messages of each call: the prompt, with any examples, images and earlier replies."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from puzzlebench.api import (
     Answer,
     AssistantMessage,
+    BoundsTurns,
     DrawsImages,
     Game,
     ImageMessage,
@@ -15,6 +17,7 @@ from puzzlebench.api import (
     Prompt,
     Reply,
     Simulates,
+    StatesBudget,
     UserError,
 )
 
@@ -32,6 +35,7 @@ class Conversation:
                 shown = self._position(game.start(Level(example.level), options))
                 self._examples += [*_without_system(shown), Message("assistant", example.reply)]
         self._so_far: Sequence[Message] = ()
+        self._cut_note = ""
         self.repeated = 0  # how many of the latest messages are the previous call and its reply
 
     def ask(self, state: Any, attempt: int, tries_left: int, tried: Answer) -> Sequence[Message]:
@@ -43,13 +47,15 @@ class Conversation:
         elif attempt == 1:
             new = _without_system(self._position(state))
         elif tried is None:
-            new = [Message("user", self._prompt.retry_note(self._view(state, tries_left)))]
+            note = self._prompt.retry_note(self._view(state, tries_left))
+            new = [Message("user", note + _paragraphs(self._cut_note))]
         else:
             new = [self._result_of_try(state, tried, tries_left)]
         self._so_far, self.repeated = [*earlier, *new], len(earlier)
         return self._so_far
 
     def hear(self, reply: Reply) -> None:
+        self._cut_note = self._extras.cut_off if reply.stop_reason == "cap" else ""
         if self._extras.converses:
             counted = reply.usage.input_tokens
             said = AssistantMessage("assistant", reply.text, reply.thinking, reply.blocks, counted)
@@ -57,7 +63,10 @@ class Conversation:
 
     def _position(self, state: Any, *, retry: bool = False) -> Sequence[Message]:
         messages = self._prompt.messages(self._view(state, self._extras.tries), retry=retry)
-        return [*messages[:-1], *(self._with_image(last, state) for last in messages[-1:])]
+        budget = _budget_note(self._game, state) if self._extras.budget else ""
+        notes = _paragraphs(self._cut_note if retry else "", budget)
+        ending = (replace(last, text=last.text + notes) for last in messages[-1:])
+        return [*messages[:-1], *(self._with_image(last, state) for last in ending)]
 
     def _result_of_try(self, state: Any, answer: Answer, tries_left: int) -> Message:
         assert isinstance(self._game, Simulates)
@@ -79,6 +88,19 @@ class Conversation:
             return messages
         system = [message for message in messages if message.role == "system"]
         return [*system, *self._examples, *_without_system(messages)]
+
+
+def _budget_note(game: Game[Any], state: Any) -> str:
+    """Word what is left of a level's limits. Stored calls hold this text, so it must not change."""
+    if isinstance(game, StatesBudget):
+        left = game.budget_left(state)
+    else:
+        left = {"Turns": game.most_turns_left(state)} if isinstance(game, BoundsTurns) else {}
+    return " ".join(f"{what} left: {count}." for what, count in left.items())
+
+
+def _paragraphs(*notes: str) -> str:
+    return "".join(f"\n\n{note}" for note in notes if note)
 
 
 def _without_system(messages: Sequence[Message]) -> list[Message]:

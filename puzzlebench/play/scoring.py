@@ -12,8 +12,8 @@ from puzzlebench.play.reading import FIRST_READER
 
 # Exports put these beside the metrics.
 _RESERVED = frozenset(("game", "tier", "level", "model", "condition", "repeat", "outcome", "turn"))
-# Starts the name of a built-in metric whose own name a plugin's metric has taken.
-DISPLACED = "built-in "
+# Stored episodes of format 0002 can hold a built-in metric under this prefix, beside a plugin's.
+_DISPLACED = "built-in "
 _PLAIN = frozenset((bool, int, str, type(None)))
 
 
@@ -84,11 +84,14 @@ class Scoring:
         owners: dict[str, Scorer] = {}
         for scorer in self.scorers:
             for name, value in measure(scorer).items():
-                if name in owners and self._gives_way(owners[name], name):
-                    if not self._is_in_a_plugins_column(name):
-                        metrics[DISPLACED + name] = metrics[name]
-                elif name in metrics or name in _RESERVED:
-                    raise ValueError(f"scorer {scorer.name!r}: the metric name {name!r} is in use")
+                if name in metrics or name in _RESERVED:
+                    holder = (
+                        f"the scorer {owners[name].name!r}" if name in owners else "puzzlebench"
+                    )
+                    raise ValueError(
+                        f"the metric {name!r} is given by both {holder} and the scorer "
+                        f"{scorer.name!r}; rename it"
+                    )
                 if type(value) not in _PLAIN and not _storable(value):
                     raise TypeError(
                         f"scorer {scorer.name!r}: the metric {name!r} is {value!r}; "
@@ -96,18 +99,6 @@ class Scoring:
                     )
                 metrics[name], owners[name] = value, scorer
         return metrics
-
-    def _gives_way(self, owner: Scorer, metric: str) -> bool:
-        """One name cannot serve both a built-in column and a plugin's."""
-        is_contested = _is_in_a_column(owner, metric) and self._is_in_a_plugins_column(metric)
-        return owner.metrics_give_way and not is_contested
-
-    def _is_in_a_plugins_column(self, metric: str) -> bool:
-        return any(_is_in_a_column(one, metric) for one in self.scorers if not one.metrics_give_way)
-
-
-def _is_in_a_column(scorer: Scorer, metric: str) -> bool:
-    return any(metric in (one.metric or one.name, one.per) for one in scorer.columns)
 
 
 def as_columns_read(metrics: dict[str, Any]) -> dict[str, Any]:
@@ -118,7 +109,7 @@ def as_columns_read(metrics: dict[str, Any]) -> dict[str, Any]:
 @lru_cache(maxsize=1024)  # so that all episodes share one copy of each name
 def _names_read(stored: tuple[str, ...]) -> list[str]:
     return [
-        f"plugin's {name}" if DISPLACED + name in stored else name.removeprefix(DISPLACED)
+        f"plugin's {name}" if _DISPLACED + name in stored else name.removeprefix(_DISPLACED)
         for name in stored
     ]
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import cache, partial
 
 from puzzlebench.api import DealsTrainingLevels, Level, Levels, UserError
-from puzzlebench.study.suites import MAX_LEVELS, Tier
+from puzzlebench.study.config_tables import MAX_LEVELS
+from puzzlebench.study.suites import Tier
 
 _TRAINING_SET = "training"
 _MOST_COMPARED = 1000  # levels of a benchmark's tier

@@ -12,8 +12,9 @@ from puzzlebench.play.scoring import Scoring
 from puzzlebench.rl.levels import own_levels, training_levels
 from puzzlebench.rl.rewards import RewardKind, check_reward
 from puzzlebench.study.config import Config, ConfigFile, load_config, make_config
+from puzzlebench.study.config_tables import MAX_LEVELS
 from puzzlebench.study.plugins import load_registry
-from puzzlebench.study.suites import MAX_LEVELS, Tier, make_tier
+from puzzlebench.study.suites import Tier, make_tier
 from puzzlebench.study.validation import Place
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None

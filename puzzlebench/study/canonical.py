@@ -74,13 +74,8 @@ def as_json(data: Any) -> str:
 
 
 def is_our_field(value: Any, name: str) -> bool:
-    """False for a field that a plugin's subclass declares, even under a name that we use too."""
+    """Tell our field from one of that name in a plugin's subclass, which stored keys hold."""
     return value.__dataclass_fields__.get(name) in _OUR_FIELDS
-
-
-def uses_later_fields(prompt: Prompt) -> bool:
-    """Whether a prompt sets a field of ours that the first release did not have."""
-    return any(is_our_field(prompt, name) for name in canonical(prompt).keys() - _ALWAYS[Prompt])
 
 
 def sorted_sets(dumped: Any, source: Any) -> Any:

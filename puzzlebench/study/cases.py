@@ -102,15 +102,12 @@ def _players(
 
 
 def name_clashes(tiers: Iterable[Tier], config: Config, keyword: str = "") -> Iterator[str]:
-    """Warnings of names that may not do what the user means.
+    """Warn of a tier's name inside another name, since `-k` would then select too much.
 
-    One of our keys can hide a plugin's option. And `-k` matches parts of names, so a tier's name
-    inside another name selects too much. A user cannot rename a game's own tiers, so a clash
+    A user cannot rename a game's own tiers, so a clash
     between those is mentioned only if `keyword`, the run's `-k` expression, runs into it.
     """
     tiers = list(tiers)
-    yield from config.hidden_options(tiers)
-    yield from config.conditions.misleading_names()
     words = dict.fromkeys(tier.name for tier in tiers)
     own = dict.fromkeys([*config.conditions.prompts, *config.conditions.own])
     typed = re.split(r"[\s()]+", keyword.lower())

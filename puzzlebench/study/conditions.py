@@ -1,7 +1,8 @@
 """Reads the config's conditions and prompts, lays them over the presets, and checks them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from os.path import expanduser
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 from jinja2 import meta, nodes
 
-from puzzlebench.api import Condition, Extras, Prompt, UserError, read_text
+from puzzlebench.api import Condition, Extras, Message, Prompt, UserError, read_text
 from puzzlebench.api.condition import NO_EXTRAS, TEMPLATES, template_error
 from puzzlebench.play.loop import Opening, Play
 from puzzlebench.play.replay import stored_extras
@@ -24,11 +25,19 @@ from puzzlebench.study.config_tables import (
     ScopeKeys,
     make_scope,
 )
-from puzzlebench.study.plugins import Registry
+from puzzlebench.study.plugins import BUILT_IN, Registry
 from puzzlebench.study.suites import Tier
 from puzzlebench.study.validation import Place, validate
 
-_IS_PRESET = "this is a preset, whose meaning never changes; choose another name"
+_IS_PRESET = (
+    "this is a preset of {}, whose meaning never changes; choose another name, or replace the "
+    "preset with a condition from a plugin"
+)
+# A variable as str.format, string.Template or the % operator writes it, but not LaTeX's \boxed{x}.
+_OTHER_PLACEHOLDER = re.compile(
+    r"\\[a-z]++\{\w++\}|\$?\{ ?(\w++) ?\}|\$(\w++)(?!\$)|%\((\w++)\)[sdr]"
+)
+_LEVELS_COMPARED = 4
 
 
 @dataclass(frozen=True)
@@ -57,16 +66,6 @@ class Conditions:
         """The settings that the user wrote, which must be honoured exactly."""
         return _written(self.own[name]) if name in self.own else {}
 
-    def misleading_names(self) -> Iterator[str]:
-        """A warning for each own condition that has a built-in one's name, but not its prompt."""
-        prompts = {one.name for one in self.registry.presets() if one.name == one.prompt.name}
-        for name, keys in self.own.items():
-            if name in prompts and "prompt" not in keys.model_fields_set:
-                yield (
-                    f"[conditions.{name}] plays the standard prompt, in place of the built-in "
-                    f'{name}; add prompt = "{name}" to keep that, or prompt = "standard"'
-                )
-
     def _with_prompt(self, game: str, prompt: str) -> Condition | None:
         if prompt in self.prompts:
             return self.prompts[prompt] if self.prompts[prompt].game == game else None
@@ -77,29 +76,32 @@ def read_conditions(
     tables: FileKeys, place: Place, registry: Registry, files: Mapping[str, str]
 ) -> Conditions:
     """`files` holds the template files that have been read already."""
-    fixed = [preset for preset in registry.presets() if not registry.gives_way(preset)]
-    taken = {ANCHOR, *(preset.name for preset in fixed)}
+    taken = {ANCHOR: BUILT_IN} | {one.name: registry.source_of(one) for one in registry.presets()}
+    worded = {one.prompt.name: registry.source_of(one) for one in registry.presets()}
     prompts = {}
     for name, table in tables.prompts.items():
         at = place.at("prompts", name)
-        if name in taken or any(preset.prompt.name == name for preset in fixed):
-            raise at.error(_IS_PRESET)
+        if holder := taken.get(name) or worded.get(name):
+            raise at.error(_IS_PRESET.format(holder))
         if not name.strip() or not name.isprintable():
             raise at.error("a prompt's name must be printable text")
-        if not registry.excuses(f"prompt {name!r}", "game", table.get("game")):
+        if not registry.skip_if_plugin_failed(f"prompt {name!r}", "game", table.get("game")):
             prompts[name] = prompt_condition(name, table, at, registry, files)
 
-    presets = {preset.name for preset in registry.presets()}
-    known = [*(preset.prompt.name for preset in registry.presets()), *prompts]
+    known = [*worded, *prompts]
     own, scopes = {}, {}
     for name, table in tables.conditions.items():
         at = place.at("conditions", name)
         keys = validate(ConditionKeys, {"prompt": name, **table} if name in prompts else table, at)
-        scopes[name] = make_scope(keys, at, registry)
-        if name in presets and table and table.keys() <= ScopeKeys.model_fields.keys():
+        scopes[name] = make_scope(keys, at, registry.games, lenient=bool(registry.problems))
+        if (
+            name in taken.keys() - {ANCHOR}
+            and table
+            and table.keys() <= ScopeKeys.model_fields.keys()
+        ):
             continue  # it only limits where the preset is played
         if name in taken:
-            raise at.error(_IS_PRESET)
+            raise at.error(_IS_PRESET.format(taken[name]))
         if keys.prompt not in known and not registry.problems:
             raise at.at("prompt").unknown("prompt", keys.prompt, known)
         _check_thinking(keys, at)
@@ -200,6 +202,8 @@ def _extras(keys: PromptKeys, inherited: Extras, place: Place) -> Extras:
 
 
 def _check_syntax(source: str, place: str) -> None:
+    if source.lstrip().startswith("{\\rtf"):
+        raise UserError(f"{place}: this is rich text (RTF); save it as plain text")
     try:
         sandbox.compiled(source)
     except Exception as error:
@@ -219,28 +223,49 @@ def stored_prompt(data: Mapping[str, Any], registry: Registry) -> Prompt:
 
 
 def check_prompt(tier: Tier, condition: Condition) -> None:
-    """Fill in the prompt for the tier's first level. Raises a UserError for a mistake in it."""
-    try:
-        opening = Opening.of(tier.game, tier.name, tier.level(0), tier.options)
-        view = tier.game.view(opening.state)
-    except Exception:
-        return  # the level's own case will report this
+    """Fill in the prompt for the tier's first levels, and raise a UserError for a mistake in it."""
+    openings = _first_openings(tier)
+    first = next(openings, None)
+    if first is None:
+        return
     prompt, extras = condition.prompt, condition.prompt.extras
-    if extras.tries:
-        view = {**view, "tries_left": extras.tries}
+    view = tier.game.view(first.state)
+    variables = {**view, "tries_left": extras.tries} if extras.tries else view
     if isinstance(prompt, SandboxedPrompt):
         for part, place in prompt.places.items():
-            _check_variables(getattr(extras if part == "tried" else prompt, part), place, view)
-    prompt.messages(view, retry=tier.game.retries > 0)
+            source = getattr(extras if part == "tried" else prompt, part)
+            _check_variables(source, place, variables)
+    prompt.messages(variables, retry=tier.game.retries > 0)
     if extras.tries:
-        prompt.result_of_try(view)
-    if extras != NO_EXTRAS:
-        try:
-            Play(opening, prompt)
-        except UserError:  # the game lacks what the extras need
-            raise
-        except Exception:
-            return  # the level's own case will report this
+        prompt.result_of_try(variables)
+
+    shown, hides_the_level = _first_messages(first, prompt), False
+    for other in openings:
+        if not shown or _first_messages(other, prompt) != shown:
+            return
+        # Levels may look alike by the rules, as in a game with a hidden code.
+        hides_the_level = hides_the_level or tier.game.view(other.state) != view
+    if hides_the_level:
+        problem = f"it is the same for different levels of {tier.name}, so it shows no puzzle"
+        raise template_error(f"the prompt {prompt.name!r}", problem, variables)
+
+
+def _first_openings(tier: Tier) -> Iterator[Opening]:
+    with suppress(Exception):  # a level that cannot start is reported by its own case
+        for position in range(tier.size(_LEVELS_COMPARED)):
+            opening = Opening.of(tier.game, tier.name, tier.level(position), tier.options)
+            tier.game.view(opening.state)
+            yield opening
+
+
+def _first_messages(opening: Opening, prompt: Prompt) -> Sequence[Message]:
+    try:
+        question = Play(opening, prompt).question
+    except UserError:  # the game lacks what the prompt's extras need
+        raise
+    except Exception:  # the level's own case will report this
+        return ()
+    return question.messages if question else ()
 
 
 def _check_variables(source: str, place: str, view: Mapping[str, Any]) -> None:
@@ -260,8 +285,10 @@ def _check_variables(source: str, place: str, view: Mapping[str, Any]) -> None:
     for node in names:
         if node.name in unknown:
             raise template_error(place, f"{node.name!r} is undefined", view, node.lineno)
-    # A template in the style of Python's str.format would show the model no puzzle at all.
-    for found in () if names else re.finditer(r"\{ ?(\w++) ?\}", source):
-        if found[1] in view:
-            problem = f"{found[0]} would be sent as it is; write {{{{ {found[1]} }}}}"
-            raise template_error(place, problem, line=source.count("\n", 0, found.start()) + 1)
+    for text in tree.find_all(nodes.TemplateData):
+        for found in _OTHER_PLACEHOLDER.finditer(text.data):
+            name = found[found.lastindex or 0]
+            if name in view:
+                problem = f"{found[0]} would be sent as it is; write {{{{ {name} }}}}"
+                line = text.lineno + text.data.count("\n", 0, found.start())
+                raise template_error(place, problem, line=line)

@@ -8,10 +8,8 @@ from typing import Any
 from puzzlebench.api import Condition, Endpoint, UsesEndpoints, read_text
 from puzzlebench.study.conditions import Conditions, read_conditions, read_template, template_files
 from puzzlebench.study.config_tables import (
-    LATER_MODEL_KEYS,
     EndpointKeys,
     FileKeys,
-    ModelKeys,
     ReportKeys,
     Scope,
     overlap,
@@ -19,11 +17,10 @@ from puzzlebench.study.config_tables import (
 from puzzlebench.study.models import ModelConfig, ModelReader
 from puzzlebench.study.plugins import Registry
 from puzzlebench.study.redaction import Redactor, credentials_in
-from puzzlebench.study.suites import Tier, TierKeys, make_tier
+from puzzlebench.study.suites import Tier, make_tier
 from puzzlebench.study.validation import (
     Place,
     check_size,
-    hidden_options,
     parse_toml,
     suggestion,
     validate,
@@ -65,6 +62,7 @@ class Config:
     conditions: Conditions
     tier_keys: Mapping[str, Mapping[str, Mapping[str, Any]]]  # `[tiers.GAME.TIER]`
     report: ReportKeys
+    level_set: str | None = None  # the top key `set`
 
     def condition_names(self) -> list[str]:
         return self.conditions.names()
@@ -78,8 +76,10 @@ class Config:
         return all(scope.includes(game, tier) for scope in _scopes(self, model, condition))
 
     def adjusted(self, tier: Tier) -> Tier:
-        """A suite's tier, with the keys that the config's `[tiers.GAME.TIER]` sets."""
-        table = self.tier_keys.get(tier.game.name, {}).get(tier.name)
+        """Apply the config's `set`, and then its `[tiers.GAME.TIER]`, to a suite's tier."""
+        table = self.tier_keys.get(tier.game.name, {}).get(tier.name, {})
+        if self.level_set and tier.takes_a_set:
+            table = {"set": self.level_set, **table}
         if not table:
             return tier
         place = self.place.at("tiers", tier.game.name, tier.name)
@@ -118,36 +118,6 @@ class Config:
                 f"{self.place} names the tier {f'{game}/{name}'!r}, which no suite of this run "
                 f"has; {suggestion(name, known[game])}"
             )
-
-    def hidden_options(self, tiers: Iterable[Tier] = ()) -> Iterator[str]:
-        """A warning for each written key that a plugin declares too, and does not receive.
-
-        Giving it the value would start a new row, and so repeat calls that are already paid for.
-        """
-        advice = "is puzzlebench's own key, so the option of that name in {} keeps its default"
-        for entry in self.models.values():
-            for key in hidden_options(entry.keys.model_fields_set, ModelKeys, entry.model.options):
-                yield f"{entry.place.at(key)} {advice.format(f'provider {entry.provider.name}')}"
-        for tier in tiers:
-            for key in hidden_options(tier.written, TierKeys, tier.options):
-                yield f"tiers.{tier.name}.{key} {advice.format(f'game {tier.game.name}')}"
-
-    @property
-    def notices(self) -> list[str]:
-        """Each name that both puzzlebench and a plugin or the config use, and which one has it."""
-        own = {*self.conditions.own, *self.conditions.prompts}
-        presets = dict.fromkeys(one.name for one in self.registry.presets() if one.name in own)
-        return [
-            *self.registry.notices,
-            *(f"the built-in condition {name!r} gives way to the config's" for name in presets),
-            *(
-                f"the model key {key!r} gives way to the option of provider {provider.name}"
-                for provider in self.registry.providers.values()
-                for key in LATER_MODEL_KEYS
-                if key in provider.options.model_fields
-            ),
-            *self.hidden_options(),
-        ]
 
     def redactor(self, *urls: str) -> Redactor:
         models = [entry.model for entry in self.models.values()]
@@ -192,7 +162,7 @@ def make_config(
     models = {
         name: reader.read(name, table, place.at("models", name))
         for name, table in tables.models.items()
-        if not registry.excuses(f"model {name!r}", "provider", table.get("provider"))
+        if not registry.skip_if_plugin_failed(f"model {name!r}", "provider", table.get("provider"))
     }
     config = Config(
         place=place,
@@ -202,6 +172,7 @@ def make_config(
         models=models,
         conditions=conditions,
         tier_keys=tables.tiers,
+        level_set=tables.set,
         report=validate(ReportKeys, tables.report, place.at("report")),
     )
     _check_tier_keys(config)
@@ -234,7 +205,7 @@ def _check_tier_keys(config: Config) -> None:
     games = config.registry.games
     for game, tiers in config.tier_keys.items():
         place = config.place.at("tiers", game)
-        if config.registry.excuses(str(place), "game", game):
+        if config.registry.skip_if_plugin_failed(str(place), "game", game):
             continue
         if game not in games:
             for owner in (one.name for one in games.values() if game in one.tiers):

@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from puzzlebench.api import Options
-from puzzlebench.study.plugins import Registry
+from puzzlebench.api import Game, Options
 from puzzlebench.study.raw import leaves
 from puzzlebench.study.validation import Place, suggestion
+
+MAX_LEVELS = 100_000
 
 Tables = dict[str, dict[str, Any]]
 
@@ -49,12 +50,17 @@ class ReportKeys(Options):
 
 
 class FileKeys(Options):
+    set: str | None = Field(default=None, min_length=1)  # of every tier that is generated
     report: dict[str, Any] = Field(default_factory=dict)
     endpoints: Tables = Field(default_factory=dict)
     models: Tables = Field(default_factory=dict)
     conditions: Tables = Field(default_factory=dict)
     prompts: Tables = Field(default_factory=dict)
     tiers: Tables = Field(default_factory=dict)  # by game, and then by tier
+
+
+class TierKeys(Options):
+    levels: int | None = Field(default=None, ge=1, le=MAX_LEVELS)
 
 
 class EndpointKeys(Options):
@@ -83,10 +89,6 @@ class ModelConditionKeys(ScopeKeys):
     name: str
 
 
-# A provider written before these keys existed may have an option of the same name, and keeps it.
-LATER_MODEL_KEYS = ("batch", "games", "tiers")
-
-
 class ModelKeys(ScopeKeys):
     provider: str
     id: str | None = None
@@ -101,6 +103,8 @@ class ModelKeys(ScopeKeys):
     timeout: float = Field(default=4 * 3600, gt=0, le=7 * 24 * 3600)
     retries: NonNegativeInt = 7
     output_limit: Tokens | None = None
+    step: int | None = Field(default=None, ge=0, le=10**18)  # of training
+    series: str | None = Field(default=None, min_length=1)  # the learning curve that it is on
     raw: Annotated[dict[str, Any], AfterValidator(_safe_override)] = Field(default_factory=dict)
 
 
@@ -154,25 +158,28 @@ def overlap(scopes: Sequence[Scope]) -> bool:
     )
 
 
-def make_scope(keys: ScopeKeys, place: Place, registry: Registry) -> Scope:
-    """A tier is written `TIER`, or `GAME/TIER`. Only the second form can name a suite's own tier,
-    so that a misspelt name is an error, and not a study that silently plays nothing."""
+def make_scope(
+    keys: ScopeKeys, place: Place, games: Mapping[str, Game[Any]], *, lenient: bool
+) -> Scope:
+    """Read a table's limits. `lenient` allows unknown names, which may be a failed plugin's.
+
+    A tier is written `TIER`, or `GAME/TIER`. Only the second form can name a suite's own tier, so
+    that a misspelt name is an error, and not a study that silently plays nothing.
+    """
     if keys.games is None and keys.tiers is None:
         return Scope()
     chosen: dict[str, set[str]] = {game: set() for game in keys.games or ()}
     for game in chosen:
-        if game not in registry.games and not registry.problems:
-            raise place.at("games").unknown("game", game, registry.games)
-    candidates = [
-        game for game in registry.games.values() if game.name in (keys.games or registry.games)
-    ]
+        if game not in games and not lenient:
+            raise place.at("games").unknown("game", game, games)
+    candidates = [game for game in games.values() if game.name in (keys.games or games)]
     for name in keys.tiers or ():
         found = [(game.name, name) for game in candidates if name in game.tiers] or [
             (game.name, name.removeprefix(f"{game.name}/"))
             for game in candidates
             if name.startswith(f"{game.name}/")
         ]
-        if not found and not registry.problems:
+        if not found and not lenient:
             known = [tier for game in candidates for tier in game.tiers]
             raise place.at("tiers").error(
                 f"unknown tier {name[:80]!r}; {suggestion(name, known)} "

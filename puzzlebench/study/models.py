@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from puzzlebench.api import Billing, Endpoint, Model, Provider, SubmitsBatches, UsesEndpoints
 from puzzlebench.study.config_tables import (
-    LATER_MODEL_KEYS,
     ConditionKeys,
+    FileKeys,
     ModelConditionKeys,
     ModelKeys,
     PriceKeys,
@@ -59,8 +59,10 @@ class ModelReader:
             accepted = key in ModelKeys.model_fields or key in provider.options.model_fields
             if key in ConditionKeys.model_fields and not accepted:
                 raise place.at(key).error("this belongs in a [conditions.NAME] table")
+            if key in FileKeys.model_fields and not accepted:
+                raise place.at(key).error("this belongs at the top of the file, before any table")
         table, condition_scopes = self._without_limits(table, place.at("conditions"))
-        keys, options = validate_shared(ModelKeys, provider.options, table, place, LATER_MODEL_KEYS)
+        keys, options = validate_shared(ModelKeys, provider.options, table, place)
         self._check_references(keys, provider, place)
         kind = self._kind(keys, provider)
         if kind == "local" and keys.price is not None:
@@ -75,7 +77,7 @@ class ModelReader:
             options=options,
         )
         price = None if keys.price is None else validate(PriceKeys, keys.price, place.at("price"))
-        scope = make_scope(keys, place, self.registry)
+        scope = make_scope(keys, place, self.registry.games, lenient=bool(self.registry.problems))
         return ModelConfig(model, provider, keys, kind, price, place, scope, condition_scopes)
 
     def chosen(
@@ -120,7 +122,9 @@ class ModelReader:
         for item in table["conditions"]:
             if isinstance(item, Mapping):
                 keys = validate(ModelConditionKeys, item, place)
-                scopes[keys.name] = make_scope(keys, place, self.registry)
+                scopes[keys.name] = make_scope(
+                    keys, place, self.registry.games, lenient=bool(self.registry.problems)
+                )
                 item = keys.name
             names.append(item)
         for name in scopes:

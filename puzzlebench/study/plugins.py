@@ -1,8 +1,7 @@
 """Finds the plugins, and holds their games, providers, conditions and scorers by name.
 
-A broken plugin is left out whole, and named. A built-in name that was added after the first release
-gives way to a plugin's, since the plugin may have had it first. Each built-in plugin lists the
-names that do not give way in its `RESERVED_NAMES`.
+A plugin replaces a built-in of the same name. Any other clash of names is an error, and a plugin
+with an error is left out whole.
 """
 
 import copy
@@ -10,7 +9,7 @@ import re
 import runpy
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -19,23 +18,18 @@ from typing import Any, Literal
 
 import pluggy
 
-from puzzlebench.api import Condition, Game, Provider, Scorer, hooks
-from puzzlebench.api.condition import Variation
+from puzzlebench.api import Condition, Game, Options, Provider, Scorer, hooks, native
+from puzzlebench.play.scoring import usage_columns
 from puzzlebench.play.scripted import ANCHOR
-from puzzlebench.study.canonical import uses_later_fields
+from puzzlebench.study.config_tables import ModelKeys, TierKeys
 from puzzlebench.study.validation import suggestion
 
-# The columns that the first release gave every game.
-_CORE_COLUMNS = (
-    *("fallback_rate", "cap_rate", "unreadable_rate", "refusal_rate", "loop_rate", "wall_time"),
-    *("tokens_per_call", "tokens_per_turn", "tokens_per_level", "seconds_per_turn"),
-    *("seconds_per_level", "cost_per_level", "cost"),
-)
-_CORE_METRICS = {"solved", "turns", "calls"}  # which any column may be made from
+PROJECT = "puzzlebench"
+BUILT_IN = "puzzlebench itself"
+
 _REPEATS_COLUMN = re.compile(r"(pass_at|pass_all|majority_of)_(k|\d+)")
 
-
-PROJECT = "puzzlebench"
+Item = Game[Any] | Provider | Condition | Scorer
 
 
 class BrokenContract(Exception):
@@ -52,7 +46,152 @@ class Contribution:
     scorers: Sequence[Scorer] = ()
 
 
+@dataclass
+class Registry:
+    games: dict[str, Game[Any]] = field(default_factory=dict)
+    providers: dict[str, Provider] = field(default_factory=dict)
+    conditions: dict[str, dict[str, Condition]] = field(default_factory=dict)  # by game
+    scorers: dict[str, Scorer] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)  # of the plugins' distributions
+    problems: list[str] = field(default_factory=list)  # what is left out, and why
+    notices: list[str] = field(default_factory=list)  # which built-ins are replaced
+    unused_suites: set[Path] = field(default_factory=set)  # of built-in games that are replaced
+    sources: dict[str, str] = field(default_factory=dict)  # who gave each item, by its `_title`
+
+    def scorers_for(self, game: str) -> list[Scorer]:
+        return [scorer for scorer in self.scorers.values() if scorer.game in (None, game)]
+
+    def presets(self) -> Iterator[Condition]:
+        return (preset for presets in self.conditions.values() for preset in presets.values())
+
+    def preset_with_prompt(self, game: str, prompt: str) -> Condition | None:
+        """Return the preset that a user's condition with this prompt starts from."""
+        found = [one for one in self.conditions[game].values() if one.prompt.name == prompt]
+        return min(found, key=lambda one: one.name != prompt, default=None)
+
+    def source_of(self, item: Item) -> str:
+        return self.sources[_title(item)]
+
+    def is_built_in(self, item: Item) -> bool:
+        return self.sources.get(_title(item)) == BUILT_IN
+
+    def skip_if_plugin_failed(
+        self, user: str, kind: Literal["game", "provider"], name: object
+    ) -> bool:
+        """Leave out `user`, a model, prompt or suite, if what it names may be a failed plugin's."""
+        known = self.games if kind == "game" else self.providers
+        if not self.problems or not isinstance(name, str) or name in known:
+            return False
+        self.problems.append(f"{user} is left out: its {kind} {name!r} is not loaded")
+        return True
+
+    def load(
+        self, name: str, find: Callable[[], object], *, built_in: bool = False, entry: str = ""
+    ) -> None:
+        """Add the plugin that `find` gives, or record why it is left out.
+
+        A broken plugin cannot say what it gives, so the name of its entry point, `entry`, stands
+        for its game. A built-in game of that name must not be played in its place.
+        """
+        try:
+            self.add(contribution_of(find()), BUILT_IN if built_in else f"plugin {name}")
+        except (Exception, SystemExit) as error:
+            self.problems.append(f"plugin {name} is left out: {explained(error)}")
+            if not built_in and entry in self.games and self.is_built_in(self.games[entry]):
+                self._remove_game(entry)
+
+    def add(self, given: Contribution, source: str = "a plugin") -> None:
+        """Add all of it, or raise a BrokenContract and change nothing."""
+        trial = Registry(**{name: copy.copy(value) for name, value in vars(self).items()})
+        trial.conditions = {game: dict(presets) for game, presets in self.conditions.items()}
+        trial._insert(given, source)
+        trial._check_columns()
+        vars(self).update(vars(trial))
+
+    def _insert(self, given: Contribution, source: str) -> None:
+        for game in given.games:
+            if self._claim(game, source):
+                self._remove_game(game.name)
+            _check_game(game, given.conditions)
+            self.games[game.name] = game
+        for provider in given.providers:
+            self._claim(provider, source)
+            _check_options(provider, ModelKeys, "a model")
+            self.providers[provider.name] = provider
+        for scorer in given.scorers:
+            self._claim(scorer, source)
+            self.scorers[scorer.name] = scorer
+        for condition in given.conditions:
+            if condition.name == ANCHOR:
+                raise BrokenContract(f"the {_title(condition)} is already given by {BUILT_IN}")
+            self._claim(condition, source)
+            self.conditions.setdefault(condition.game, {})[condition.name] = condition
+        for game in given.games:
+            presets = self.conditions[game.name]
+            default = presets.setdefault("native", native(presets["standard"]))
+            self.sources.setdefault(_title(default), BUILT_IN)
+
+    def _claim(self, item: Item, source: str) -> bool:
+        """Give the item's name to `source`, and return whether it replaces a built-in."""
+        title = _title(item)
+        holder = self.sources.get(title)
+        if holder and (holder != BUILT_IN or source == BUILT_IN):
+            raise BrokenContract(f"the {title} is already given by {holder}; rename one of them")
+        if holder:
+            self.notices.append(f"{source} replaces the built-in {title}")
+        self.sources[title] = source
+        return holder is not None
+
+    def _remove_game(self, name: str) -> None:
+        """Remove a built-in game, with its suite and its built-in conditions and scorers."""
+        if suite := self.games.pop(name).suite:
+            self.unused_suites.add(suite.resolve())
+        for items in (self.conditions[name], self.scorers):
+            for item in list(items.values()):
+                if item.game == name and self.is_built_in(item):
+                    del items[item.name], self.sources[_title(item)]
+
+    def _check_columns(self) -> None:
+        ours = dict.fromkeys((column.name for column in usage_columns()), BUILT_IN)
+        for game in self.games:
+            holders = dict(ours)
+            for scorer in self.scorers_for(game):
+                for name in (column.name for column in scorer.columns):
+                    holder = BUILT_IN if _REPEATS_COLUMN.fullmatch(name) else holders.get(name)
+                    if holder:
+                        raise BrokenContract(
+                            f"the column {name!r} of {game} is given by both {holder} and the "
+                            f"{_title(scorer)}; rename it"
+                        )
+                    holders[name] = f"the {_title(scorer)}"
+
+
+def load_registry(conftests: Iterable[ModuleType] = ()) -> Registry:
+    """Load the installed plugins, the given `conftest.py` modules, and the current folder's."""
+    registry = Registry()
+    ours = {
+        point: point.dist is not None and point.dist.name == PROJECT
+        for point in entry_points(group=PROJECT)
+    }
+    # Built-ins come first, so that the others can replace them.
+    for point in sorted(ours, key=lambda point: (not ours[point], point.name)):
+        name = f"{point.name!r} ({point.value})"
+        registry.load(name, point.load, built_in=ours[point], entry=point.name)
+        if point.dist is not None and point.dist.name not in registry.versions:
+            registry.versions[point.dist.name] = point.dist.version
+
+    loaded = {Path(module.__file__ or "").resolve(): module for module in conftests}
+    for path in loaded:
+        registry.load(str(path), partial(loaded.get, path))
+    own = Path("conftest.py").resolve()
+    # Another project's conftest.py is none of our business to run.
+    if own not in loaded and own.is_file() and b"def puzzlebench_" in own.read_bytes():
+        registry.load(str(own), lambda: SimpleNamespace(**runpy.run_path(str(own))))
+    return registry
+
+
 def contribution_of(plugin: object) -> Contribution:
+    """Call a plugin's hooks, and check that what they give is of the right kind."""
     hook = _hooks_of(plugin)
     return Contribution(
         games=_given(hook.puzzlebench_games(), Game, ("name", "tiers")),
@@ -63,7 +202,7 @@ def contribution_of(plugin: object) -> Contribution:
 
 
 def explained(error: BaseException) -> str:
-    """Why a plugin failed, in one line."""
+    """Say in one line why a plugin failed."""
     if isinstance(error, BrokenContract):
         return str(error)
     last = traceback.extract_tb(error.__traceback__)[-1]
@@ -71,13 +210,30 @@ def explained(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{where}"
 
 
-def check_game(game: Game[Any], conditions: Sequence[Condition]) -> None:
+def _title(item: Item) -> str:
+    if isinstance(item, Condition):
+        return f"{item.game} condition {item.name!r}"
+    kind = next(kind for kind in (Game, Provider, Scorer) if isinstance(item, kind))
+    return f"{kind.__name__.lower()} {item.name!r}"
+
+
+def _check_game(game: Game[Any], conditions: Sequence[Condition]) -> None:
     standard = [condition.game for condition in conditions if condition.name == "standard"]
     if game.name not in standard:
         stray = f", though {standard[0]!r} has" if standard else ""
         raise BrokenContract(f"its game {game.name!r} has no condition named 'standard'{stray}")
     if game.suite is not None and not game.suite.is_file():
         raise BrokenContract(f"its suite {game.suite} is missing; is it in the package's data?")
+    _check_options(game, TierKeys, "a tier")
+
+
+def _check_options(item: Game[Any] | Provider, ours: type[Options], table: str) -> None:
+    for key in item.options.model_fields:
+        if key in ours.model_fields:
+            raise BrokenContract(
+                f"the option {key!r} of its {_title(item)} is also a key that puzzlebench reads "
+                f"from the table of {table}; rename the option"
+            )
 
 
 def _hooks_of(plugin: object) -> pluggy.HookRelay:
@@ -103,205 +259,3 @@ def _given(results: Iterable[Any], kind: type[Any], required: Sequence[str]) -> 
             if not hasattr(item, attribute):
                 raise BrokenContract(f"its {type(item).__name__} has no `{attribute}`")
     return items
-
-
-def check_names(kind: str, items: Iterable[Any], in_use: Iterable[str]) -> None:
-    taken = set(in_use)
-    for item in items:
-        if item.name in taken:
-            raise BrokenContract(f"the {kind} name {item.name!r} is already in use")
-        taken.add(item.name)
-
-
-@dataclass
-class Registry:
-    games: dict[str, Game[Any]] = field(default_factory=dict)
-    providers: dict[str, Provider] = field(default_factory=dict)
-    conditions: dict[str, dict[str, Condition]] = field(default_factory=dict)  # by game
-    scorers: dict[str, Scorer] = field(default_factory=dict)
-    versions: dict[str, str] = field(default_factory=dict)  # of the plugins' distributions
-    problems: list[str] = field(default_factory=list)  # what is left out, and why
-    notices: list[str] = field(default_factory=list)  # built-in names that gave way
-    unused_suites: set[Path] = field(default_factory=set)  # of built-in games that gave way
-    reserved: set[str] = field(default_factory=set)
-    built_in: list[object] = field(default_factory=list)
-
-    def scorers_for(self, game: str) -> list[Scorer]:
-        return [scorer for scorer in self.scorers.values() if scorer.game in (None, game)]
-
-    def presets(self) -> Iterator[Condition]:
-        return (preset for presets in self.conditions.values() for preset in presets.values())
-
-    def preset_with_prompt(self, game: str, prompt: str) -> Condition | None:
-        """The preset that a user's condition with this prompt starts from."""
-        fixed = [
-            one for one in self.presets() if one.prompt.name == prompt and not self.gives_way(one)
-        ]
-        # If a plugin has a prompt of this name, a built-in one that came later is not meant.
-        found = [
-            one
-            for one in self.conditions[game].values()
-            if one.prompt.name == prompt
-            and (not fixed or prompt in self.reserved or not self.gives_way(one))
-        ]
-        return min(found, key=lambda one: one.name != prompt, default=None)
-
-    def is_built_in(self, item: object) -> bool:
-        return any(item is one for one in self.built_in)
-
-    def gives_way(self, item: Game[Any] | Provider | Condition | Scorer) -> bool:
-        """Whether `item` is a built-in one whose name a plugin or a config may take."""
-        game = item.game if isinstance(item, Condition) else item.name
-        return not {item.name, game} <= self.reserved and self.is_built_in(item)
-
-    def excuses(self, user: str, kind: Literal["game", "provider"], name: object) -> bool:
-        """Whether an unknown game or provider may belong to a plugin that failed to load.
-
-        If so, `user` (the model, prompt or suite that names it) is noted as left out too.
-        """
-        known = self.games if kind == "game" else self.providers
-        if not self.problems or not isinstance(name, str) or name in known:
-            return False
-        self.problems.append(f"{user} is left out: its {kind} {name!r} is not loaded")
-        return True
-
-    def load(
-        self, name: str, find: Callable[[], object], *, built_in: bool = False, entry: str = ""
-    ) -> None:
-        """Add the plugin that `find` gives, or record why it is left out.
-
-        A broken plugin cannot say what it gives, so the name of its entry point, `entry`, stands
-        for its game. A built-in game of that name must not be played in its place.
-        """
-        try:
-            plugin = find()
-            given = contribution_of(plugin)
-            self.add(given, built_in=built_in)
-        except (Exception, SystemExit) as error:
-            self.problems.append(f"plugin {name} is left out: {explained(error)}")
-            if self._takes("game", self.games.get(entry)):
-                self._remove_game(entry)
-            return
-        if built_in:
-            self.reserved.update(getattr(plugin, "RESERVED_NAMES", ()))
-
-    def add(self, given: Contribution, *, built_in: bool = False) -> None:
-        """Add all of it, or raise a BrokenContract and change nothing."""
-        trial = replace(self, **{name: copy.copy(value) for name, value in vars(self).items()})
-        trial.conditions = {game: dict(presets) for game, presets in self.conditions.items()}
-        if built_in:
-            trial.built_in += [*given.games, *given.providers, *given.conditions, *given.scorers]
-            for scorer in given.scorers:
-                scorer.metrics_give_way = True
-        else:
-            trial._make_room(given)
-        trial._insert(given)
-        vars(self).update(vars(trial))
-
-    def _insert(self, given: Contribution) -> None:
-        check_names("game", given.games, self.games)
-        check_names("provider", given.providers, self.providers)
-        check_names("scorer", given.scorers, self.scorers)
-        for game in given.games:
-            check_game(game, given.conditions)
-        for condition in given.conditions:
-            presets = self.conditions.setdefault(condition.game, {})
-            check_names(f"{condition.game} condition", [condition], [ANCHOR, *presets])
-            presets[condition.name] = condition
-        self.games |= {game.name: game for game in given.games}
-        self.providers |= {provider.name: provider for provider in given.providers}
-        self.scorers |= {scorer.name: scorer for scorer in given.scorers}
-        for name in self.games:
-            columns = [column for scorer in self.scorers_for(name) for column in scorer.columns]
-            check_names("column", columns, _CORE_COLUMNS)
-
-    def _make_room(self, given: Contribution) -> None:
-        """Remove or rename the built-in items whose names the new plugin takes."""
-        for game in given.games:
-            if self._takes("game", self.games.get(game.name)):
-                self._remove_game(game.name)
-        for provider in given.providers:
-            if self._takes("provider", self.providers.get(provider.name)):
-                del self.providers[provider.name]
-        for condition in given.conditions:
-            # In every game: a model that lists this condition must not start to play more games.
-            # But a reserved name, or a later feature, shows that it is meant to match ours.
-            is_later = isinstance(condition, Variation) or uses_later_fields(condition.prompt)
-            matches = condition.name in self.reserved or is_later
-            games = [condition.game] if matches else self.conditions
-            for presets in (self.conditions.get(game, {}) for game in games):
-                if self._takes("condition", presets.get(condition.name)):
-                    del presets[condition.name]
-        for scorer in given.scorers:
-            if self._takes("scorer", self.scorers.get(scorer.name)):
-                # Ours is only renamed, and keeps its place before the plugins' scorers.
-                self.scorers = {
-                    f"built-in {name}" if name == scorer.name else name: one
-                    for name, one in self.scorers.items()
-                }
-            self._remove_columns(scorer)
-
-    def _takes(self, kind: str, item: Game[Any] | Provider | Condition | Scorer | None) -> bool:
-        """Whether a plugin may take the name of `item`. If so, a notice says so."""
-        if item is None or not self.gives_way(item):
-            return False
-        self._notice(kind, item.name)
-        return True
-
-    def _notice(self, kind: str, name: str) -> None:
-        notice = f"the built-in {kind} {name!r} gives way to a plugin's of that name"
-        self.notices = list(dict.fromkeys([*self.notices, notice]))
-
-    def _remove_game(self, name: str) -> None:
-        if suite := self.games.pop(name).suite:
-            self.unused_suites.add(suite.resolve())
-        presets = self.conditions[name].items()
-        self.conditions[name] = {key: one for key, one in presets if not self.is_built_in(one)}
-        self.scorers = {
-            key: scorer
-            for key, scorer in self.scorers.items()
-            if scorer.game != name or not self.is_built_in(scorer)
-        }
-
-    def _remove_columns(self, newcomer: Scorer) -> None:
-        """Remove the later built-in columns that share a name or a metric with the newcomer's."""
-        names = {
-            name for one in newcomer.columns for name in (one.name, one.metric, one.per) if name
-        }
-        for name in sorted(filter(_REPEATS_COLUMN.fullmatch, names)):
-            self._notice("column", name)
-        names -= _CORE_METRICS
-        for key, scorer in self.scorers.items():
-            apart = None not in (scorer.game, newcomer.game) and scorer.game != newcomer.game
-            taken = names - self.reserved if newcomer.game in {None, *self.reserved} else names
-            lost = [one for one in scorer.columns if taken & {one.name, one.metric, one.per}]
-            if lost and not apart and self.is_built_in(scorer):
-                self.scorers[key] = reduced = copy.copy(scorer)
-                reduced.columns = [one for one in scorer.columns if one not in lost]
-                self.built_in.append(reduced)
-                for column in lost:
-                    self._notice("column", column.name)
-
-
-def load_registry(conftests: Iterable[ModuleType] = ()) -> Registry:
-    """Installed plugins, the given `conftest.py` modules, and the current folder's."""
-    registry = Registry()
-    ours = {
-        point: point.dist is not None and point.dist.name == PROJECT
-        for point in entry_points(group=PROJECT)
-    }
-    # Built-ins first, so that a clash over a reserved name is the newcomer's fault.
-    for point in sorted(ours, key=lambda point: (not ours[point], point.name)):
-        name = f"{point.name!r} ({point.value})"
-        registry.load(name, point.load, built_in=ours[point], entry=point.name)
-        if point.dist is not None and point.dist.name not in registry.versions:
-            registry.versions[point.dist.name] = point.dist.version
-
-    loaded = {Path(module.__file__ or "").resolve(): module for module in conftests}
-    for path in loaded:
-        registry.load(str(path), partial(loaded.get, path))
-    own = Path("conftest.py").resolve()
-    # Another project's conftest.py is none of our business to run.
-    if own not in loaded and own.is_file() and b"def puzzlebench_" in own.read_bytes():
-        registry.load(str(own), lambda: SimpleNamespace(**runpy.run_path(str(own))))
-    return registry

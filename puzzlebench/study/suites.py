@@ -12,20 +12,16 @@ from pydantic import Field
 
 from puzzlebench.api import Game, Level, Levels, Options, read_text
 from puzzlebench.study.canonical import canonical, sorted_sets
+from puzzlebench.study.config_tables import TierKeys
 from puzzlebench.study.plugins import Registry
 from puzzlebench.study.validation import Place, parse_toml, suggestion, validate, validate_shared
 
-MAX_LEVELS = 100_000
 _LONGEST_PATH = 1000
 
 
 class SuiteKeys(Options):
     game: str
     tiers: dict[str, dict[str, Any]] = Field(min_length=1)
-
-
-class TierKeys(Options):
-    levels: int | None = Field(default=None, ge=1, le=MAX_LEVELS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +44,12 @@ class Tier:
     @property
     def from_file(self) -> bool:
         return self.name not in self.game.tiers
+
+    @property
+    def takes_a_set(self) -> bool:
+        """Whether its levels are generated from the name in the option `set`."""
+        generated = not self.from_file and self.name not in self.game.fixed_tiers
+        return generated and "set" in self.game.options.model_fields
 
     @cached_property
     def levels(self) -> Levels:
@@ -86,7 +88,7 @@ def make_suite(
 ) -> list[Tier]:
     """The tiers of a suite given as Python values. Their files are relative to `folder`."""
     keys = validate(SuiteKeys, table, place)
-    if registry.excuses(place.source, "game", keys.game):
+    if registry.skip_if_plugin_failed(place.source, "game", keys.game):
         return []
     if keys.game not in registry.games:
         raise place.at("game").unknown("game", keys.game, registry.games)

@@ -4,7 +4,7 @@ import difflib
 import json
 import re
 import tomllib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -110,29 +110,13 @@ def validate(
 
 
 def validate_shared(
-    core: type[Checked],
-    plugin: type[BaseModel],
-    table: Mapping[str, Any],
-    place: Place,
-    gives_way: Collection[str] = (),
+    core: type[Checked], plugin: type[BaseModel], table: Mapping[str, Any], place: Place
 ) -> tuple[Checked, Any]:
-    """Check a table that holds both the core's keys and a plugin's options.
-
-    A key that both declare is the core's, unless it is in `gives_way`. If the plugin has no default
-    for it, both get it.
-    """
-    taken = plugin.model_fields.keys() & set(gives_way)
-    ours = {key: table[key] for key in table if key in core.model_fields and key not in taken}
-    required = {key for key, field in plugin.model_fields.items() if field.is_required()}
-    theirs = {key: table[key] for key in table if key not in ours or key in required}
+    """Check a table that holds both the core's keys and a plugin's options."""
+    ours = {key: table[key] for key in table if key in core.model_fields}
+    theirs = {key: table[key] for key in table if key not in ours}
     options = validate(plugin, theirs, place, siblings=core.model_fields)
     return validate(core, ours, place), options
-
-
-def hidden_options(written: Iterable[str], core: type[BaseModel], options: BaseModel) -> list[str]:
-    """The written keys that a plugin declares too, and that went to the core alone."""
-    declared = core.model_fields.keys() & type(options).model_fields.keys()
-    return [key for key in written if key in declared - options.model_fields_set]
 
 
 _PLAINER = {

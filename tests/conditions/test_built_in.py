@@ -224,15 +224,6 @@ def test_a_prompt_that_its_game_cannot_play_is_refused_before_any_call(tmp_path,
         )
 
 
-def test_an_own_condition_that_only_has_the_name_of_one_is_pointed_out(tmp_path, capsys):
-    conditions = {"history": {"max_tokens": 9}, "turned": {"prompt": "turned", "max_tokens": 9}}
-    config = {"conditions": conditions}
-    puzzlebench.run("mock/a", tier="5x5", levels=1, config=config, db=tmp_path / "a.db")
-    said = capsys.readouterr().err
-    assert "[conditions.history] plays the standard prompt" in said
-    assert "turned" not in said
-
-
 @pytest.mark.slow
 def test_the_contract_check_covers_turned_levels(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

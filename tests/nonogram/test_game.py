@@ -82,7 +82,7 @@ def test_conditions():
     presets = {c.name: (c.settings.thinking, c.settings.max_tokens // 1024) for c in CONDITIONS}
     thinking = {f"think-{cap}k": (True, cap) for cap in (2, 8, 24, 32, 64)}
     expected = {"standard": (None, 64), "direct": (False, 4), "think-high": (True, 32)}
-    assert presets == expected | thinking | {"image": expected["standard"]}
+    assert presets == expected | thinking | dict.fromkeys(["image", "native"], (None, 64))
 
 
 @pytest.mark.parametrize("tier", GAME.tiers)

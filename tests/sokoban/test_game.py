@@ -205,6 +205,7 @@ def test_conditions():
         "coords": ("coords", False, 400),
         "roomy": ("standard", False, 3000),
         "coached": ("coached", False, 3000),
+        "native": ("native", None, 32768),
         "think-high": ("standard", True, 32768),
         **{f"think-{k}k": ("standard", True, k * 1024) for k in (2, 8, 24, 32, 64)},
     }

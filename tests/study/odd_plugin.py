@@ -36,9 +36,8 @@ class Words(countdown.Countdown):
 class EchoOptions(api.Options):
     stops: frozenset[str] = frozenset()
     weights: dict[int, float] = {}  # noqa: RUF012
-    batch: int = 1
-    tiers: str = ""
-    timeout: int = 99
+    batch_size: int = 1
+    plan: str = ""
 
 
 class Echo(api.Provider):
@@ -46,6 +45,11 @@ class Echo(api.Provider):
     version = 2
     billing = "local"
     options = EchoOptions
+
+    def identity(self, model):
+        """Two options were renamed, and their rows are kept."""
+        earlier = {"batch_size": "batch", "plan": "tiers"}
+        return {earlier.get(name, name): value for name, value in super().identity(model).items()}
 
     def call(self, request):
         return api.Reply(text='{"step": 3}', sent=dict(request.model.raw))

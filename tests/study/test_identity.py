@@ -45,7 +45,7 @@ def tier_and_row(registry, game, tier, rules, model, condition="standard"):
         ('sokoban', 'hard', {}, 'provider = "mock"\noutput_limit = 999', 'think-high', '82ec58c2102bbe399b4af713', 'd2812e2723d8d1365f4d26af'),
         ('nonogram', '5x5', {}, 'provider = "mock"', 'standard', 'c49aa42e63d4e886b6e49a46', '8d1a931754ad77e08af6d994'),
         ('nonogram', 'beyond', {}, 'provider = "mock"\n[conditions.c]\neffort = "low"\nmax_tokens = 9\ntemperature = 1', 'c', '00f2720adcb384caff28b3c9', '8d1a931754ad77e08af6d994'),
-        ('words', 'easy', {'order': ['b', 'a'], 'mood': 'wild', 'words': ['one']}, 'provider = "echo"\nweights = { 10 = 1, 9 = 2 }\nbatch = 4\ntiers = "x"\ntimeout = 5', 'standard', '21824095b07772c91b80c726', '643a0630de860874d34fb173'),
+        ('words', 'easy', {'order': ['b', 'a'], 'mood': 'wild', 'words': ['one']}, 'provider = "echo"\nweights = { 10 = 1, 9 = 2 }\nbatch_size = 4\nplan = "x"\ntimeout = 5', 'standard', '21824095b07772c91b80c726', '643a0630de860874d34fb173'),
         ('words', 'easy', {}, 'provider = "echo"\nraw = { stop_token = "<eos>", a = [1.0, { z = true, b = 1 }] }', 'own', '8c5876d89382a74a7841b0ac', '39cdb95050e4ee94abb1c4c5'),
     ],
 )  # fmt: skip

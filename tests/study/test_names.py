@@ -1,14 +1,15 @@
-"""A name that a plugin or a config already uses wins over one that puzzlebench adds later."""
+"""A plugin replaces a built-in of its name, and any other clash is an error that names both."""
 
+import re
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
-from puzzlebench.api import Column, ModelFacts, Prompt, Scorer, Turn, UserError, hookimpl
+from puzzlebench.api import Column, ModelFacts, Options, Prompt, Scorer, Turn, UserError, hookimpl
 from puzzlebench.cli.overview import list_everything
-from puzzlebench.play.scoring import Scoring
-from puzzlebench.study.cases import Contestant, name_clashes, resolve_settings
+from puzzlebench.play.scoring import Scoring, as_columns_read
+from puzzlebench.study.cases import Contestant, resolve_settings
 from puzzlebench.study.config import make_config
 from puzzlebench.study.plugins import load_registry
 from puzzlebench.study.suites import load_suite
@@ -44,7 +45,7 @@ def condition(game, name, prompt="standard"):
 
 @pytest.fixture
 def registry(tmp_path):
-    """As if this release had added the game `go`, and a condition and a scorer for Sokoban."""
+    """With the built-in game `go`, and a condition and a scorer for Sokoban."""
     suite = tmp_path / "go.suite.toml"
     suite.write_text('game = "go"\n[tiers.easy]')
     later = plugin(
@@ -65,78 +66,71 @@ def test_a_plugins_game_replaces_ours_whole_and_list_says_so(registry, tmp_path,
     registry.load("theirs", lambda: given)
     assert registry.problems == []
     assert registry.games["go"] is theirs
-    assert list(registry.conditions["go"]) == ["standard"]
+    assert list(registry.conditions["go"]) == ["standard", "native"]
     assert [registry.is_built_in(one) for one in registry.scorers_for("go")] == [False]
     assert load_suite(tmp_path / "go.suite.toml", registry) == []
     list_everything(make_config({}, registry))
-    assert "note: the built-in game 'go' gives way to a plugin's" in capsys.readouterr().out
+    assert "note: plugin theirs replaces the built-in game 'go'" in capsys.readouterr().out
 
 
 def test_a_broken_plugin_takes_nothing_from_us(registry):
     ours = registry.games["go"]
     registry.load("theirs", lambda: plugin(games=[game("go")]))
     assert (registry.games["go"], registry.notices) == (ours, [])
-    assert list(registry.conditions["go"]) == ["standard", "blitz"]
+    assert list(registry.conditions["go"]) == ["standard", "blitz", "native"]
+
+
+def provider(name, **options):
+    fields = {"__annotations__": dict.fromkeys(options, int), **options}
+    members = {"name": name, "options": type("Keys", (Options,), fields)}
+    return type("Provider", (odd_plugin.Echo,), members)()
+
+
+def test_a_plugin_replaces_a_built_in_provider_condition_or_scorer(registry):
+    mock, coached = provider("mock"), condition("sokoban", "coached")
+    causes = scorer("causes", "sokoban", "blunders")
+    registry.load("p", lambda: plugin(providers=[mock], conditions=[coached], scorers=[causes]))
+    assert (registry.problems, len(registry.notices)) == ([], 3)
+    assert (registry.providers["mock"], registry.scorers["causes"]) == (mock, causes)
+    assert registry.conditions["sokoban"]["coached"] is coached
 
 
 @pytest.mark.parametrize(
-    "given",
+    ("given", "message"),
     [
-        {"games": [game("sokoban")], "conditions": [condition("sokoban", "standard")]},
-        {"conditions": [condition("sokoban", "coached")]},
-        {"scorers": [scorer("mine", None, "one_shot")]},
+        ({"providers": [provider("echo")]}, "provider 'echo' is already given by plugin .*odd_plugin"),
+        ({"conditions": [condition("words", "own")]}, "words condition 'own' is already given by plugin"),
+        ({"conditions": [condition("go", "anchor")]}, "'anchor' is already given by puzzlebench"),
+        ({"scorers": [scorer("mine", None, "slips")]}, "'slips' of sokoban .* scorer 'causes' and the scorer 'mine'"),
+        ({"scorers": [scorer("mine", "go", "pass_at_2")]}, "'pass_at_2' of go .* puzzlebench itself and"),
+        ({"providers": [provider("mine", timeout=1)]}, "option 'timeout' of its provider 'mine' is also a key"),
     ],
-)
-def test_a_name_of_the_first_release_stays_ours(registry, given):
+)  # fmt: skip
+def test_any_other_clash_names_both(registry, given, message):
     registry.load("theirs", lambda: plugin(**given))
     [problem] = registry.problems
-    assert "is already in use" in problem
+    assert re.search(f"plugin theirs is left out: .*{message}", problem)
 
 
-def test_a_plugins_condition_does_not_start_to_play_our_games(registry):
-    registry.load("theirs", lambda: plugin(conditions=[condition("words", "recap")]))
-    config = make_config({}, registry)
-    assert [name for name in registry.games if config.condition(name, "recap")] == ["words"]
+@pytest.mark.parametrize("table", ["conditions", "prompts"])
+def test_the_config_cannot_redefine_a_preset(registry, table):
+    with pytest.raises(UserError, match=f"{table}.blitz: this is a preset of puzzlebench itself"):
+        make_config({table: {"blitz": {"max_tokens": 5}}}, registry)
 
 
-def test_a_condition_in_the_config_keeps_its_name_and_its_plugins_prompt(registry):
-    registry.load("theirs", lambda: plugin(conditions=[condition("sokoban", "mine", "recap")]))
-    config = make_config(
-        {"conditions": {"blitz": {"max_tokens": 5}, "c": {"prompt": "recap"}}}, registry
-    )
-    assert config.condition("go", "blitz").prompt.user == "go standard"
-    assert config.condition("sokoban", "c").prompt.user == "sokoban mine"
-    assert "the built-in condition 'blitz' gives way to the config's" in config.notices
-
-
-def test_a_plugins_scorer_and_column_win_and_our_other_columns_stay(registry):
-    theirs = scorer("causes", None, "blunders", "pass_at_k")
-    registry.load("theirs", lambda: plugin(scorers=[theirs]))
-    owners = {
-        column.name: one is theirs
-        for one in registry.scorers_for("sokoban")
-        for column in one.columns
-    }
-    assert (registry.problems, owners["blunders"], owners["slips"]) == ([], True, False)
-    assert len(registry.notices) == 3
-    both = [one for one in registry.scorers_for("sokoban") if one.name == "causes"]
+def test_two_scorers_cannot_give_one_metric(registry):
+    both = [scorer("one", None, "slips"), scorer("other", None, "slips")]
     turn = Turn(number=1, before=None, answer=None, after=None)
-    [stored] = Scoring(registry.games["sokoban"], both).turns([turn])
-    assert (stored["metrics"]["blunders"], stored["metrics"]["slips"]) == (id(theirs), id(both[0]))
+    with pytest.raises(ValueError, match="both the scorer 'one' and the scorer 'other'"):
+        Scoring(registry.games["go"], both).turns([turn])
 
 
-def test_a_providers_option_wins_over_a_later_key_and_a_clash_with_an_older_one_is_named(registry):
-    keys = {"provider": "echo", "batch": 8, "tiers": "gold", "timeout": 5}
-    config = make_config({"models": {"m": keys}}, registry)
-    entry = config.models["m"]
-    assert (entry.model.options.batch, entry.model.options.tiers) == (8, "gold")
-    assert (entry.keys.batch, entry.keys.tiers, entry.keys.timeout) == (False, None, 5)
-    assert "the model key 'batch' gives way to the option of provider echo" in config.notices
-    [warning] = name_clashes([], config)
-    assert warning.startswith("config: models.m.timeout is puzzlebench's own key")
+def test_a_stored_built_in_metric_beside_a_plugins_still_feeds_our_column():
+    read = as_columns_read({"extra_moves": 99, "built-in extra_moves": 0})
+    assert read == {"plugin's extra_moves": 99, "extra_moves": 0}
 
 
-def test_a_provider_of_the_first_release_cannot_honour_top_p(registry):
+def test_a_provider_that_does_not_list_top_p_cannot_honour_it(registry):
     preset = replace(condition("words", "nucleus"), settings=replace(STANDARD.settings, top_p=0.9))
     registry.load("theirs", lambda: plugin(conditions=[preset]))
     tables = {"models": {"m": {"provider": "echo"}}, "conditions": {"c": {"top_k": 40}}}

@@ -26,12 +26,12 @@ def plugin(**hooks):
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
-        (plugin(games=lambda: [countdown.Countdown()]), "the game name 'countdown' is already in use"),
+        (plugin(games=lambda: [countdown.Countdown()]), "the game 'countdown' is already given by plugin"),
         (plugin(games=lambda: [Renamed]), "where an instance of Game belongs"),
         (plugin(games=lambda: [Renamed()]), "has no condition named 'standard'"),
         (plugin(games=lambda: 1 / 0), "ZeroDivisionError"),
         (plugin(game=lambda: [Renamed()]), "unknown hook 'puzzlebench_game'; did you mean 'puzzlebench_games'"),
-        (plugin(scorers=lambda: [Clashing()]), "the column name 'cost' is already in use"),
+        (plugin(scorers=lambda: [Clashing()]), "the column 'cost' of chess is given by both puzzlebench itself"),
         (SimpleNamespace(puzzlebench_games=lambda: [Renamed()]), "lacks the decorator"),
     ],
 )  # fmt: skip

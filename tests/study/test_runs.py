@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-import puzzlebench
 from puzzlebench.study.cases import Breadth, suite_cases
 from puzzlebench.study.config import ConfigFile, load_config
 from puzzlebench.study.plugins import load_registry
@@ -84,31 +83,7 @@ def test_no_credential_reaches_the_database_or_the_terminal(project, serve):
         assert secret not in stored + run.output
 
 
-CLASHING_SCORER = """
-from puzzlebench import api
-
-class Mine(api.Scorer):
-    name = "mine"
-
-    def metrics(self, episode):
-        return {"extra_moves": 99, "pass_at_2": "mine", "pass_at_k": 7}
-
-@api.hookimpl
-def puzzlebench_scorers():
-    return [Mine()]
-"""
-
-
-def test_a_plugins_metric_with_no_column_keeps_its_name_and_our_column_its_value(bench):
-    bench.write("conftest.py", CLASHING_SCORER)
+def test_a_misspelt_tier_of_a_limit_is_named(bench):
     bench.config('[models.m]\nprovider = "mock"\ntiers = ["choose", "skills/jugde"]')
-    options = ("--bench-levels=1", "--bench-repeats=2", "--bench-no-report")
-    run = bench.cli("run", "skills.suite.toml", *options).ok()
+    run = bench.cli("run", "skills.suite.toml", "--bench-levels=1", "--bench-no-report").ok()
     assert "'skills/jugde', which no suite of this run has; did you mean 'judge'?" in run.stdout
-
-    results = puzzlebench.load(bench.db)
-    fields = ("extra_moves", "built-in extra_moves", "pass_at_2", "pass_at_k")
-    found = [tuple(map(one.get, fields)) for one in results.episodes(model="m")]
-    assert found == [(99, 0, "mine", 7)] * 2
-    [line] = results.summary(model="m")
-    assert (line["extra_moves"], line["pass_at_2"]) == (0, 1)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from puzzlebench.api import Condition, Prompt
+from puzzlebench.api import Condition, Prompt, native
 from puzzlebench_sokoban import prompts as sokoban
 from puzzlebench_sokoban.prompts import BOARD, COORDINATES, MOVE_RULES, PIECES
 
@@ -60,8 +60,10 @@ STANDARD = Prompt(
 
 def conditions() -> Sequence[Condition]:
     """Sokoban's conditions that use its standard prompt, so that a diagnosis can pair them."""
-    return [
+    shared = [
         replace(condition, game="skills", prompt=STANDARD)
         for condition in sokoban.conditions()
         if condition.prompt is sokoban.STANDARD
     ]
+    no_reasoning = STANDARD.user.replace('"reasoning": "<a sentence or two>", ', "")
+    return [*shared, native(shared[0], budget=False, user=no_reasoning)]

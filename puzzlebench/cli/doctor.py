@@ -5,7 +5,7 @@ from pathlib import Path
 
 from puzzlebench.api import CallFailed, NeedsData, UserError
 from puzzlebench.cli.output import say
-from puzzlebench.engine.access import check_access
+from puzzlebench.engine.plan import check_access
 from puzzlebench.store.database import Database, database_location
 from puzzlebench.study.cases import Contestant, resolve_settings
 from puzzlebench.study.config import Config

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from puzzlebench.api import CallFailed, Endpoint, Probes, Speed, UserError
 from puzzlebench.cli.output import complain, say
-from puzzlebench.engine.access import check_access
+from puzzlebench.engine.plan import check_access
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import PROBES
 from puzzlebench.study.config import Config

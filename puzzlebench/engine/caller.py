@@ -24,10 +24,10 @@ from puzzlebench.api import (
     Request,
     Throttled,
 )
-from puzzlebench.engine.activity import Activity
 from puzzlebench.engine.batches import Batcher
 from puzzlebench.engine.budget import Budget
 from puzzlebench.engine.call_records import Recorder
+from puzzlebench.engine.progress import Activity
 from puzzlebench.engine.services import Services
 from puzzlebench.engine.tasks import Awaited
 from puzzlebench.engine.throttle import Throttle, back_off

@@ -1,19 +1,96 @@
-"""Decides which case runs next, on which endpoint, and whether it shares its worker.
-
-Loading a model can take minutes. So an endpoint stays on its model; then takes the model with the
-most work left for each endpoint on it; and joins a busy model only if that work outweighs a load.
-"""
+"""The Assignment that a worker is given with a case, and the Result that it reports."""
 
 import math
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean
+from typing import Literal
 
-from puzzlebench.api import Endpoint
-from puzzlebench.engine.assignment import Assignment, Result
-from puzzlebench.engine.lanes import Job, Lane, capacity, share_a_gpu
+from puzzlebench.api import Endpoint, ModelFacts, Settings
+
+# `played` is for a game with nothing to win. A `moved` case is run again, on another endpoint.
+# An `unbegun` case was handed out but never started, and is not reported as a test.
+Status = Literal[
+    "won", "lost", "played", "recorded", "skipped", "aborted", "failed", "moved", "unbegun"
+]
+
+
+@dataclass(frozen=True)
+class Result:
+    status: Status
+    message: str = ""
+    stops: Literal["endpoint", "row", "model", "run"] | None = None  # what cannot go on after this
+    seconds: float = 0  # that its calls took; the dispatcher uses it to predict the work left
+    load_seconds: float = 0  # spent loading the model
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment:
+    row_key: str = ""
+    anchor_rows: tuple[str, ...] = ()  # the row key for each of the game's anchors
+    settings: Settings = field(default_factory=Settings)
+    facts: ModelFacts = field(default_factory=ModelFacts)
+    alone: bool = True  # its worker runs nothing else meanwhile, so its calls need no thread
+    endpoint: Endpoint | None = None
+    can_move: bool = False
+    unload: tuple[tuple[str, Endpoint], ...] = ()  # models that hold this endpoint's GPUs
+    verdict: Result | None = None  # known beforehand: report it and play nothing
+
+
+@dataclass(eq=False)
+class Lane:
+    """The queue of one model's cases at one context size, which run without reloading it."""
+
+    model: str
+    endpoints: Collection[Endpoint] = ()
+    concurrency: int | None = None  # of the model, over all its lanes
+    alone: bool = True  # each of its cases needs a worker to itself
+    resident: bool = False  # its servers keep their models loaded, as vLLM does
+    facts_at: Mapping[Endpoint, ModelFacts] = field(default_factory=dict)  # where they differ
+    queue: deque["Job"] = field(default_factory=deque)
+    running: Counter[Endpoint | None] = field(default_factory=Counter)
+    finished: int = 0
+    seconds: float = 0  # of those cases, loads aside
+    load_seconds: float = 0  # the longest seen
+
+
+@dataclass(eq=False, slots=True)
+class Job:
+    """A case, or an ordinary test, on its way through the dispatcher."""
+
+    index: int  # among the selected cases and tests
+    assignment: Assignment
+    lane: Lane | None = None  # None: it needs no model
+    moves: int = 0  # to another endpoint
+    crashes: int = 0  # of workers that held it
+
+
+def side_by_side(endpoints: Iterable[Endpoint]) -> list[Endpoint]:
+    """The most of these endpoints that can work at once."""
+    chosen: list[Endpoint] = []
+    for endpoint in sorted(set(endpoints), key=lambda one: (len(one.gpus), one.name)):
+        if not any(share_a_gpu(endpoint, other) for other in chosen):
+            chosen.append(endpoint)
+    return chosen
+
+
+def capacity(endpoints: Iterable[Endpoint]) -> int:
+    """How many cases these endpoints can run at once."""
+    return sum(endpoint.slots for endpoint in side_by_side(endpoints))
+
+
+def share_a_gpu(one: Endpoint, other: Endpoint) -> bool:
+    return one != other and not set(one.gpus).isdisjoint(other.gpus)
+
+
+# Decides which case runs next, on which endpoint, and whether it shares its worker.
+#
+# Loading a model can take minutes. So an endpoint stays on its model; then takes the model with the
+# most work left for each endpoint on it; and joins a busy model only if that work outweighs a load.
+#
+
 
 # A retired endpoint is tried again, since a run can last days. One that still answers, sooner.
 RETIRED_SECONDS, RESTED_SECONDS = 300, 60

@@ -10,8 +10,8 @@ from puzzlebench.api import (
     Unreachable,
     UserError,
 )
-from puzzlebench.engine.assignment import Result
 from puzzlebench.engine.budget import CapReached
+from puzzlebench.engine.dispatch import Result
 from puzzlebench.engine.runner import CaseRunner
 from puzzlebench.engine.stopping import Stopped
 from puzzlebench.store.database import StoreFailed

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from puzzlebench.api.long_work import watcher
-from puzzlebench.engine.assignment import Assignment, Result
 from puzzlebench.engine.batches import Batcher
+from puzzlebench.engine.dispatch import Assignment, Result
 from puzzlebench.engine.endings import early_end
 from puzzlebench.engine.runner import CaseRunner
 from puzzlebench.engine.searches import SearchWatcher

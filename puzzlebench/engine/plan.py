@@ -1,7 +1,10 @@
-"""Plans a run before any call: checks each model, fixes its rows, and finds what is recorded."""
+"""Checks whether a model can be played now, and on which endpoints."""
 
+import math
+import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -11,23 +14,110 @@ from puzzlebench.api import (
     Endpoint,
     LevelsUnavailable,
     ModelFacts,
+    ModelUnavailable,
+    PoolsServers,
     Settings,
     SubmitsBatches,
     UserError,
+    UsesEndpoints,
 )
-from puzzlebench.engine.access import Access, check_access, smallest_that_fit
-from puzzlebench.engine.assignment import Assignment, Result, Status
-from puzzlebench.engine.concurrency import new_lane
-from puzzlebench.engine.lanes import Job, Lane
+from puzzlebench.engine.batches import MOST_LINES
+from puzzlebench.engine.dispatch import (
+    Assignment,
+    Job,
+    Lane,
+    Result,
+    Status,
+    capacity,
+    side_by_side,
+)
 from puzzlebench.store.rows import Finished
 from puzzlebench.study import identity
 from puzzlebench.study.cases import Case, Contestant, Player, resolve_settings
 from puzzlebench.study.conditions import check_prompt
 from puzzlebench.study.config import Config
-from puzzlebench.study.models import ModelConfig
+from puzzlebench.study.models import ALL_GPUS, ModelConfig
 from puzzlebench.study.pricing import NO_PRICE, has_price
 from puzzlebench.study.redaction import Redactor
 from puzzlebench.study.suites import Tier
+from puzzlebench.study.text import counted
+
+
+@dataclass(frozen=True)
+class Access:
+    facts: ModelFacts
+    endpoints: Sequence[Endpoint] = ()
+    passed_over: Mapping[str, str] = field(default_factory=dict)  # endpoint: why
+    facts_at: Mapping[Endpoint, ModelFacts] = field(default_factory=dict)
+
+
+def check_access(entry: ModelConfig, config: Config, started: Sequence[Endpoint] = ()) -> Access:
+    """Raises a CallFailed with the remedy. `started` are the servers of `--bench-gpus`."""
+    candidates = candidate_endpoints(entry, config, started)
+    if not candidates:
+        return Access(entry.provider.inspect(entry.model))
+
+    provider = entry.provider
+    inspect = provider.inspect_endpoint if isinstance(provider, PoolsServers) else provider.inspect
+    found: dict[Endpoint, ModelFacts] = {}
+    problems: dict[str, str] = {}
+    for endpoint in candidates:
+        try:
+            found[endpoint] = inspect(entry.at(endpoint))
+        except CallFailed as failure:
+            problems[endpoint.name] = str(failure)
+    if not found:
+        raise ModelUnavailable("; ".join(dict.fromkeys(problems.values())))
+
+    weights = Counter(facts.weights for facts in found.values()).most_common(1)[0][0]
+    same = [endpoint for endpoint, facts in found.items() if facts.weights == weights]
+    for endpoint in found.keys() - same:
+        problems[endpoint.name] = (
+            f"it holds other weights than {same[0].name}; pull the model again"
+        )
+    return Access(found[same[0]], same, problems, found)
+
+
+def candidate_endpoints(
+    entry: ModelConfig, config: Config, started: Sequence[Endpoint] = ()
+) -> Sequence[Endpoint]:
+    """Empty for a model that has no endpoints, but one address."""
+    names = entry.keys.endpoints or ()
+    if not isinstance(entry.provider, UsesEndpoints):
+        # Such servers hold their share of a GPU from the start, so they never take turns on it.
+        return [replace(config.endpoints[name], gpus=()) for name in dict.fromkeys(names)]
+    named = [config.endpoints[name] for name in names if name in config.endpoints]
+    if started and not entry.model.base_url:
+        spans = ALL_GPUS in names or (named and all(len(one.gpus) > 1 for one in named))
+        return [max(started, key=lambda one: len(one.gpus))] if spans else started
+    if names and not named:
+        raise ModelUnavailable(f"the endpoint {ALL_GPUS} exists only with --bench-gpus")
+    if (named or config.default_endpoints) and not entry.model.base_url:
+        return named or list(config.default_endpoints.values())
+    url = entry.model.base_url or entry.provider.default_url()
+    known = (endpoint for endpoint in config.endpoints.values() if endpoint.url == url)
+    # The name is stored, so it leaves out the URL's login and query, which may hold a key.
+    name = url.split("://", 1)[-1].rpartition("@")[2].partition("?")[0]
+    return [next(known, Endpoint(name=name, url=url))]
+
+
+def smallest_that_fit(access: Access, context: int | None) -> list[Endpoint]:
+    """The endpoints to use at this context size. A model that fits one card never blocks two."""
+    endpoints = access.endpoints
+    if not endpoints:
+        return []
+    fitting = [
+        one
+        for one in endpoints
+        if not one.memory or (access.facts.memory_at(context, one.slots) or 0) <= one.memory
+    ]
+    fitting = fitting or [max(endpoints, key=lambda one: one.memory or 0)]
+    return [
+        one
+        for one in fitting
+        if not any(other.gpus and set(other.gpus) < set(one.gpus) for other in fitting)
+    ]
+
 
 _RECORDED = Assignment(verdict=Result("recorded"))
 
@@ -220,3 +310,113 @@ def _missing_data(tier: Tier) -> Assignment | None:
     except Exception:
         return None  # its case will report it
     return None
+
+
+_DEFAULTS = {"paid": 8, "subscription": 2, "local": 1, "mock": None}
+_CALLS_A_WORKER = 256  # beyond this, reading the streams can fill a core
+_MOST_WORKERS = 32
+
+
+def new_lane(entry: ModelConfig, endpoints: Sequence[Endpoint]) -> Lane:
+    limit = entry.keys.concurrency or (None if endpoints else _DEFAULTS[entry.kind])
+    if entry.keys.batch:
+        return Lane(entry.name, concurrency=MOST_LINES, alone=False)
+    return Lane(
+        entry.name,
+        endpoints,
+        limit,
+        # A mock with no limit is all computation, which threads would only slow down.
+        alone=not (entry.provider.thread_safe and (limit or endpoints)),
+        resident=not isinstance(entry.provider, UsesEndpoints),
+    )
+
+
+def avoid_sharing_workers(lanes: Collection[Lane], workers: int) -> None:
+    """If there is a worker for every call that can be in flight, let no case share one.
+
+    Each case then runs inside its own test's call phase, as pytest's plugins expect.
+    """
+    if _most_in_flight(lanes) <= workers:
+        for lane in lanes:
+            lane.alone = True
+
+
+def useful_workers(config: Config, gpus: int) -> int:
+    """For `-n auto`: one for each GPU's server, and as many more as the other models can use."""
+    lanes = []
+    for entry in config.models.values():
+        with suppress(CallFailed):
+            lanes.append(new_lane(entry, candidate_endpoints(entry, config)))
+    servers = side_by_side(endpoint for lane in lanes for endpoint in lane.endpoints)
+    own_slots = capacity(endpoint for lane in lanes if lane.alone for endpoint in lane.endpoints)
+    cloud = [lane for lane in lanes if not lane.endpoints]
+    threaded = sum(
+        1 if config.models[lane.model].keys.batch else lane.concurrency or 0
+        for lane in cloud
+        if not lane.alone
+    )
+    needed = (
+        (gpus or max(len(servers), own_slots))
+        + math.ceil(threaded / _CALLS_A_WORKER)
+        + sum(lane.concurrency or 0 for lane in cloud if lane.alone)
+    )
+    has_mock = any(lane.concurrency is None for lane in cloud)
+    return min(_MOST_WORKERS, max(needed, (os.cpu_count() or 1) if has_mock else 1))
+
+
+def concurrency_advice(
+    config: Config, lanes: Collection[Lane], access: Mapping[str, Access], workers: int
+) -> Iterator[str]:
+    """Say where fewer calls will be in flight than the user asked for, and how to get more."""
+    for lane in {lane.model: lane for lane in lanes}.values():
+        entry = config.models[lane.model]
+        if not entry.keys.batch:
+            yield from _model_advice(entry, lane, access[lane.model].facts, workers)
+    if workers == 1 and any(config.models[lane.model].keys.batch for lane in lanes):
+        for model in dict.fromkeys(lane.model for lane in lanes if lane.alone):
+            yield (
+                f"{model} needs a worker to itself, so it waits for the batches. "
+                "To play it meanwhile, give -n 2"
+            )
+    endpoints = [endpoint for lane in lanes for endpoint in lane.endpoints]
+    if capacity(endpoints) == 1 and workers > 1:
+        yield (
+            f"{workers} workers share one endpoint, so its cases will queue. To use two GPUs, give "
+            "--bench-gpus 0,1, or list a server for each under [endpoints]"
+        )
+
+
+def _model_advice(entry: ModelConfig, lane: Lane, facts: ModelFacts, workers: int) -> Iterator[str]:
+    asked, slots = entry.keys.concurrency, capacity(lane.endpoints)
+    usable = min(asked or slots, slots or math.inf)
+    if asked and slots and slots < asked:
+        needed = math.ceil(asked / len(side_by_side(lane.endpoints)))
+        yield (
+            f"{entry.name}: concurrency is {asked}, but its endpoints have "
+            f"{counted(slots, 'slot')}. To use it all, {_slots_remedy(facts, needed)}, "
+            f"and give it slots = {needed} under [endpoints]"
+        )
+    if usable > workers and not entry.provider.thread_safe:
+        yield (
+            f"{entry.name}: provider {entry.provider.name} is not thread-safe, so each worker "
+            f"makes one call at a time. For a concurrency of {usable}, give -n {usable}"
+        )
+    each = max((endpoint.slots for endpoint in lane.endpoints), default=usable)
+    if facts.slots and facts.slots < each:
+        yield (
+            f"{entry.name}: its server works on {counted(facts.slots, 'call')} at once, so the "
+            f"rest of {each} will queue there and look slow. Lower `concurrency` or `slots`, or "
+            + _slots_remedy(facts, int(each))
+        )
+
+
+def _slots_remedy(facts: ModelFacts, slots: int) -> str:
+    remedy = facts.slots_remedy or "let the server take {slots} calls at once"
+    return remedy.replace("{slots}", str(slots))
+
+
+def _most_in_flight(lanes: Collection[Lane]) -> int:
+    local = {lane.model: lane.concurrency or math.inf for lane in lanes if lane.endpoints}
+    cloud = {lane.model: lane.concurrency or 0 for lane in lanes if not lane.endpoints}
+    slots = capacity(endpoint for lane in lanes for endpoint in lane.endpoints)
+    return int(min(slots, sum(local.values()))) + sum(cloud.values())

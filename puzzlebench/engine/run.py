@@ -1,24 +1,27 @@
 """Coordinates a run: plans the selected cases, hands each to a worker, and records its result."""
 
 import platform
+import signal
+import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from typing import Any, Protocol
 
 from puzzlebench.api import Endpoint, StartsServers, UserError
-from puzzlebench.engine.announce import announcement
-from puzzlebench.engine.assignment import Assignment, Result
-from puzzlebench.engine.concurrency import avoid_sharing_workers
-from puzzlebench.engine.dispatch import Dispatcher
+from puzzlebench.engine.dispatch import Assignment, Dispatcher, Job, Result
 from puzzlebench.engine.engine import Engine
-from puzzlebench.engine.lanes import Job
-from puzzlebench.engine.plan import Plan
-from puzzlebench.engine.repeated_levels import RepeatedLevels
+from puzzlebench.engine.plan import Plan, avoid_sharing_workers, concurrency_advice
 from puzzlebench.play.scoring import Scoring
-from puzzlebench.store.database import RUN_PATIENCE_SECONDS, Database, database_location
+from puzzlebench.store.database import (
+    RUN_PATIENCE_SECONDS,
+    Database,
+    StoreFailed,
+    database_location,
+)
 from puzzlebench.store.rows import (
+    correct_plans,
     finished_levels,
     record_game,
     record_rows,
@@ -29,6 +32,7 @@ from puzzlebench.store.workers import remove_worker, worker_key
 from puzzlebench.study.cases import Case, Contestant, name_clashes
 from puzzlebench.study.config import Config
 from puzzlebench.study.identity import Fields, may_have_older_key
+from puzzlebench.study.text import counted
 
 LOCAL_WORKER = "main"
 
@@ -210,3 +214,93 @@ class Run:
             "packages": self.plan.config.registry.versions,
             "models": {name: dict(one.facts.versions) for name, one in self.plan.access.items()},
         }
+
+
+# Shells and wrappers often pass one signal on twice.
+_SAME_SIGNAL_SECONDS = 0.5
+
+
+class Interrupts:
+    """A handler for `stopping.ending_signals`. `say` and `abandon` must be safe to call in one."""
+
+    def __init__(self, run: Run, say: Callable[[str], None], abandon: Callable[[], None]) -> None:
+        self.times: list[float] = []
+        self._run, self._say, self._abandon = run, say, abandon
+
+    def __call__(self, number: signal.Signals) -> None:
+        now = time.monotonic()
+        if self.times and (now - self.times[-1] < _SAME_SIGNAL_SECONDS or number == signal.SIGHUP):
+            return
+        self.times.append(now)
+        if not self._run.begun or len(self.times) > 2:
+            raise KeyboardInterrupt
+        if len(self.times) == 1:
+            self._run.stop(f"interrupted by {number.name}")
+            self._say("stopping once the calls in flight are answered; Ctrl-C again gives them up")
+        else:
+            self._abandon()
+
+
+def announcement(plan: Plan, jobs: Sequence[Job], workers: int) -> Iterator[str]:
+    """Yields the counts of cases, and any warnings. `jobs` must not include ordinary tests."""
+    verdicts = [job.assignment.verdict for job in jobs if job.assignment.verdict]
+    recorded = sum(verdict.status == "recorded" for verdict in verdicts)
+    counts = f"{len(jobs) - len(verdicts)} to play, {recorded} recorded"
+    if len(verdicts) > recorded:
+        counts += f", {len(verdicts) - recorded} that cannot be played now"
+    yield f"{counted(len(jobs), 'case')}: {counts}"
+
+    reasons = Counter(verdict.message for verdict in verdicts if verdict.status != "recorded")
+    for reason, count in reasons.items():
+        yield f"not playing {counted(count, 'case')}: {reason}"
+    if not plan.config.models:
+        yield "no model is configured: run `puzzlebench init`, or give --bench-model PROVIDER/ID"
+    for model, access in plan.access.items():
+        for endpoint, why in access.passed_over.items():
+            yield f"{model} will not use {endpoint}: {why}"
+    yield from dict.fromkeys(
+        f"{row['model']}/{row['condition']} runs at the nearest settings: {', '.join(row['notes'])}"
+        for row in plan.rows.values()
+        if row["notes"]
+    )
+    if changed := plan.changed_levels:
+        yield (
+            f"{counted(len(changed), 'level')}, such as {min(changed)}, changed since last played. "
+            "The tables will count the old and the new; to keep them apart, rename the tier or "
+            "raise the game's version"
+        )
+    yield from concurrency_advice(plan.config, plan.lanes.values(), plan.access, workers)
+
+
+# Keeps a level that stands twice in a user's file from counting as a case not begun.
+#
+# A run's plan counts positions, since loading every level beforehand can be slow, but equal levels
+# share one episode. So the count is corrected once all of a row's cases on the tier have a result.
+#
+
+
+_MEASURED = ("won", "lost", "played", "recorded")
+
+
+class RepeatedLevels:
+    def __init__(
+        self, database: Database, plan: Plan, cases: Sequence[Case | None], jobs: Iterable[Job]
+    ) -> None:
+        self._database = database
+        in_files = {n: case for n, case in enumerate(cases) if case and case.tier.from_file}
+        self._parts = {(x["row"], x["tier"]): x for x in plan.planned(list(in_files.values()))}
+        self._places = {n: (plan.row_key(case), case.tier.name) for n, case in in_files.items()}
+        self._left: dict[tuple[str, str], set[int]] = {place: set() for place in self._parts}
+        for index, place in self._places.items():
+            self._left.get(place, set()).add(index)
+        for job in jobs:
+            self.note(job, job.assignment.verdict)
+
+    def note(self, job: Job, result: Result | None) -> None:
+        place = self._places.get(job.index)
+        if place in self._left and place and result and result.status in _MEASURED:
+            self._left[place].discard(job.index)
+            if not self._left[place]:
+                del self._left[place]
+                with suppress(StoreFailed):
+                    correct_plans(self._database, self._parts[place])

@@ -9,11 +9,11 @@ from functools import partial
 from typing import Any, TypeVar
 
 from puzzlebench.api import Anchor, CallFailed, Request, Turn, Unloads
-from puzzlebench.engine.activity import Activity
-from puzzlebench.engine.assignment import Assignment, Result
 from puzzlebench.engine.batches import Batcher
 from puzzlebench.engine.call_records import Recorder
 from puzzlebench.engine.caller import Caller
+from puzzlebench.engine.dispatch import Assignment, Result
+from puzzlebench.engine.progress import Activity
 from puzzlebench.engine.services import Services
 from puzzlebench.engine.stopping import on_main_thread
 from puzzlebench.engine.tasks import Awaited

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from puzzlebench.engine.activity import Activity
+from puzzlebench.engine.progress import Activity
 from puzzlebench.engine.services import Services
 from puzzlebench.study.cases import Case
 

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from puzzlebench.engine.activity import Activity, snapshot
 from puzzlebench.engine.budget import Budget
 from puzzlebench.engine.flights import Flights
+from puzzlebench.engine.progress import Activity, snapshot
 from puzzlebench.engine.stopping import Stop
 from puzzlebench.engine.tasks import Awaited, Tasks
 from puzzlebench.engine.throttle import Throttle

@@ -12,7 +12,7 @@ from functools import lru_cache
 from scipy.special import stdtrit
 
 from puzzlebench.api import Settings, Usage
-from puzzlebench.engine.lanes import Lane, capacity
+from puzzlebench.engine.dispatch import Lane, capacity
 from puzzlebench.estimate.past_runs import Sample
 from puzzlebench.estimate.remainder import UNKNOWN, Amounts, Remainder, Span, exactly
 from puzzlebench.study.models import ModelConfig

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from puzzlebench.api import CallFailed, Endpoint, ModelFacts, Settings, StartsServers, UserError
-from puzzlebench.engine.access import Access, candidate_endpoints, check_access
-from puzzlebench.engine.lanes import Job, Lane
-from puzzlebench.engine.plan import Plan
+from puzzlebench.engine.dispatch import Job, Lane
+from puzzlebench.engine.plan import Access, Plan, candidate_endpoints, check_access
 from puzzlebench.estimate.forecast import Forecaster, Work, wall_time
 from puzzlebench.estimate.past_runs import PastRuns, Sample, open_or_empty
 from puzzlebench.estimate.remainder import UNKNOWN, Amounts, Remainder, Span, remainder

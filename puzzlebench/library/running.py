@@ -11,12 +11,10 @@ from contextlib import closing, suppress
 from numbers import Real
 
 from puzzlebench.api import UserError
-from puzzlebench.engine.assignment import Result
+from puzzlebench.engine.dispatch import Job, Result
 from puzzlebench.engine.engine import Engine
-from puzzlebench.engine.interrupts import Interrupts
-from puzzlebench.engine.lanes import Job
 from puzzlebench.engine.progress import progress_lines
-from puzzlebench.engine.run import Run
+from puzzlebench.engine.run import Interrupts, Run
 from puzzlebench.engine.stopping import ending_signals
 from puzzlebench.library.results import Names, Results, as_names
 from puzzlebench.library.selection import Models, Source, chosen_cases, chosen_config

@@ -9,9 +9,8 @@ from typing import Any
 import pytest
 
 from puzzlebench.engine.engine import Engine
-from puzzlebench.engine.interrupts import Interrupts
 from puzzlebench.engine.progress import progress_lines
-from puzzlebench.engine.run import Run
+from puzzlebench.engine.run import Interrupts, Run
 from puzzlebench.engine.stopping import ending_signals, signals_held
 from puzzlebench.pytest_plugin.collect import CaseItem
 from puzzlebench.pytest_plugin.items import ItemRunner

@@ -7,9 +7,8 @@ from functools import partial
 
 import pytest
 
-from puzzlebench.engine.assignment import Result
+from puzzlebench.engine.dispatch import Job, Result
 from puzzlebench.engine.engine import Engine
-from puzzlebench.engine.lanes import Job
 from puzzlebench.pytest_plugin.collect import CaseItem
 from puzzlebench.pytest_plugin.reporting import CaseProtocol, is_watched, report_recorded
 from puzzlebench.study.redaction import Redactor

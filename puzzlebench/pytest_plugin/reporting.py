@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 from _pytest.runner import call_and_report, runtestprotocol
 
-from puzzlebench.engine.assignment import Result
+from puzzlebench.engine.dispatch import Result
 from puzzlebench.play.scripted import ANCHOR
 from puzzlebench.pytest_plugin.collect import CaseItem
 from puzzlebench.study.redaction import Redactor

@@ -8,8 +8,7 @@ from typing import Any
 
 import pytest
 
-from puzzlebench.engine.assignment import Result
-from puzzlebench.engine.lanes import Job
+from puzzlebench.engine.dispatch import Job, Result
 from puzzlebench.engine.run import Run
 
 Node = Any  # xdist's handle on a worker

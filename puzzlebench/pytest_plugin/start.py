@@ -6,7 +6,7 @@ both.
 
 import pytest
 
-from puzzlebench.engine.concurrency import useful_workers
+from puzzlebench.engine.plan import useful_workers
 from puzzlebench.pytest_plugin.collect import Collection
 from puzzlebench.pytest_plugin.controller import Controller
 from puzzlebench.pytest_plugin.setup import load_setup

@@ -10,9 +10,8 @@ from typing import Any
 
 import pytest
 
-from puzzlebench.engine.assignment import Assignment
+from puzzlebench.engine.dispatch import Assignment, Job
 from puzzlebench.engine.engine import Engine
-from puzzlebench.engine.lanes import Job
 from puzzlebench.engine.stopping import ending_signals
 from puzzlebench.pytest_plugin.garbage import lasting_objects
 from puzzlebench.pytest_plugin.items import ItemRunner

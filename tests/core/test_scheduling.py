@@ -6,9 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from puzzlebench.api import Endpoint
-from puzzlebench.engine.assignment import Assignment, Result
-from puzzlebench.engine.dispatch import RETIRED_SECONDS, Dispatcher
-from puzzlebench.engine.lanes import Job, Lane
+from puzzlebench.engine.dispatch import RETIRED_SECONDS, Assignment, Dispatcher, Job, Lane, Result
 from tests.core.helpers import cloud, ollama
 from tests.support.bench import wait_until
 from tests.support.model_server import Say

@@ -1,12 +1,23 @@
-"""`puzzlebench rows`, `hide`, `unhide`, `drop`, `reopen` and `merge`."""
+"""The commands that list and change what the database holds."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from puzzlebench.api import UserError
-from puzzlebench.cli.output import say
-from puzzlebench.curate import reopen as rereading
-from puzzlebench.curate.merge import Merged, merge
+from puzzlebench.cli.common import (
+    ConfigPath,
+    Db,
+    config_if_sound,
+    open_database,
+    registry_with_complaints,
+    say,
+)
+from puzzlebench.curate.merge import Merged, merge_databases
+from puzzlebench.curate.reopen import plan_reopening, reopen_episodes
+from puzzlebench.curate.rescore import reprice, rescore_episodes
 from puzzlebench.curate.rows import (
     Contents,
     drop_rows,
@@ -18,33 +29,50 @@ from puzzlebench.results.figures import format_usd
 from puzzlebench.results.load import load_rows
 from puzzlebench.results.records import Row, find_rows, matching
 from puzzlebench.store.database import Database, database_location, open_untouched
-from puzzlebench.study.plugins import Registry
 from puzzlebench.study.text import counted
+
+RowNames = Annotated[
+    list[str],
+    typer.Argument(metavar="ROW...", help="MODEL, MODEL/CONDITION, or a key that `rows` shows."),
+]
+OneGame = Annotated[
+    str | None, typer.Option("--game", metavar="NAME", help="Only the rows of this game.")
+]
+Every = Annotated[
+    bool, typer.Option("--all", help="Take every row that a name fits, not just one a game.")
+]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 _MONEY = {"mock": " of mock money", "subscription": " at list price"}
 
 
-def list_rows(database: Database) -> None:
-    rows = _rows(database, None)
-    contents = _contents(database, rows)
-    played = [row for row in rows if contents[row.key].episodes]
+def rows(db: Db = None) -> None:
+    database = open_database(db)
+    every_row = _rows(database, None)
+    contents = _contents(database, every_row)
+    played = [row for row in every_row if contents[row.key].episodes]
     for row in played:
         say(_described(row, contents[row.key]) + (" (hidden)" if row.hidden else ""))
     if not played:
         say("No row has an episode yet.")
 
 
-def hide(
-    database: Database, names: Sequence[str], game: str | None, *, every: bool, hidden: bool
-) -> None:
-    """Hides the named rows, or with `hidden=False` shows them again."""
-    rows = _rows(database, game)
-    if not hidden:
-        # A name that also fits a visible row can only mean the hidden one.
-        hidden_rows = [row for row in rows if row.hidden]
-        if all(matching(name, hidden_rows) for name in names):
-            rows = hidden_rows
-    chosen = _named(names, rows, every)
+def hide(names: RowNames, game: OneGame = None, every: Every = False, db: Db = None) -> None:
+    database = open_database(db)
+    _set_hidden(database, _named(names, _rows(database, game), every), True)
+
+
+def unhide(names: RowNames, game: OneGame = None, every: Every = False, db: Db = None) -> None:
+    database = open_database(db)
+    candidates = _rows(database, game)
+    # A name that also fits a visible row can only mean the hidden one.
+    hidden = [row for row in candidates if row.hidden]
+    if all(matching(name, hidden) for name in names):
+        candidates = hidden
+    _set_hidden(database, _named(names, candidates, every), False)
+
+
+def _set_hidden(database: Database, chosen: Sequence[Row], hidden: bool) -> None:
     set_hidden(database, [row.key for row in chosen], hidden)
     for row in chosen:
         state = "hidden" if hidden else "shown"
@@ -52,13 +80,9 @@ def hide(
 
 
 def drop(
-    database: Database,
-    names: Sequence[str],
-    game: str | None,
-    *,
-    every: bool,
-    confirm: Callable[[str], bool],
+    names: RowNames, game: OneGame = None, every: Every = False, yes: Yes = False, db: Db = None
 ) -> None:
+    database = open_database(db)
     chosen = _named(names, _rows(database, game), every)
     with database.read() as connection:
         refuse_rows_in_use(database, connection, [row.key for row in chosen])
@@ -66,46 +90,24 @@ def drop(
     for row in chosen:
         say(_described(row, contents[row.key]))
     what = _total(chosen, contents)
-    if not confirm(f"Delete {what}? This cannot be undone."):
+    if not (yes or _confirm(f"Delete {what}? This cannot be undone.")):
         raise UserError("nothing was deleted. Give --yes to delete without being asked.")
     drop_rows(database, contents)
     say(f"Deleted {what}.")
 
 
-def reopen(
-    database: Database,
-    registry: Registry,
-    names: Sequence[str],
-    game: str | None,
-    *,
-    every: bool,
-    confirm: Callable[[str], bool],
+def merge(
+    other: Annotated[str, typer.Argument(help="A database's path or URL. It is not changed.")],
+    db: Db = None,
 ) -> None:
-    chosen = _named(names, _rows(database, game), every)
-    plan = rereading.plan_reopening(database, registry, [row.key for row in chosen])
-    episodes = counted(len(plan.first_misread), "episode")
-    question = (
-        f"Reopen {episodes} at the first reply that today's reader reads differently, "
-        f"and set aside {counted(plan.later_calls, 'later call')}?"
-    )
-    if plan.first_misread and not confirm(question):
-        raise UserError("nothing was reopened. Give --yes to reopen without being asked.")
-    rereading.reopen(database, plan)
-    if plan.first_misread:
-        say(f"Reopened {episodes}. Run the same benchmark again to finish what was reopened.")
-    else:
-        say("Today's reader reads every reply of these rows as it was read before.")
-
-
-def merge_into(db: str | None, other: str, open_ours: Callable[[], Database]) -> None:
-    """Ours is opened last, so that a bad `other` does not create or upgrade it."""
     ours, theirs = database_location(db), database_location(other)
     if not other or ours == theirs or Path(ours).resolve() == Path(theirs).resolve():
         raise UserError("a database cannot be merged into itself; name another")
     if "://" not in theirs and not Path(theirs).is_file():
         raise UserError(f"no database at {theirs}")
+    # Ours is opened last, so that a bad `other` does not create or upgrade it.
     with open_untouched(other) as source:
-        merged = merge(open_ours(), source)
+        merged = merge_databases(open_database(db, create=True), source)
     for line in _merge_lines(merged):
         say(line)
 
@@ -121,6 +123,45 @@ def _merge_lines(merged: Merged) -> Iterator[str]:
         yield f"Both databases played {counted(merged.kept, 'case')}: kept ours, and left theirs."
     if merged.kept_unfinished:
         yield f"Of those, unfinished here and finished there: {merged.kept_unfinished}."
+
+
+def rescore(db: Db = None, config: ConfigPath = None) -> None:
+    database, registry = open_database(db), registry_with_complaints()
+    if prices := config_if_sound(config, registry, "no price is corrected"):
+        for line in reprice(database, prices):
+            say(line)
+    tally = rescore_episodes(database, registry)
+    for line in tally.lines():
+        say(line)
+    raise typer.Exit(1 if tally.failures else 0)
+
+
+def reopen(
+    names: RowNames, game: OneGame = None, every: Every = False, yes: Yes = False, db: Db = None
+) -> None:
+    database, registry = open_database(db), registry_with_complaints()
+    chosen = _named(names, _rows(database, game), every)
+    plan = plan_reopening(database, registry, [row.key for row in chosen])
+    episodes = counted(len(plan.first_misread), "episode")
+    question = (
+        f"Reopen {episodes} at the first reply that today's reader reads differently, "
+        f"and set aside {counted(plan.later_calls, 'later call')}?"
+    )
+    if plan.first_misread and not (yes or _confirm(question)):
+        raise UserError("nothing was reopened. Give --yes to reopen without being asked.")
+    reopen_episodes(database, plan)
+    if plan.first_misread:
+        say(f"Reopened {episodes}. Run the same benchmark again to finish what was reopened.")
+    else:
+        say("Today's reader reads every reply of these rows as it was read before.")
+
+
+def _confirm(question: str) -> bool:
+    try:
+        return typer.confirm(question)
+    except typer.Abort:  # Ctrl-C, or nobody to ask
+        say()
+        return False
 
 
 def _rows(database: Database, game: str | None) -> list[Row]:

@@ -28,7 +28,7 @@ class Merged:
     kept_unfinished: int = 0  # those of `kept` that are finished only in the other database
 
 
-def merge(database: Database, other: Database) -> Merged:
+def merge_databases(database: Database, other: Database) -> Merged:
     """Merges in one transaction, a few records at a time. Where both played a case, ours stays."""
     with other.read() as theirs, database.write() as ours:
         played = ROWS.c.key.in_(sa.select(EPISODES.c.row_key))

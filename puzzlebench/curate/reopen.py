@@ -65,7 +65,7 @@ def plan_reopening(database: Database, registry: Registry, row_keys: Collection[
     return plan
 
 
-def reopen(database: Database, plan: Reopening) -> None:
+def reopen_episodes(database: Database, plan: Reopening) -> None:
     """Cuts each episode back to its first misread reply, which the next run reads afresh.
 
     The calls after it stay in the database with their cost, marked as failed. Every turn that is

@@ -75,7 +75,7 @@ class _Update:
     values: Mapping[str, Any]
 
 
-def rescore(database: Database, registry: Registry) -> Tally:
+def rescore_episodes(database: Database, registry: Registry) -> Tally:
     with database.read() as connection:
         rows = load_rows(connection)
         # By level, so that a game can reuse what it worked out about one.

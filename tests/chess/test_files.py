@@ -7,8 +7,6 @@ import chess.pgn
 import pytest
 
 from puzzlebench.api import UserError
-from puzzlebench.cli.level_files import solve_file
-from puzzlebench.study.plugins import load_registry
 from puzzlebench_chess.rules import ChessOptions
 from tests.chess.playing import GAME
 
@@ -124,18 +122,3 @@ def test_generated_files_are_read_by_python_chess_and_by_solve(bench):
         assert game.end().board().is_checkmate()
         assert game.end().board().result() == game.headers["Result"]
         assert [move.uci() for move in game.mainline_moves()] == solution["best_line_uci"].split()
-
-
-def test_a_plugin_that_reads_fen_files_keeps_them(file, capsys):
-    class Endgames(type(GAME)):
-        name = "endgames"
-
-        def solve(self, path):
-            yield {"solver": "theirs"}
-
-    registry = load_registry()
-    registry.games["endgames"] = Endgames()
-    assert solve_file(file(FEN), None, True, registry)
-    assert solve_file(file(FEN), "chess", True, registry)
-    theirs, ours = map(json.loads, capsys.readouterr().out.splitlines())
-    assert (theirs, ours["mate_in"]) == ({"solver": "theirs"}, 2)

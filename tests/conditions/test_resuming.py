@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from puzzlebench import api
-from puzzlebench.curate.reopen import plan_reopening, reopen
-from puzzlebench.curate.rescore import rescore
+from puzzlebench.curate.reopen import plan_reopening, reopen_episodes
+from puzzlebench.curate.rescore import rescore_episodes
 from puzzlebench.store.database import Database
 from puzzlebench.study.plugins import load_registry
 from tests.conditions.helpers import (
@@ -81,12 +81,12 @@ def test_rescore_changes_nothing_and_a_better_reader_plays_on_from_its_reply(pla
     better = SimpleNamespace(**vars(WALK))
     better.puzzlebench_games = api.hookimpl(lambda: [BetterReader()])
     with closing(Database(tmp_path / "walk.db")) as database:
-        tally = rescore(database, load_registry([module_of(WALK)]))
+        tally = rescore_episodes(database, load_registry([module_of(WALK)]))
         assert (tally.replayed, tally.changed, tally.failures) == (3, 0, [])
         assert tally.misread.total() == 0
         plan = plan_reopening(database, load_registry([module_of(better)]), [before["row"]])
         assert (list(plan.first_misread.values()), plan.later_calls) == ([(1, 2)], 4)
-        reopen(database, plan)
+        reopen_episodes(database, plan)
 
     server.respond = Say('{"step": -3}')
     results = play(model(server), **ALL, plugins=[better])

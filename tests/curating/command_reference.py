@@ -1,12 +1,11 @@
 """Writes docs/commands.md from the command line: python -m tests.curating.command_reference"""
 
-from itertools import groupby
 from pathlib import Path
 from typing import get_type_hints
 
 from typer.main import get_command
 
-from puzzlebench.cli.commands import app
+from puzzlebench.cli import GROUPS, make_app
 from puzzlebench.cli.run_help import RUN_HELP
 
 PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
@@ -22,10 +21,10 @@ standard error and the exit status 1. A command line that cannot be parsed gives
 
 
 def reference():
-    commands = get_command(app).commands.values()
+    commands = get_command(make_app()).commands
     parts = [INTRODUCTION]
-    for group, own in groupby(commands, lambda command: command.rich_help_panel):
-        parts += [f"## {group}\n", *map(_section, own)]
+    for heading, (_, names) in GROUPS.items():
+        parts += [f"## {heading}\n", *(_section(commands[name]) for name in names)]
     return "\n".join(parts)
 
 

@@ -6,14 +6,14 @@ import sqlalchemy as sa
 from typer.testing import CliRunner
 
 from puzzlebench.api import UserError
-from puzzlebench.cli.commands import app
+from puzzlebench.cli import make_app
 from puzzlebench.store.schema import metadata
 from tests.support.bench import Finished
 
 
 def cli(store, *arguments, answer=None):
     words = [*map(str, arguments), *(["--db", store.database.location] if store else [])]
-    result = CliRunner().invoke(app, words, input=answer)
+    result = CliRunner().invoke(make_app(words[0]), words, input=answer)
     if isinstance(result.exception, UserError):
         assert "\n" not in str(result.exception)
         return Finished(1, result.stdout, str(result.exception))

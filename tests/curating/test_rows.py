@@ -3,8 +3,6 @@
 import pytest
 import sqlalchemy as sa
 
-from puzzlebench.api import UserError
-from puzzlebench.cli.curating import drop
 from puzzlebench.store import schema
 from tests.curating.commands import cli, everything, exported, refused
 from tests.curating.live import live_run
@@ -76,13 +74,13 @@ def test_drop_refuses_a_row_that_a_run_or_a_batch_is_using(ours, keys):
     assert "it has a batch" in refused(ours, "drop", "qwen/trial", "--yes")
 
 
-def test_drop_deletes_nothing_that_arrived_while_it_asked(ours, keys):
+def test_drop_deletes_nothing_that_arrived_while_it_asked(ours, keys, monkeypatch):
     def play_on(_):
         ours.episode(keys["trial"], "easy", 7)
         return True
 
-    with pytest.raises(UserError, match="changed while you were asked"):
-        drop(ours.database, ["qwen/trial"], None, every=False, confirm=play_on)
+    monkeypatch.setattr("typer.confirm", play_on)
+    assert "changed while you were asked" in cli(ours, "drop", "qwen/trial").stderr
     assert len(exported(ours, "episodes", "--condition=trial")) == 4
 
 

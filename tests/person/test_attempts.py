@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from puzzlebench.curate.merge import merge
-from puzzlebench.curate.rescore import rescore
+from puzzlebench.curate.merge import merge_databases
+from puzzlebench.curate.rescore import rescore_episodes
 from puzzlebench.results import Flag, load_results
 from puzzlebench.store.database import Database
 from puzzlebench_sokoban.scorer import SokobanScorer
@@ -181,7 +181,7 @@ def test_a_row_is_labelled_has_no_usage_and_rescores_unchanged(visit):
     assert [anchor.row.model for anchor in table.anchors] == ["solver", "random"]
     assert entry.episodes[0].metrics["one_shot"] is None
     assert "seconds" not in entry.episodes[0].metrics
-    tally = rescore(ada.player.database, ada.player.registry)
+    tally = rescore_episodes(ada.player.database, ada.player.registry)
     assert (tally.replayed, tally.changed, tally.failures) == (3, 0, [])
 
 
@@ -190,7 +190,7 @@ def test_an_attempt_that_was_merged_unfinished_is_continued_by_the_next_merge(vi
     ada.open("sokoban/own")
     for _ in range(2):
         ada.walk("right")
-        merged = merge(shared, ada.player.database)
+        merged = merge_databases(shared, ada.player.database)
     assert merged.continued == 1
     assert "review" in visit(database=shared).open("sokoban/own")
     shared.close()

@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from puzzlebench.api import UserError
-from puzzlebench.cli.exporting import write_export
+from puzzlebench.cli.results import write_export
 from tests.results.store import COLUMNS, HORIZON, SCORE
 
 TURNS = [

@@ -6,7 +6,7 @@ from io import StringIO
 import pandas as pd
 import pytest
 
-from puzzlebench.cli.exporting import write_export
+from puzzlebench.cli.results import write_export
 from puzzlebench.store.database import Database
 
 

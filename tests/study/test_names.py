@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from puzzlebench.api import Column, ModelFacts, Options, Prompt, Scorer, Turn, UserError, hookimpl
-from puzzlebench.cli.overview import list_everything
+from puzzlebench.cli.setup import list_everything
 from puzzlebench.play.scoring import Scoring, as_columns_read
 from puzzlebench.study.cases import Contestant, resolve_settings
 from puzzlebench.study.config import make_config

@@ -1,19 +1,26 @@
-"""`puzzlebench show`: a recorded case's transcript, or the messages that a case would send."""
+"""The commands that go with a run: `status`, `show`, and `play`, with which a person plays."""
 
+import os
 import re
+import sys
+import threading
+import webbrowser
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import sqlalchemy as sa
+import typer
 
 from puzzlebench.api import Condition, ImageMessage, Message, UserError
+from puzzlebench.cli.common import ConfigPath, Db, open_database, read_config, say
 from puzzlebench.curate.recorded import Recorded, why_not_replayable
+from puzzlebench.engine.progress import progress_lines
 from puzzlebench.play.loop import Opening, Play
 from puzzlebench.results.load import load_rows
-from puzzlebench.store.database import Database, database_location
+from puzzlebench.store.database import RUN_PATIENCE_SECONDS, Database, database_location
 from puzzlebench.store.schema import EPISODES, LEVELS, ROWS
 from puzzlebench.study.conditions import check_prompt
 from puzzlebench.study.config import Config
@@ -29,6 +36,32 @@ _CASE = re.compile(
     r"(?:\[(?:(?P<model>.+?)/)??(?P<condition>[^/]+)(?:/repeat-(?P<repeat>[0-9]{1,9}))?\])?"
 )
 _EPISODE_KEY = re.compile(r"[0-9a-f]{8,24}")
+
+
+def run() -> None:
+    """Stand in for `cli.run`, so that a mistyped command can be told its name."""
+
+
+def status(db: Db = None) -> None:
+    for line in progress_lines(open_database(db)) or ["No run is in progress."]:
+        say(line)
+
+
+def show(
+    case: Annotated[
+        str, typer.Argument(help="LEVEL[MODEL/CONDITION], LEVEL[CONDITION], or an episode's key.")
+    ],
+    prompt: Annotated[
+        bool, typer.Option("--prompt", help="Print the first messages, even of a recorded case.")
+    ] = False,
+    image: Annotated[
+        Path | None, typer.Option(help="Save the first question's image to this PNG file.")
+    ] = None,
+    config: ConfigPath = None,
+    db: Db = None,
+) -> None:
+    for line in show_case(case, read_config(config), db, prompt_only=prompt, image=image):
+        print(line)
 
 
 @dataclass(frozen=True)
@@ -179,3 +212,61 @@ def _suite_path(name: str, config: Config) -> Path:
     if Path(name).exists():
         return Path(name).absolute()
     return next((suite for suite in installed if suite.name == name), Path(name))
+
+
+def play(
+    suites: Annotated[
+        list[Path] | None, typer.Argument(help="Suite files. Default: every game's tiers.")
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option(help="Store first attempts under this name. Default: practice.")
+    ] = None,
+    levels: Annotated[
+        int | None,
+        typer.Option(min=1, max=1000, help="Of each tier. Default: as many as the models play."),
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8642,
+    no_browser: Annotated[
+        bool, typer.Option("--no-browser", help="Only print the page's address.")
+    ] = False,
+    config: ConfigPath = None,
+    db: Db = None,
+) -> None:
+    from puzzlebench.person.player import Player, checked_name, offered_tiers
+    from puzzlebench.person.server import listen, serve
+
+    study = read_config(config)
+    name = None if name is None else checked_name(name)
+    tiers = offered_tiers(study, suites or ())
+    with listen(port) as listener:
+        database = _database(db, create=name is not None)
+        player = Player(study, tiers, name=name, database=database, levels=levels)
+
+        def announce(address: str) -> None:
+            if name and database:
+                say(f"Playing as {name}. First attempts are stored in {database.name}.")
+            else:
+                say("This is practice, and nothing is stored. Give --name NAME to be ranked.")
+            say(f"Open {address}")
+            say("Press Ctrl-C to stop.")
+            if not no_browser and _has_display():
+                threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+
+        with suppress(KeyboardInterrupt):
+            serve(listener, player, study.redactor(database_location(db)), announce)
+
+
+def _database(db: str | None, *, create: bool) -> Database | None:
+    """Practice needs none, and does not leave one behind."""
+    location = database_location(db)
+    if not (create or db or "://" in location or Path(location).exists()):
+        return None
+    database = open_database(location, create)
+    database.patience = RUN_PATIENCE_SECONDS
+    return database
+
+
+def _has_display() -> bool:
+    """With no display, `webbrowser` would start a text browser in the user's terminal."""
+    variables = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
+    return sys.platform == "darwin" or any(map(os.environ.get, variables))

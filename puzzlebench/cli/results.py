@@ -1,0 +1,171 @@
+"""The commands that read results: `report`, `compare`, `diagnose`, `export` and `manifest`."""
+
+import json
+import sys
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, TextIO
+
+import typer
+from rich.console import Console
+
+from puzzlebench.api import UserError
+from puzzlebench.cli.common import (
+    ByCondition,
+    ByGame,
+    ByModel,
+    ByRun,
+    ByTier,
+    ConfigPath,
+    Db,
+    Hidden,
+    RankMocks,
+    config_if_sound,
+    filters_of,
+    open_database,
+    registry_with_complaints,
+    say,
+)
+from puzzlebench.cli.comparing import compare
+from puzzlebench.results.diagnosis import diagnoses
+from puzzlebench.results.export import SHEETS, write_csv, write_jsonl
+from puzzlebench.results.filters import NO_FILTERS, Filters
+from puzzlebench.results.load import load_results
+from puzzlebench.results.manifest import manifest as describe_study
+from puzzlebench.store.database import Database
+from puzzlebench.study.config_tables import ReportKeys
+from puzzlebench.study.validation import suggestion
+from puzzlebench.tables.latex import write_latex
+from puzzlebench.tables.markdown import write_markdown
+from puzzlebench.tables.terminal import print_diagnosis
+
+__all__ = ["compare", "diagnose", "export", "manifest", "report"]
+
+_RECORD_WRITERS = {"csv": write_csv, "jsonl": write_jsonl}
+_DOCUMENT_WRITERS = {"markdown": write_markdown, "latex": write_latex}
+
+
+class Records(StrEnum):
+    episodes = "episodes"
+    turns = "turns"
+    calls = "calls"
+    summary = "summary"
+
+
+class Format(StrEnum):
+    csv = "csv"
+    jsonl = "jsonl"
+    markdown = "markdown"
+    latex = "latex"
+
+
+def report(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write it.")] = Path("reports"),
+    public: Annotated[
+        bool, typer.Option("--public", help="Leave out every level, solution, prompt and reply.")
+    ] = False,
+    title: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Default: the config's report.title.")
+    ] = None,
+    config: ConfigPath = None,
+    db: Db = None,
+    model: ByModel = None,
+    condition: ByCondition = None,
+    game: ByGame = None,
+    tier: ByTier = None,
+    run: ByRun = None,
+    hidden: Hidden = False,
+    rank_mocks: RankMocks = False,
+) -> None:
+    from puzzlebench.report import build_report  # which the other commands need not wait for
+
+    database, registry = open_database(db), registry_with_complaints()
+    study = config_if_sound(config, registry, "the report has no title or introduction of yours")
+    heading = study.report if study else ReportKeys()
+    if title:
+        heading = heading.model_copy(update={"title": title})
+    filters = filters_of(model, condition, game, tier, run, hidden, rank_mocks)
+    index = build_report(database, registry, out, filters=filters, public=public, heading=heading)
+    say(f"report: {index.absolute()}")
+
+
+def diagnose(
+    model: Annotated[str, typer.Argument(help="MODEL, or MODEL/CONDITION.")],
+    db: Db = None,
+    hidden: Hidden = False,
+) -> None:
+    with open_database(db).read() as connection:
+        results = load_results(connection, filters=Filters(hidden=hidden))
+    everyone = diagnoses(results.games, registry_with_complaints().games, unasked=True)
+    found = [each for each in everyone if model in (each.row.model, each.row.name)]
+    if not everyone:
+        raise UserError(
+            "no model has played a game that can be diagnosed; `puzzlebench run` plays them all"
+        )
+    if not found:
+        names = [each.row.name for each in everyone]
+        models = dict.fromkeys([*(each.row.model for each in everyone), *names])
+        raise UserError(f"there is nothing to diagnose {model!r} from; {suggestion(model, models)}")
+    # Without the database, a suggested command would pay for every level again. A URL may hold a
+    # password, so it is not repeated.
+    options = ["--db", "URL" if "://" in db else db] if db else []
+    for diagnosis in found:
+        print_diagnosis(diagnosis, Console(), options)
+
+
+def export(
+    what: Annotated[Records, typer.Argument(help="What to write one record for.")],
+    format: Annotated[
+        Format, typer.Option(case_sensitive=False, help="Markdown and LaTeX: summary only.")
+    ] = Format.csv,
+    columns: Annotated[
+        list[str] | None, typer.Option(metavar="A,B,C", help="Only these fields, in this order.")
+    ] = None,
+    db: Db = None,
+    model: ByModel = None,
+    condition: ByCondition = None,
+    game: ByGame = None,
+    tier: ByTier = None,
+    run: ByRun = None,
+    hidden: Hidden = False,
+    rank_mocks: RankMocks = False,
+) -> None:
+    filters = filters_of(model, condition, game, tier, run, hidden, rank_mocks)
+    fields = [name.strip() for text in columns or () for name in text.split(",") if name.strip()]
+    write_export(open_database(db), what.value, format.value, sys.stdout, filters, fields)
+
+
+def write_export(
+    database: Database,
+    what: str,
+    format: str,
+    out: TextIO,
+    filters: Filters = NO_FILTERS,
+    columns: Sequence[str] = (),
+) -> None:
+    """Writes one snapshot of the database. Records are written one at a time."""
+    if format in _DOCUMENT_WRITERS and what != "summary":
+        raise UserError(f"{format} is for the summary only. Export {what} as csv or jsonl.")
+    with database.read() as connection:
+        if format in _RECORD_WRITERS:
+            _RECORD_WRITERS[format](SHEETS[what](connection, filters).only(columns), out)
+        else:
+            _DOCUMENT_WRITERS[format](load_results(connection, filters=filters), columns, out)
+
+
+def manifest(
+    public: Annotated[
+        bool, typer.Option("--public", help="Give a hash in place of each prompt.")
+    ] = False,
+    db: Db = None,
+    model: ByModel = None,
+    condition: ByCondition = None,
+    game: ByGame = None,
+    tier: ByTier = None,
+    run: ByRun = None,
+    hidden: Hidden = False,
+) -> None:
+    filters = filters_of(model, condition, game, tier, run, hidden)
+    with open_database(db).read() as connection:
+        print(json.dumps(describe_study(connection, filters, public), indent=2))

@@ -6,6 +6,7 @@ from puzzlebench import api
 from puzzlebench_providers.anthropic import Anthropic
 from puzzlebench_providers.claude_code import ClaudeCode
 from puzzlebench_providers.codex import Codex
+from puzzlebench_providers.hf import HuggingFace
 from puzzlebench_providers.litellm import LiteLLM
 from puzzlebench_providers.ollama import Ollama
 from puzzlebench_providers.openai import OpenAIChat, OpenAIResponses
@@ -18,6 +19,7 @@ def puzzlebench_providers() -> Iterable[api.Provider]:
         Anthropic(),
         OpenAIResponses(),
         OpenAIChat(),
+        HuggingFace(),
         LiteLLM(),
         ClaudeCode(),
         Codex(),

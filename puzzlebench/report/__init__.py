@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+from puzzlebench.api import DistanceGame, UserError
 from puzzlebench.report import links
 from puzzlebench.report.folder import open_folder
 from puzzlebench.report.pages import Pages
@@ -12,6 +13,7 @@ from puzzlebench.results import GameResults, load_results
 from puzzlebench.results.diagnosis import declared_by, diagnoses
 from puzzlebench.results.filters import NO_FILTERS, Filters, episode_filter
 from puzzlebench.results.manifest import manifest
+from puzzlebench.results.privacy import Disclosure
 from puzzlebench.store.database import Database
 from puzzlebench.study.config_tables import ReportKeys
 from puzzlebench.study.plugins import Registry
@@ -26,29 +28,38 @@ def build_report(
     *,
     filters: Filters = NO_FILTERS,
     public: bool = False,
+    private_levels: bool = False,
     heading: ReportKeys | None = None,
 ) -> Path:
-    """Brings the report in `folder` up to date, and returns the path of its front page.
+    """Bring the report in `folder` up to date, and return the path of its front page.
 
-    A `public` report has the figures and charts, but nothing of a level, a prompt or a reply.
+    A `public` report has the figures and charts, but nothing of a level, a prompt or a reply. Nor
+    has any other report for the rows of a private set, unless `private_levels` asks for them.
     """
+    if public and private_levels:
+        raise UserError("a --public report holds no levels, so leave out it or --private-levels")
+    disclosure = Disclosure(public, private_levels)
     with database.read() as connection:
         episode_filter(connection, filters)  # a filter that matches nothing must create no folder
     # The snapshot is taken once the folder is ours, so the last build has the latest results.
     with open_folder(folder) as out:
         with database.read() as connection:
-            results = load_results(connection, filters=filters, public=public)
-            described = manifest(connection, filters, public)
-            if not public:
-                write_replays(connection, registry.games, results, out)
+            results = load_results(connection, filters=filters, disclosure=disclosure)
+            described = manifest(connection, filters, public, private_levels)
+            write_replays(connection, registry.games, results, disclosure, out)
         out.write(links.MANIFEST, json.dumps(described, indent=1) + "\n")
         for file in links.STATIC.glob("[!.]*"):
             out.write(file.name, file.read_text(encoding="utf-8"))
         games = [_with_tier_descriptions(game, registry) for game in results.games]
         results = replace(results, games=games)
         causes = {d.planning_game: d.cause_of_loss for d in declared_by(registry.games).values()}
+        causes |= {
+            name: game.cause_of_loss
+            for name, game in registry.games.items()
+            if isinstance(game, DistanceGame)
+        }
         diagnosed = diagnoses(games, registry.games)
-        pages = Pages(results, diagnosed, causes, out, public, heading or ReportKeys())
+        pages = Pages(results, diagnosed, causes, out, disclosure, heading or ReportKeys())
         pages.write_inner_pages()
         out.finish(pages.front_page())
     return out.index

@@ -26,7 +26,9 @@ _CALLS_OF_EPISODE = (
     .where(CALLS.c.episode_key == bindparam("key"))
     .order_by(CALLS.c.turn, CALLS.c.attempt, CALLS.c.started)
 )
-_TURNS_OF_EPISODE = select(EPISODES.c.turns).where(EPISODES.c.key == bindparam("key"))
+_TURNS_OF_EPISODE = select(EPISODES.c.turns, EPISODES.c.level_key).where(
+    EPISODES.c.key == bindparam("key")
+)
 
 CallsByTurn = dict[int, list[dict[str, Any]]]
 # Writes the calls of the turns up to the given one to a file of their own, and returns its name.
@@ -40,8 +42,8 @@ class EpisodeReader:
         self._records: dict[tuple[type, str], Any] = {}
 
     def data(self, episode: StoredEpisode, write_part: WritePart) -> dict[str, Any]:
-        played = self._connection.execute(_TURNS_OF_EPISODE, {"key": episode.key}).scalar_one()
-        level = self._record(LevelRecord, episode.level.key, title=episode.level.title)
+        played, level_key = self._connection.execute(_TURNS_OF_EPISODE, {"key": episode.key}).one()
+        level = self._record(LevelRecord, level_key, title=episode.level.title)
         row = self._record(RowRecord, episode.row.key)
         parts, calls = self._transcript(episode, write_part)
         shown = steps(self._games.get(episode.row.game), level, row, played)

@@ -1,10 +1,11 @@
 """The addresses of pages, relative to `report-files/`. They stay the same from build to build."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from puzzlebench.report.folder import digest
-from puzzlebench.results import StoredEpisode, StoredLevel
+from puzzlebench.results import StoredEpisode
 
 STATIC = Path(__file__).with_name("static")
 REPLAY_PAGE = "replay.html"
@@ -20,13 +21,10 @@ def tier_page(game: str, tier: str) -> str:
     return f"tier-{digest(game, tier)}.html"
 
 
-def level_link(level: StoredLevel) -> str:
-    """Opens up to four of the level's episodes side by side."""
-    return f"{REPLAY_PAGE}#level={digest(level.key)}"
-
-
-def episode_link(episode: StoredEpisode) -> str:
-    return f"{level_link(episode.level)}&show={digest(episode.key)}"
+def replay(episodes: Sequence[StoredEpisode]) -> str:
+    """Link to these episodes of one level, side by side."""
+    shown = ",".join(digest(episode.key) for episode in episodes)
+    return f"{REPLAY_PAGE}#level={digest(episodes[0].level.key)}&show={shown}"
 
 
 @cache

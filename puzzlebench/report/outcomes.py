@@ -8,8 +8,10 @@ from puzzlebench.api import Metrics
 from puzzlebench.report import links
 from puzzlebench.results import Entry, Figure, Flag, Row, StoredEpisode, StoredLevel, TierTable
 from puzzlebench.results.figures import in_words
+from puzzlebench.results.privacy import Disclosure
 from puzzlebench.results.records import grouped
 
+_SIDE_BY_SIDE = 4  # replay.js shows no more
 _WON = "✓"
 _UNSCORED = {"aborted": "!", "running": "…"}
 
@@ -31,21 +33,24 @@ class GridLine:
 
 @dataclass(frozen=True)
 class Grid:
-    levels: Sequence[StoredLevel]
+    levels: Mapping[StoredLevel, str]  # each with the link to its replays, if it has any
     lines: Sequence[GridLine]
     key: Sequence[Square]
     values: bool  # the squares hold the rank column's figure, since the game has no win
 
 
-def outcome_grid(table: TierTable, win: str | None) -> Grid:
+def outcome_grid(table: TierTable, win: str | None, disclosure: Disclosure) -> Grid:
     """Builds the grid, including rows and levels whose only episodes are aborted or running."""
     finished = [episode for entry in (*table.entries, *table.anchors) for episode in entry.episodes]
     unfinished = [episode for backlog in table.backlog for episode in backlog.episodes]
     signs = _signs(sorted({episode.outcome or "" for episode in finished} - {win}))
     rank = table.rank if win is None else None
 
+    def has_replay(episode: StoredEpisode) -> bool:
+        return episode.status != "running" and disclosure.shows(episode.row)
+
     def square(episode: StoredEpisode) -> Square:
-        link = "" if episode.status == "running" else links.episode_link(episode)
+        link = links.replay([episode]) if has_replay(episode) else ""
         if not episode.is_done:
             return Square(_UNSCORED[episode.status], episode.status, "unscored", link)
         outcome = episode.outcome or ""
@@ -66,7 +71,23 @@ def outcome_grid(table: TierTable, win: str | None) -> Grid:
     ordered = sorted(
         key.values(), key=lambda each: (["won", "", "unscored"].index(each.style), each.sign)
     )
-    return Grid(levels, lines, ordered, values=rank is not None)
+    replays = grouped(filter(has_replay, [*finished, *unfinished]), lambda e: e.level)
+    linked = {
+        at: links.replay(_side_by_side(replays[at])) if at in replays else "" for at in levels
+    }
+    return Grid(linked, lines, ordered, values=rank is not None)
+
+
+def _side_by_side(episodes: Sequence[StoredEpisode]) -> Sequence[StoredEpisode]:
+    """Choose the best row of each model, then anchors, other rows, repeats and aborted cases."""
+    models: set[str] = set()
+
+    def priority(episode: StoredEpisode) -> tuple[bool, ...]:
+        seen = episode.row.model in models
+        models.add(episode.row.model)
+        return not episode.is_done, episode.repeat > 1, seen
+
+    return sorted(episodes, key=priority)[:_SIDE_BY_SIDE]
 
 
 def _rows(table: TierTable) -> Mapping[Row, Sequence[Flag]]:

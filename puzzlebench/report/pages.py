@@ -33,6 +33,7 @@ from puzzlebench.results import (
 )
 from puzzlebench.results.diagnosis import SOUND_ABOVE, WEAK_BELOW, ModelDiagnosis
 from puzzlebench.results.figures import format_percent, format_seconds, format_usd, in_words
+from puzzlebench.results.privacy import Disclosure
 from puzzlebench.results.records import grouped
 from puzzlebench.results.warnings import readers
 from puzzlebench.study.config_tables import ReportKeys
@@ -49,14 +50,14 @@ class Pages:
         diagnoses: Sequence[ModelDiagnosis],
         causes_of_loss: Mapping[str, CauseOfLoss],
         folder: Folder,
-        public: bool,
+        disclosure: Disclosure,
         heading: ReportKeys,
     ) -> None:
         self._results = results
         self._diagnoses = diagnoses
         self._causes_of_loss = causes_of_loss
         self._folder = folder
-        self._public = public
+        self._disclosure = disclosure
         self._heading = heading
         self._tier_digests = {t: _tier_digest(t) for game in results.games for t in game.tiers}
 
@@ -77,7 +78,7 @@ class Pages:
         )
 
     def write_inner_pages(self) -> None:
-        if not self._public:
+        if not self._disclosure.public:
             self._folder.write(links.REPLAY_PAGE, self._render("replay.html"))
         if self._diagnoses:
             page = self._render(
@@ -117,7 +118,7 @@ class Pages:
             places=places,
             table=tier_lines(game, tier, pairs),
             verdicts=verdicts(pairs, places),
-            grid=outcome_grid(tier, game.win),
+            grid=outcome_grid(tier, game.win, self._disclosure),
             kinds=kind_tables(tier, self._causes_of_loss.get(game.name)),
             bars=list(bar_charts(game, tier)),
             sweep=budget_sweep(game, tier),
@@ -135,7 +136,7 @@ class Pages:
     ) -> Markup:
         backlog = game.backlog if tiers is game.tiers else tiers[0].backlog
         inputs = (
-            (what, self._public, game.name, game.win, game.rank_mocks),
+            (what, self._disclosure, game.name, game.win, game.rank_mocks),
             game.name in self._causes_of_loss,
             (game.columns, game.anchor_descriptions, game.tier_descriptions),
             [self._tier_digests[tier] for tier in tiers],
@@ -148,7 +149,8 @@ class Pages:
             "base": "",
             "results": self._results,
             "diagnoses": self._diagnoses,
-            "public": self._public,
+            "public": self._disclosure.public,
+            "shows": self._disclosure.shows,
             "heading": self._heading,
             "drawn": partial(drawn, self._folder),
         }

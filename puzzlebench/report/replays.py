@@ -14,19 +14,23 @@ from puzzlebench.report.episodes import CallsByTurn, EpisodeReader
 from puzzlebench.report.folder import Folder, as_json, digest, source_digest, stamp
 from puzzlebench.results import GameResults, Results, StoredEpisode
 from puzzlebench.results.figures import in_words, number
+from puzzlebench.results.privacy import Disclosure
 from puzzlebench.results.records import grouped
 
-# replay.js has the same two numbers.
+# replay.js has the same number.
 INDEX_FILES = 1024
-SIDE_BY_SIDE = 4
 
 Pack = Sequence[StoredEpisode]
 
 
 def write_replays(
-    connection: Connection, games: Mapping[str, Game[Any]], results: Results, folder: Folder
+    connection: Connection,
+    games: Mapping[str, Game[Any]],
+    results: Results,
+    disclosure: Disclosure,
+    folder: Folder,
 ) -> None:
-    episodes = list(_replayable(results))
+    episodes = [episode for episode in _replayable(results) if disclosure.shows(episode.row)]
     drawings = {name: _drawing(game) for name, game in games.items()}
     named = {
         f"episode-{stamp(drawings.get(pack[0].row.game), [*map(_state, pack)])}": pack
@@ -89,21 +93,8 @@ def _level(
             (name, game and links.game_page(name)),
             (level.tier, has_page and links.tier_page(name, level.tier)),
         ],
-        "opening": [digest(episode.key) for episode in _opening(episodes)],
         "episodes": [_entry(e, game.win if game else None) | {"file": files[e]} for e in episodes],
     }
-
-
-def _opening(episodes: Sequence[StoredEpisode]) -> Sequence[StoredEpisode]:
-    """The best row of each model, and then anchors, other rows, repeats and aborted cases."""
-    models: set[str] = set()
-
-    def priority(episode: StoredEpisode) -> tuple[bool, ...]:
-        seen = episode.row.model in models
-        models.add(episode.row.model)
-        return not episode.is_done, episode.repeat > 1, seen
-
-    return sorted(episodes, key=priority)[:SIDE_BY_SIDE]
 
 
 def _entry(episode: StoredEpisode, win: str | None) -> dict[str, Any]:

@@ -95,7 +95,7 @@ def comparison_records(games: Sequence[GameComparison]) -> Iterator[dict[str, An
 def _side(letter: str, standing: Standing, values: Sequence[float]) -> dict[str, Any]:
     return {
         letter: standing.row.label,
-        f"{letter}_row": standing.row.key,
+        f"{letter}_row": standing.row.shown_key,
         f"{letter}_flags": " ".join(flag.name.lower() for flag in standing.flags) or None,
         f"{letter}_value": sum(values) / len(values),
     }

@@ -53,7 +53,7 @@ def row_fields(row: Row) -> dict[str, Any]:
         "game": row.game,
         "model": row.model,
         "condition": row.condition,
-        "row": row.key,
+        "row": row.shown_key,
         "kind": row.kind,
         "notes": "; ".join(row.details) or None,
     }
@@ -204,9 +204,11 @@ def _cases(
         .order_by(ROWS.c.game, LEVELS.c.tier, *ROWS.c["model", "condition", "created", "key"])
         .order_by(*LEVELS.c["position", "key"], EPISODES.c.repeat)
     )
-    own = ("tier", "level", "repeat", "outcome", "level_key", "episode")
+    own = ("tier", "level", "repeat", "outcome", "episode")
     for found in connection.execute(query.execution_options(yield_per=_BATCH)).mappings():
-        yield {**row_fields(rows[found["row_key"]]), **{name: found[name] for name in own}}, found
+        row = rows[found["row_key"]]
+        case = row_fields(row) | {"level_key": row.level_hash(found["level_key"])}
+        yield case | {name: found[name] for name in own}, found
 
 
 def _every(connection: Connection, column: ColumnElement[Any], chosen: Where) -> Iterable[Any]:

@@ -11,10 +11,11 @@ from puzzlebench.play.scoring import as_columns_read
 from puzzlebench.results.figures import needs_votes, vote
 from puzzlebench.results.filters import NO_FILTERS, Filters, anchor_filter, episode_filter, run_keys
 from puzzlebench.results.privacy import (
-    concealed_rules,
+    EVERYTHING,
+    Disclosure,
+    concealed,
     concealed_title,
     set_names,
-    without_free_text,
 )
 from puzzlebench.results.records import (
     Probe,
@@ -63,12 +64,11 @@ def load_results(
     connection: Connection,
     row_keys: Collection[str] | None = None,
     filters: Filters = NO_FILTERS,
-    public: bool = False,
+    disclosure: Disclosure = EVERYTHING,
 ) -> Results:
     """Reads the results that match the filters, with the anchors that go with them.
 
     `row_keys` narrows them to those rows, which are then shown even if they are hidden.
-    For `public`, see `load_rows`.
     """
     if row_keys is not None:
         filters = replace(filters, hidden=True)
@@ -76,7 +76,7 @@ def load_results(
     if row_keys is not None:
         chosen &= EPISODES.c.row_key.in_(row_keys)
     calls = load_call_groups(connection, chosen)
-    rows = _with_calls(load_rows(connection, public), calls)
+    rows = _with_calls(load_rows(connection, disclosure), calls)
     episodes = _episodes(connection, rows, chosen, anchor_filter(filters))
     runs = _runs(connection, filters)
     not_begun = {
@@ -103,15 +103,9 @@ def load_results(
     )
 
 
-def load_rows(connection: Connection, public: bool = False) -> dict[str, Row]:
-    """Every row by key, labelled, and with an alias in place of a private set's name.
-
-    `public` rows also have hashes in place of any free text in their options and labels.
-    """
-    rows = _values(connection, ROWS, Row)
-    rows = [replace(row, rules=concealed_rules(row.rules)) for row in rows]
-    if public:
-        rows = [replace(row, options=without_free_text(row.options)) for row in rows]
+def load_rows(connection: Connection, disclosure: Disclosure = EVERYTHING) -> dict[str, Row]:
+    """Read every row by key, labelled, and without what `privacy` keeps back."""
+    rows = [concealed(row, disclosure) for row in _values(connection, ROWS, Row)]
     return {row.key: row for row in labelled(rows)}
 
 
@@ -139,13 +133,19 @@ def _episodes(
 ) -> list[StoredEpisode]:
     """The chosen episodes, and those of the anchors on the same tiers under the same rules."""
     levels = load_levels(connection)
+    salted: dict[tuple[str, str], StoredLevel] = {}
     query = select(*EPISODES.c[("row_key", "level_key", *_EPISODE_FIELDS)])
+
+    def level_of(row: Row, key: str) -> StoredLevel:
+        if (row.salt, key) not in salted:
+            salted[row.salt, key] = replace(levels[key], key=row.level_hash(key))
+        return salted[row.salt, key]
 
     def read(where: ColumnElement[bool]) -> Iterator[StoredEpisode]:
         for row_key, level_key, *values in connection.execute(query.where(where)):
             own = dict(zip(_EPISODE_FIELDS, values, strict=True))
             own["metrics"] = as_columns_read(own["metrics"])
-            yield StoredEpisode(row=rows[row_key], level=levels[level_key], **own)
+            yield StoredEpisode(row=rows[row_key], level=level_of(rows[row_key], level_key), **own)
 
     episodes = list(read(chosen))
     played = {(episode.row.rules_key, episode.level.tier) for episode in episodes}

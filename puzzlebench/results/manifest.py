@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from puzzlebench.results.filters import NO_FILTERS, Filters, episode_filter
 from puzzlebench.results.load import load_rows
+from puzzlebench.results.privacy import Disclosure
 from puzzlebench.results.records import Row, grouped
 from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, RUNS
 from puzzlebench.study.canonical import digest
@@ -19,19 +20,23 @@ Json = dict[str, Any]
 
 
 def manifest(
-    connection: sa.Connection, filters: Filters = NO_FILTERS, public: bool = False
+    connection: sa.Connection,
+    filters: Filters = NO_FILTERS,
+    public: bool = False,
+    private_levels: bool = True,
 ) -> Json:
-    """Describes the finished episodes that match the filters. It never names a private set.
+    """Describe the finished episodes that match the filters. It never names a private set.
 
-    A `public` manifest gives hashes in place of the prompts and of any other free text.
+    A row that is not disclosed has hashes in place of its prompt and of any other free text.
     """
+    disclosure = Disclosure(public, private_levels)
     chosen = episode_filter(connection, filters) & (EPISODES.c.status == "done")
-    rows = load_rows(connection, public)
+    rows = load_rows(connection, disclosure)
     served = _served_models(connection, chosen)
     level_lists: dict[tuple[Any, ...], int] = {}
     described: list[Json] = [
-        _row(rows[key], public)
-        | {"served_models": served.get(key, []), "tiers": _tiers(levels, level_lists)}
+        _row(rows[key], disclosure.shows(rows[key]))
+        | {"served_models": served.get(key, []), "tiers": _tiers(rows[key], levels, level_lists)}
         for key, levels in grouped(_levels(connection, chosen), lambda one: one.row_key).items()
     ]
     described.sort(key=lambda row: (row["game"], row["label"]))
@@ -45,10 +50,10 @@ def manifest(
     }
 
 
-def _row(row: Row, public: bool) -> Json:
+def _row(row: Row, is_shown: bool) -> Json:
     prompt = {"name": row.prompt.get("name"), "hash": digest(row.prompt)}
     return {
-        "row": row.key,
+        "row": row.shown_key,
         "label": row.label,
         "game": row.game,
         "game_version": row.game_version,
@@ -62,18 +67,18 @@ def _row(row: Row, public: bool) -> Json:
         "settings": dict(row.settings),
         "notes": list(row.notes),
         "options": dict(row.options),
-        "prompt": None if row.is_anchor else prompt if public else {**prompt, **row.prompt},
+        "prompt": None if row.is_anchor else {**prompt, **row.prompt} if is_shown else prompt,
     }
 
 
 def _levels(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> Sequence[Any]:
-    """Each level of each row, with the number of its episodes."""
+    """List each level of each row, with the number of its episodes."""
     columns = (EPISODES.c.row_key, *LEVELS.c["tier", "position", "key", "name"])
     query = sa.select(*columns, sa.func.count().label("episodes")).join_from(EPISODES, LEVELS)
     return connection.execute(query.where(chosen).group_by(*columns).order_by(*columns)).all()
 
 
-def _tiers(levels: Sequence[Any], level_lists: dict[tuple[Any, ...], int]) -> Json:
+def _tiers(row: Row, levels: Sequence[Any], level_lists: dict[tuple[Any, ...], int]) -> Json:
     """Rows mostly play the same levels, so each list of them is written once and numbered."""
     return {
         tier: {
@@ -81,7 +86,7 @@ def _tiers(levels: Sequence[Any], level_lists: dict[tuple[Any, ...], int]) -> Js
             "repeats": max(level.episodes for level in played),
             "episodes": sum(level.episodes for level in played),
             "level_list": level_lists.setdefault(
-                tuple((level.name, level.key) for level in played), len(level_lists)
+                tuple((level.name, row.level_hash(level.key)) for level in played), len(level_lists)
             ),
         }
         for tier, played in grouped(levels, lambda level: level.tier).items()

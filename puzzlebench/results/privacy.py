@@ -1,50 +1,75 @@
-"""What results keep back: always the name of a level `set`, and in public any free text.
+"""What results keep back, so that they can be published.
 
-A set's name alone generates every one of its levels, the unplayed ones too.
+Every set of levels but the default one is private. Its name generates all of its levels, so the
+name is never shown. Nor is a hash that could be worked out from a guessed level without the name.
 """
 
 import hashlib
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
+from puzzlebench.results.records import Row
 from puzzlebench.study.canonical import digest
 
 _OPTION = "set"
 _ONE_WORD = re.compile(r"[\w.+-]{0,40}")
 
 
+@dataclass(frozen=True)
+class Disclosure:
+    """Whose levels, solutions, prompts and replies go with the figures."""
+
+    public: bool = False  # nobody's
+    private_levels: bool = False  # those of private sets too
+
+    def shows(self, row: Row) -> bool:
+        return not self.public and (self.private_levels or not row.salt)
+
+
+EVERYTHING = Disclosure(private_levels=True)
+
+
+def concealed(row: Row, disclosure: Disclosure) -> Row:
+    """Return a stored row with an alias for its set, and hashes for undisclosed free text."""
+    if _OPTION in row.rules:
+        salt = digest("salt", row.rules[_OPTION])
+        row = replace(row, rules=concealed_rules(row.rules), salt=salt)
+    return row if disclosure.shows(row) else replace(row, options=_without_free_text(row.options))
+
+
 def alias(name: object) -> str:
-    """What is shown in place of a set's name. It is the same in every database."""
+    """Return what is shown in place of a set's name. It is the same in every database."""
     return "private-" + hashlib.sha256(ascii((_OPTION, str(name))).encode()).hexdigest()[:6]
 
 
 def concealed_rules(rules: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A row's rules with an alias for its set. Stored rules never name the default set."""
+    """Put an alias in place of the set in stored rules, which never name the default set."""
     return {name: alias(value) if name == _OPTION else value for name, value in rules.items()}
 
 
 def set_names(rules: Collection[Mapping[str, Any]]) -> list[str]:
-    """The sets that these stored rules name, longest first, as one name may contain another."""
+    """List the sets that these rules name, longest first, as one name may contain another."""
     names = {str(own[_OPTION]) for own in rules if own.get(_OPTION) not in (None, "")}
     return sorted(names, key=len, reverse=True)
 
 
 def concealed_title(title: str, names: Collection[str]) -> str:
-    """A level's title with an alias for the set that it names."""
+    """Put an alias in place of the set that a level's title names."""
     # "set NAME" is tried first, so that the set "3" leaves "puzzle 3 of set 3" its number.
     for before in (rf"(?<={_OPTION} )", r"(?<![^\W_])"):
         for name in (name for name in names if name in title):
-            concealed, found = re.subn(rf"{before}{re.escape(name)}(?![^\W_])", alias(name), title)
+            changed, found = re.subn(rf"{before}{re.escape(name)}(?![^\W_])", alias(name), title)
             if found:
-                return concealed
+                return changed
     return title
 
 
-def without_free_text(value: Any) -> Any:
-    """Hashes the parts of a provider's options that could be a prompt, a reply or an address."""
+def _without_free_text(value: Any) -> Any:
+    """Hash the parts of a provider's options that could be a prompt, a reply or an address."""
     if isinstance(value, Mapping):
-        return {key: without_free_text(item) for key, item in value.items()}
+        return {key: _without_free_text(item) for key, item in value.items()}
     if isinstance(value, list) or (isinstance(value, str) and not _ONE_WORD.fullmatch(value)):
         return {"hash": digest(value)}
     return value

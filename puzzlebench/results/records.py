@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from puzzlebench.api import Metrics, UserError
 from puzzlebench.play.scripted import ANCHOR, PERSON
+from puzzlebench.study.canonical import digest
 
 SHORT_KEY = 8
 
@@ -43,6 +44,7 @@ class Row:
     options: Mapping[str, Any]
     created: float
     hidden: bool = False
+    salt: str = field(default="", repr=False)  # a secret that stands for its private set, if any
     # Its notes, its changed rules, and what tells it from rows of the same model and condition.
     details: Sequence[str] = ()
     served: Sequence[Served] = ()
@@ -70,6 +72,15 @@ class Row:
         return self.key[:SHORT_KEY]
 
     @property
+    def shown_key(self) -> str:
+        """A private row's whole key would give a guessed level's episode key, and its seeds."""
+        return self.short_key if self.salt else self.key
+
+    def level_hash(self, level_key: str) -> str:
+        """Return the key by which results know a level. In a private set it depends on the set."""
+        return digest(self.salt, level_key) if self.salt else level_key
+
+    @property
     def name(self) -> str:
         """As in a case's id: "qwen/standard"."""
         return f"{self.model}/{self.condition}"
@@ -87,7 +98,7 @@ class Row:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class StoredLevel:
-    """Tell levels apart by `key`: two sets can each have a `micro-000`."""
+    """Tell levels apart by `key`, a `Row.level_hash`: two sets can each have a `micro-000`."""
 
     key: str
     tier: str

@@ -2,16 +2,21 @@
 
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
+from sqlalchemy import select
 
+import puzzlebench
 from puzzlebench.api import UserError
 from puzzlebench.report import build_report, replays
-from puzzlebench.report.folder import FILES
+from puzzlebench.report.folder import FILES, digest
 from puzzlebench.results import Filters
 from puzzlebench.store import schema
 from puzzlebench.store.database import Database
+from puzzlebench.study.identity import case_key
 from puzzlebench.study.plugins import Registry
+from tests.curating.commands import cli
 from tests.report.games import HOSTILE
 
 
@@ -34,7 +39,13 @@ def test_a_public_report_has_no_private_text_even_where_a_full_one_was(store, bu
     private = {"TITLE", "SYSTEM", "TEMPLATE", "SOLUTION", "PROMPT", "REPLY", "CAUSE"}
     private |= {"QUOTE", "HOST"}
 
-    full = everything(build())
+    default = everything(build())
+    assert {word for word in private if word in default} == {"HOST"}
+    assert 'id="private"' not in default
+
+    report = build(private_levels=True)
+    assert all('id="private"' in page.read_text() for page in report.rglob("[igtr]*.html"))
+    full = everything(report)
     assert {word for word in private if word in full} == private
     assert not re.search("some-secret|\x1b", full)
 
@@ -58,6 +69,50 @@ def test_a_public_report_of_real_games_has_no_board_and_no_broken_link(played, t
         assert "This report shows only: tier own." in page.read_text()
         for target in re.findall(r'<a\b[^>]* href="([^"#]+)', page.read_text()):
             assert (page.parent / target).is_file()
+
+
+def test_nothing_published_shows_a_private_level_or_confirms_a_guess_at_one(tmp_path):
+    config = {"tiers": {"nonogram": {"5x5": {"set": "some-secret"}}}}
+    path, report = tmp_path / "results.db", tmp_path / "report"
+    tiers = ["5x5", "10x10"]
+    puzzlebench.run(
+        "mock/perfect",
+        game="nonogram",
+        tier=tiers,
+        levels=2,
+        config=config,
+        db=path,
+        progress=False,
+    )
+    store = SimpleNamespace(database=Database(path))
+    with store.database.read() as connection:
+        query = select(schema.LEVELS.c.tier, schema.EPISODES).join(schema.EPISODES)
+        episodes = connection.execute(query).all()
+    build_report(store.database, Registry(), report, private_levels=True)
+    assert all(digest(episode.key) in everything(report) for episode in episodes)
+
+    build_report(store.database, Registry(), report)
+    published = everything(report)
+    assert "private-" in published
+    for command in (["manifest"], ["export", "episodes"], ["export", "summary"]):
+        published += cli(store, *command).ok().stdout
+    store.database.close()
+    for episode in episodes:
+        # With a guessed level and its row's key, anyone could work out its episode's key.
+        assert episode.key == case_key(episode.row_key, episode.level_key, 1)
+        for telling in (episode.row_key, episode.level_key, digest(episode.key)):
+            assert (telling in published) == (episode.tier == "10x10")
+        assert (digest(episode.level_key) in published) == (episode.tier == "10x10")
+
+
+def test_a_level_that_two_sets_share_is_not_seen_to_be_the_same(store, build):
+    store.game()
+    for rules in ({}, {"set": "one"}, {"set": "another"}):
+        store.play(store.row("a", rules=rules), "easy", [1])
+    manifest = json.loads((build() / FILES / "manifest.json").read_text())
+    hashes = {level["hash"] for levels in manifest["level_lists"] for level in levels}
+    assert hashes == {level.key for level in store.load().games[0].tiers[0].levels}
+    assert len(hashes) == 3
 
 
 def test_a_filter_that_matches_nothing_makes_no_folder(store, build, tmp_path):

@@ -1,8 +1,7 @@
 // The replay page. Its address holds all of its state: #level=ID&show=ID,ID&step=N
 "use strict";
 
-// replays.py has the same two numbers.
-const INDEX_FILES = 1024;
+const INDEX_FILES = 1024; // as in replays.py
 const SIDE_BY_SIDE = 4;
 const PLAY_MILLISECONDS = 350;
 // Browsers limit how often the address may change.
@@ -38,7 +37,7 @@ async function openAddress() {
   const asked = new URLSearchParams(hash.slice(1));
   const id = asked.get("level") ?? "";
   const level = await loadLevel(id);
-  const ids = asked.get("show")?.split(",") ?? level.opening;
+  const ids = asked.get("show")?.split(",") ?? level.episodes.map((entry) => entry.id);
   const entries = [...new Set(ids)].slice(0, SIDE_BY_SIDE)
     .map((each) => level.episodes.find((entry) => entry.id === each));
   if (entries.includes(undefined)) throw new Error("That episode is not in this report.");

@@ -50,7 +50,8 @@ def answer(way, say, settings=OFF):
 
 
 def test_every_provider_is_under_contract():
-    assert {provider for provider, *_ in SERVED.values()} | set(PROGRAMS) == set(PROVIDERS)
+    apart = {"hf"}  # it calls no server, and has tests of its own
+    assert {name for name, *_ in SERVED.values()} | set(PROGRAMS) | apart == set(PROVIDERS)
 
 
 def test_normal_reply(way):

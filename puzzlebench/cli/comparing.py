@@ -22,7 +22,7 @@ from puzzlebench.cli.common import (
 from puzzlebench.results.compare import GameComparison, compare_rows, comparison_records, verdict
 from puzzlebench.results.filters import Filters
 from puzzlebench.stats.paired import FEWEST_DIFFERING
-from puzzlebench.store.database import Database, database_location, open_untouched
+from puzzlebench.store.database import Database, database_location
 from puzzlebench.tables.terminal import print_comparison
 
 _CANNOT_TELL = 2
@@ -76,7 +76,7 @@ def compare_in(
     if database_location(db_a) == database_location(db_b):
         with closing(Database(db_a)) as database:
             return compare_rows(database, a, b, filters)
-    with open_untouched(db_a) as first, open_untouched(db_b) as second:
+    with closing(Database(db_a)) as first, closing(Database(db_b)) as second:
         return compare_rows(first, a, b, filters, (second, filters))
 
 

@@ -1,6 +1,7 @@
 """The commands that list and change what the database holds."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -28,7 +29,7 @@ from puzzlebench.curate.rows import (
 from puzzlebench.results.figures import format_usd
 from puzzlebench.results.load import load_rows
 from puzzlebench.results.records import Row, find_rows, matching
-from puzzlebench.store.database import Database, database_location, open_untouched
+from puzzlebench.store.database import Database, database_location
 from puzzlebench.study.text import counted
 
 RowNames = Annotated[
@@ -106,7 +107,7 @@ def merge(
     if "://" not in theirs and not Path(theirs).is_file():
         raise UserError(f"no database at {theirs}")
     # Ours is opened last, so that a bad `other` does not create or upgrade it.
-    with open_untouched(other) as source:
+    with closing(Database(other)) as source:
         merged = merge_databases(open_database(db, create=True), source)
     for line in _merge_lines(merged):
         say(line)

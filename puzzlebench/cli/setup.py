@@ -6,7 +6,7 @@ The engine and the database are imported where they are used, since `init` and `
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -107,11 +107,13 @@ def _findings(config: Config, location: str) -> Iterator[Finding]:
 
 def _database(location: str) -> Finding:
     from puzzlebench.store.database import Database
+    from puzzlebench.store.upgrade import NoResults
 
     if "://" not in location and not Path(location).exists():
         return "ok", f"database {location}: the first run will create it"
     try:
-        Database(location, create=True).close()
+        with suppress(NoResults), closing(Database(location)) as database:
+            database.require_writable()
     except UserError as problem:
         return "FAIL", str(problem)
     return "ok", f"database {location}"

@@ -9,8 +9,9 @@ import sqlalchemy as sa
 from puzzlebench.curate.rows import lock_idle_rows, refuse_rows_in_use
 from puzzlebench.play.scripted import ANCHOR
 from puzzlebench.store import schema
-from puzzlebench.store.database import RECORDS_AT_ONCE, Database
+from puzzlebench.store.database import Database
 from puzzlebench.store.schema import CALLS, EPISODES, GAMES, ROWS
+from puzzlebench.store.upgrade import RECORDS_AT_ONCE
 
 _EPISODES_AT_ONCE = 200
 

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from puzzlebench.api import Usage
 from puzzlebench.store.batches import OpenBatches
-from puzzlebench.store.database import Database, database_location, open_untouched
+from puzzlebench.store.database import Database, database_location
 from puzzlebench.store.episodes import StoredCalls
 from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, PROBES, ROWS
 from puzzlebench.store.upgrade import NoResults
@@ -45,7 +45,7 @@ def open_or_empty(location: str | None) -> Iterator[Database]:
         database = None
         if "://" in location or Path(location).exists():
             try:
-                database = stack.enter_context(open_untouched(location))
+                database = stack.enter_context(closing(Database(location)))
             except NoResults:
                 database = None
         if database is None:

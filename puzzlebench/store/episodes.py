@@ -27,7 +27,7 @@ from puzzlebench.store.schema import (
     EpisodeRecord,
     LevelRecord,
 )
-from puzzlebench.store.workers import Worker, is_leaving, live_workers
+from puzzlebench.store.workers import Worker, live_workers
 from puzzlebench.study.identity import Fields, case_key
 
 BLANK_CALL = dict.fromkeys(CALLS.c.keys()) | {"price": {}, "sent": {}, "text": "", "thinking": ""}
@@ -150,7 +150,7 @@ class Unclaimed(Enum):
 
     FINISHED = auto()
     HELD = auto()  # another run is playing it
-    HELD_FOR_NOW = auto()  # by a worker that is stopping, or by another worker of this run
+    HELD_FOR_NOW = auto()  # by a worker that is stopping, may be dead, or belongs to this run
 
 
 @dataclass(frozen=True)
@@ -230,7 +230,7 @@ def _take_over(connection: sa.Connection, worker: Worker, key: str) -> Journal |
     if episode.status == "running" and episode.worker_key != worker.key:
         database = worker.database
         for holder in live_workers(database, connection, WORKERS.c.key == episode.worker_key):
-            brief = holder.run_key == worker.run_key or is_leaving(database, connection, holder)
+            brief = holder.run_key == worker.run_key or not worker.sees_at_work(holder)
             return Unclaimed.HELD_FOR_NOW if brief else Unclaimed.HELD
     connection.execute(
         sa.update(EPISODES)

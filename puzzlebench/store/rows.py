@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from operator import itemgetter
 
 import sqlalchemy as sa
 
@@ -20,6 +21,8 @@ from puzzlebench.study.identity import ROW_IDENTITY, Fields, is_same_row, may_ha
 
 # The names and the keys of the levels finished, by row key, tier and repeat.
 Finished = dict[tuple[str, str, int], set[str]]
+
+_NO_SERIES: Fields = {"step": None, "series": None}
 
 
 def record_run(
@@ -111,14 +114,9 @@ def record_rows(database: Database, rows: Collection[Fields]) -> list[str]:
     with database.write() as connection:
         stored = [dict(row) for row in connection.execute(sa.select(ROWS)).mappings()]
         # In one order for every run, so that two cannot deadlock.
-        ordered = sorted(rows, key=lambda row: row["key"])
+        ordered = [_NO_SERIES | row for row in sorted(rows, key=itemgetter("key"))]
         connection.execute(database.insert_if_new(RowRecord), ordered)
-        # A model that is given a price keeps its row, and its spending must show from then on.
-        for row in ordered:
-            if row["kind"] == "paid":
-                connection.execute(
-                    sa.update(ROWS).where(ROWS.c.key == row["key"]), {"kind": "paid"}
-                )
+        _refresh_labels(connection, ordered, stored)
         _refresh_older_rows(connection, {row["key"]: row for row in rows}, stored)
     known = {row["key"] for row in stored}
     current = {row["key"] for row in rows}
@@ -127,6 +125,20 @@ def record_rows(database: Database, rows: Collection[Fields]) -> list[str]:
         _change(row, left_behind) for row in rows if row["key"] not in known and row["prompt"]
     )
     return list(dict.fromkeys(filter(None, changes)))
+
+
+def _refresh_labels(
+    connection: sa.Connection, rows: Sequence[Fields], stored: Sequence[Fields]
+) -> None:
+    """Update what is not in a row's key, and so may have changed since it was stored."""
+    before = {row["key"]: row for row in stored}
+    for row in rows:
+        labels = {name: row[name] for name in _NO_SERIES}
+        if row["kind"] == "paid":  # a model that is given a price shows its spending from then on
+            labels["kind"] = "paid"
+        old = before.get(row["key"], row)
+        if any(old[name] != value for name, value in labels.items()):
+            connection.execute(sa.update(ROWS).where(ROWS.c.key == row["key"]), labels)
 
 
 def _refresh_older_rows(

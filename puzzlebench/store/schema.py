@@ -10,7 +10,7 @@ from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
 # The newest migration.
-FORMAT_VERSION = "0002"
+FORMAT_VERSION = "0003"
 
 # Metadata of our own, so that a plugin's SQLModel tables never land in this database.
 metadata = MetaData(
@@ -67,6 +67,9 @@ class RowRecord(Record, table=True):
     options: dict[str, Any] = Field(sa_type=JSON)
     created: float = Field(sa_type=Double)
     hidden: bool = Field(default=False, sa_column_kwargs={"server_default": false()})
+    # A checkpoint's place on a learning curve. Neither is in the key.
+    step: int | None = Field(default=None, sa_type=BigInteger)
+    series: str | None = None
 
 
 class LevelRecord(Record, table=True):
@@ -187,6 +190,36 @@ class BatchRecord(Record, table=True):
     vendor_id: str | None = None  # None until the vendor is known to have taken it
     submitted: float = Field(sa_type=Double)
     lines: list[dict[str, Any]] = Field(sa_type=JSON)  # the fields of each call that are known
+    details: dict[str, Any] | None = Field(default=None, sa_type=JSON)  # see store.batches
+
+
+class AccountRecord(Record, table=True):
+    """What one run has spent on one row. It outlives the row, since the money stays spent."""
+
+    __tablename__ = "accounts"
+
+    run_key: str = Field(foreign_key="runs.key", primary_key=True)
+    row_key: str = Field(primary_key=True)
+    kind: str  # "paid", or "mock" for money that is not real
+    spent: float = Field(sa_type=Double)  # by the calls that reported their usage
+    kept_to_cap: int  # replies that cost no more than their worst case
+    overrun: float = Field(sa_type=Double)  # the cost of the dearest call that did cost more
+
+
+class ReservationRecord(Record, table=True):
+    """Money set aside for a call. It is deleted when the call's cost is known, or else stays."""
+
+    __tablename__ = "reservations"
+
+    key: str = Field(primary_key=True)  # the call's
+    run_key: str = Field(foreign_key="runs.key")
+    row_key: str
+    episode_key: str
+    kind: str  # as in its account
+    worker_key: str | None = None  # None once no worker waits for the call
+    batch_key: str | None = None
+    worst_case: float = Field(sa_type=Double)
+    margin: float = Field(sa_type=Double)  # what it may cost on top, if its output cap is ignored
 
 
 class ProbeRecord(Record, table=True):
@@ -213,4 +246,6 @@ WORKERS = table(WorkerRecord)
 EPISODES = table(EpisodeRecord)
 CALLS = table(CallRecord)
 BATCHES = table(BatchRecord)
+ACCOUNTS = table(AccountRecord)
+RESERVATIONS = table(ReservationRecord)
 PROBES = table(ProbeRecord)

@@ -1,4 +1,4 @@
-"""Creating the tables, and bringing an older database up to date."""
+"""Creates the tables, and brings a database of an older format up to date."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,15 +15,17 @@ VERSION_TABLE = "puzzlebench_version"
 _VERSION = sa.Table(
     VERSION_TABLE, sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
 )
-_UPGRADE_LOCK = 0x70757A7A
+
+# Few enough that long transcripts take little memory.
+RECORDS_AT_ONCE = 20
 
 
 class NoResults(UserError):
     """The database is empty."""
 
 
-def is_current(connection: sa.Connection, name: str, create: bool) -> bool:
-    """Raises if this is no database that we may write to."""
+def checked_version(connection: sa.Connection, name: str, create: bool) -> str | None:
+    """Return the format, or None for an empty database. Raise if it is not ours to open."""
     version = stored_version(connection)
     if version is None and sa.inspect(connection).get_table_names():
         raise UserError(f"{name} holds another program's tables; name an empty database")
@@ -31,13 +33,12 @@ def is_current(connection: sa.Connection, name: str, create: bool) -> bool:
         raise NoResults(f"{name} holds no results; run a benchmark first")
     if version is not None and version > FORMAT_VERSION:
         raise UserError(f"{name} was written by a newer puzzlebench (format {version}); upgrade")
-    return version == FORMAT_VERSION
+    return version
 
 
 def upgrade(connection: sa.Connection) -> None:
-    if connection.dialect.name == "postgresql":
-        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_UPGRADE_LOCK)))
-    version = stored_version(connection)  # again: another process may have been quicker
+    """Create the tables, or migrate them to the current format."""
+    version = stored_version(connection)
     if version is None:
         # The same tables as the migrations give (a test holds them equal), without their import.
         metadata.create_all(connection, checkfirst=False)
@@ -47,6 +48,19 @@ def upgrade(connection: sa.Connection) -> None:
         from alembic import command
 
         command.upgrade(alembic_config(connection), "head")
+
+
+def copy_tables(source: sa.Connection, target: sa.Connection) -> None:
+    """Fill an empty database with another's records, in the format that they have."""
+    from alembic import command
+
+    command.upgrade(alembic_config(target), str(stored_version(source)))
+    tables = sa.MetaData()
+    tables.reflect(target, only=lambda name, _: name != VERSION_TABLE)
+    for table in tables.sorted_tables:
+        query = sa.select(table).execution_options(yield_per=RECORDS_AT_ONCE)
+        for records in source.execute(query).mappings().partitions():
+            target.execute(sa.insert(table), list(map(dict, records)))
 
 
 def alembic_config(connection: sa.Connection) -> "Config":

@@ -1,4 +1,8 @@
-"""Records the processes that play cases. A claim lasts as long as its worker's heartbeat."""
+"""Records the processes that play cases, and tells which of them are alive.
+
+A claim lasts as long as its worker. One on this host is alive while its process is, even if that
+is suspended. One elsewhere holds a lease, which its heartbeat renews.
+"""
 
 import os
 import socket
@@ -13,13 +17,14 @@ from typing import Any
 import psutil
 import sqlalchemy as sa
 
+from puzzlebench.api import UserError
 from puzzlebench.store.database import Database, StoreFailed
 from puzzlebench.store.schema import WORKERS
 
 LEASE_SECONDS = 120
 _ACTIVITY_SECONDS = 0.5
-_HEARTBEAT_SECONDS = 15
-_LATE_SECONDS = 3 * _HEARTBEAT_SECONDS
+_HEARTBEAT_SECONDS = 5
+_LATE_SECONDS = 4 * _HEARTBEAT_SECONDS
 
 
 class Worker:
@@ -40,6 +45,7 @@ class Worker:
         self.key = worker_key(run_key, name)
         self._activity = activity
         self._closing = threading.Event()
+        self._first_seen: dict[str, float] = {}  # other workers' heartbeats
         with database.write() as connection:
             connection.execute(
                 sa.insert(WORKERS).values(
@@ -62,10 +68,22 @@ class Worker:
         self._thread.join()
         remove_worker(self.database, self.key)
 
+    def sees_at_work(self, other: Any) -> bool:
+        """Tell whether a live worker is known to be going on with its cases.
+
+        One on another host may have been killed a moment ago, so its heartbeat must be seen to
+        advance.
+        """
+        if other.activity.get("stopping") and other.silence < LEASE_SECONDS:
+            return False
+        first = self._first_seen.setdefault(other.key, other.heartbeat)
+        return _is_here(other) or (other.heartbeat > first and other.silence < _LATE_SECONDS)
+
     def _beat(self) -> None:
         written: dict[str, Any] = {}
         written_at = time.monotonic()
         while not self._closing.wait(_ACTIVITY_SECONDS):
+            self.database.make_whole()
             activity = self._activity()
             if activity == written and time.monotonic() - written_at < _HEARTBEAT_SECONDS:
                 continue
@@ -92,34 +110,76 @@ def remove_worker(database: Database, key: str) -> None:
 def live_workers(
     database: Database, connection: sa.Connection, *conditions: sa.ColumnElement[bool]
 ) -> list[Any]:
-    fresh = WORKERS.c.heartbeat > database.now() - LEASE_SECONDS
-    workers = connection.execute(sa.select(WORKERS).where(fresh, *conditions))
-    return [one for one in workers if one.host != _host() or _runs(one.pid, one.process_started)]
+    """Return the records of live workers, each with the seconds of its `silence`."""
+    silence = (database.now() - WORKERS.c.heartbeat).label("silence")
+    return [
+        one
+        for one in connection.execute(sa.select(WORKERS, silence).where(*conditions))
+        if (_runs(one) if _is_here(one) else one.silence < LEASE_SECONDS)
+    ]
 
 
-def is_leaving(database: Database, connection: sa.Connection, worker: Any) -> bool:
-    """Whether a live worker has been told to stop, or has missed several heartbeats."""
-    now: float = connection.execute(sa.select(database.now())).scalar_one()
-    return bool(worker.activity.get("stopping") or now - worker.heartbeat > _LATE_SECONDS)
+def refuse_other_hosts(database: Database, say: Callable[[str], None]) -> None:
+    """Raise if another host is writing to this SQLite file, which would corrupt it.
+
+    A worker that was killed there looks the same at first, so this waits for a heartbeat.
+    """
+    first = {} if database.shared else _elsewhere(database)
+    if first:
+        host = _host_name(next(iter(first.values())).host)
+        say(f"a run on {host} has just used this database; waiting to see whether it has ended")
+    latest, waited = first, 0.0
+    while latest and waited < _LATE_SECONDS:  # its clock may be ahead of ours
+        time.sleep(_ACTIVITY_SECONDS)
+        latest = _elsewhere(database)
+        for key, worker in latest.items():
+            if key not in first or worker.heartbeat != first[key].heartbeat:
+                raise UserError(
+                    f"a run on {_host_name(worker.host)} is using {database.name}, and two hosts "
+                    "would corrupt an SQLite file. Share a PostgreSQL database, or give each host "
+                    "its own file with --db and `merge` them afterwards"
+                )
+        waited += _ACTIVITY_SECONDS
 
 
-def _runs(pid: int, started: float) -> bool:
+def _elsewhere(database: Database) -> dict[str, Any]:
+    """Return the workers on other hosts whose next heartbeat is not overdue."""
+    with database.read() as connection:
+        return {
+            one.key: one
+            for one in live_workers(database, connection)
+            if _host_name(one.host) != _host_name(_host()) and one.silence < _LATE_SECONDS
+        }
+
+
+def _is_here(worker: Any) -> bool:
+    return bool(worker.host == _host())
+
+
+def _runs(worker: Any) -> bool:
+    if worker.silence > time.time() - psutil.boot_time() + LEASE_SECONDS:
+        return False  # a process of an earlier boot can have had the same pid at the same age
     try:
-        process = psutil.Process(pid)
-        return process.status() != psutil.STATUS_ZOMBIE and abs(_started(process) - started) < 2
+        process = psutil.Process(worker.pid)
+        is_same = bool(abs(_started(process) - worker.process_started) < 2)
+        return is_same and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
     except psutil.AccessDenied:
-        return True
+        return bool(worker.silence < LEASE_SECONDS)
 
 
 def _started(process: psutil.Process) -> float:
-    """Seconds after boot, which tells a process from a later one with the same pid."""
+    """Return the seconds after boot, which tells a process from a later one with the same pid."""
     return process.create_time() - psutil.boot_time()
+
+
+def _host_name(host: str) -> str:
+    return host.partition(" ")[0]
 
 
 @cache
 def _host() -> str:
-    """Containers can share a host name and yet not see each other's processes."""
+    """Name the processes that this one can see. Containers may share a host name and not those."""
     namespace = Path("/proc/self/ns/pid")
     return f"{socket.gethostname()} {namespace.readlink() if namespace.exists() else ''}".strip()

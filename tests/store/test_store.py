@@ -1,6 +1,7 @@
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import sqlalchemy as sa
@@ -124,14 +125,15 @@ def test_a_migration_can_rebuild_a_table_that_others_refer_to(database, hire):
     worker = hire()
     journal = claim_by(worker)
     write(worker, journal.add, a_call(journal, "kept", 1))
-    with database.migration() as connection:
+    migration = partial(database._migration, database._writer)
+    with migration() as connection:
         operations = Operations(MigrationContext.configure(connection))
         with operations.batch_alter_table("episodes") as episodes:
             episodes.alter_column("epoch", nullable=True)
     with database.read() as connection:
         joined = "SELECT text FROM calls JOIN episodes ON episodes.key = episode_key"
         assert connection.exec_driver_sql(joined).all() == [("kept",)]
-    for transaction in (database.migration, database.write):
+    for transaction in (migration, database.write):
         with pytest.raises(StoreFailed), transaction() as connection:
             connection.exec_driver_sql("DELETE FROM episodes")
 

@@ -65,6 +65,9 @@ def report(
     public: Annotated[
         bool, typer.Option("--public", help="Leave out every level, solution, prompt and reply.")
     ] = False,
+    private_levels: Annotated[
+        bool, typer.Option("--private-levels", help="Add the replays of private sets.")
+    ] = False,
     title: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Default: the config's report.title.")
     ] = None,
@@ -86,7 +89,15 @@ def report(
     if title:
         heading = heading.model_copy(update={"title": title})
     filters = filters_of(model, condition, game, tier, run, hidden, rank_mocks)
-    index = build_report(database, registry, out, filters=filters, public=public, heading=heading)
+    index = build_report(
+        database,
+        registry,
+        out,
+        filters=filters,
+        public=public,
+        private_levels=private_levels,
+        heading=heading,
+    )
     say(f"report: {index.absolute()}")
 
 

@@ -59,9 +59,7 @@ def build_report(
             if isinstance(game, DistanceGame)
         }
         diagnosed = diagnoses(games, registry.games)
-        pages = Pages(results, diagnosed, causes, out, disclosure, heading or ReportKeys())
-        pages.write_inner_pages()
-        out.finish(pages.front_page())
+        Pages(results, diagnosed, causes, out, disclosure, heading or ReportKeys()).write()
     return out.index
 
 

@@ -1,14 +1,15 @@
-"""What a chart shows, as plain values. Equal values give an equal chart, which is drawn once."""
+"""What a chart shows, as plain values, and how figures become its parts. `svg` draws it."""
 
 import math
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
 from puzzlebench.api import Column
-from puzzlebench.results import Figure, Flag, Row
+from puzzlebench.results import Figure, Flag, HorizonFigure, Row
 from puzzlebench.study.text import counted
+
+Scale = Literal["linear", "log", "percent", "none"]  # "percent" runs from 0 to 1
 
 MAX_SERIES = 6  # more lines than this cannot be told apart, so they go in a further chart
 
@@ -16,8 +17,7 @@ MAX_SERIES = 6  # more lines than this cannot be told apart, so they go in a fur
 @dataclass(frozen=True)
 class Axis:
     label: str = ""
-    # "percent" runs from 0 to 1, and so does "none", which is not drawn.
-    scale: Literal["linear", "log", "percent", "none"] = "linear"
+    scale: Scale = "linear"
     ticks: Sequence[tuple[float, str]] = ()
 
 
@@ -27,6 +27,7 @@ class Point:
     y: float
     interval: tuple[float, float] | None = None  # of y
     n: int = 0  # the levels behind it
+    hollow: bool = False  # it is only a bound, or has a warning that its line's others do not
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Bar:
     interval: tuple[float, float] | None
     text: str
     heading: str = ""  # over this bar and those that follow it
+    axis: Axis | None = None  # under the same bars, in place of the chart's
     floor: float | None = None  # what guessing scores, drawn as a mark on this bar alone
 
 
@@ -113,19 +115,23 @@ _UNITS = {"": "", "usd": " (USD)", "seconds": " (s)"}
 
 
 def axis_of(column: Column) -> Axis:
-    return Axis(
-        column.label + _UNITS[column.unit], "percent" if column.kind == "rate" else "linear"
-    )
+    if column.kind == "horizon":
+        return Axis(f"{column.label} in moves, log scale", "log")
+    ticks = [(at, str(at)) for at in range(0, 101, 25)] if column.kind == "score" else []
+    scale: Scale = "percent" if column.kind == "rate" else "linear"
+    return Axis(column.label + _UNITS[column.unit], scale, ticks)
 
 
 def point(x: float | None, figure: Figure) -> Point | None:
+    if x is not None and isinstance(figure, HorizonFigure) and figure.fit and figure.fit.length:
+        return Point(x, figure.fit.length, figure.interval, figure.n, hollow=figure.value is None)
     if x is None or figure.value is None:
         return None
     return Point(x, figure.value, figure.interval, figure.n)
 
 
 def levels_note(counts: Iterable[int]) -> str:
-    """Such as "n = 10 levels each." or "n = 6 to 40 levels each."."""
+    """Return, say, "n = 10 levels each." or "n = 6 to 40 levels each."."""
     ordered = sorted(counts)
     span = f"{ordered[0]} to " if ordered[0] < ordered[-1] else ""
     return f"n = {span}{counted(ordered[-1], 'level')} each."
@@ -136,6 +142,17 @@ def chart_label(name: str, flags: Collection[Flag]) -> str:
     said = {Flag.MOCK} if "mock" in name.lower() else set()
     marks = [flag.label for flag in Flag if flag in flags and flag not in said]
     return f"{name} [{', '.join(marks)}]" if marks else name
+
+
+def flagged_series(name: str, points: Sequence[tuple[str, Point, Collection[Flag]]]) -> Series:
+    """Join points that each have a name and flags. A flag that only some have marks those alone."""
+    common = [flag for flag in Flag if all(flag in flags for _, _, flags in points)]
+    label = chart_label(name, common)
+    for flag in Flag:
+        if flag not in common and (some := [at for at, _, flags in points if flag in flags]):
+            label += f" [{flag.label} at {', '.join(some)}]"
+    marked = [replace(p, hollow=p.hollow or len(flags) > len(common)) for _, p, flags in points]
+    return Series(label, marked)
 
 
 def references(anchors: Sequence[tuple[Row, Figure]]) -> list[Reference]:
@@ -152,7 +169,7 @@ def bar_chart(
     rows: Sequence[tuple[Row, Sequence[Flag], Figure]],
     anchors: Sequence[tuple[Row, Figure]],
 ) -> Iterator[Chart]:
-    """One chart, or none if no row has a value."""
+    """Yield one chart, or none if no row has a value."""
     counts = {figure.n for _, _, figure in rows if figure.value is not None}
     bars = [
         Bar(label, row.kind, figure.value, figure.interval, figure.text)
@@ -169,7 +186,7 @@ def bar_chart(
 
 
 def batches(items: Sequence[Item]) -> Iterator[tuple[str, Sequence[Item]]]:
-    """As many even batches as it takes to keep lines apart, each with an ending for its title."""
+    """Cut lines into even batches that can be told apart, each with an ending for its title."""
     count = math.ceil(len(items) / MAX_SERIES)
     for index in range(count):
         start, end = (math.ceil(len(items) * edge / count) for edge in (index, index + 1))
@@ -179,27 +196,3 @@ def batches(items: Sequence[Item]) -> Iterator[tuple[str, Sequence[Item]]]:
 def line_charts(title: str, subject: str, note: str, lines: Lines) -> Iterator[Chart]:
     for ending, batch in batches([series for series in lines.series if series.points]):
         yield Chart(title + ending, note, replace(lines, series=batch), subject)
-
-
-PALETTE = {
-    "surface": "#ffffff",
-    "rule": "#e2dfd8",
-    "grey": "#a7a9ad",
-    "muted": "#5d636b",
-    "ink": "#1c2127",
-    "blue": "#0072b2",
-    "orange": "#e69f00",
-    "green": "#009e73",
-    "red": "#c94f00",
-    "purple": "#b8639a",
-    "sky": "#56b4e9",
-}
-_VARIABLES = {colour: f"var(--{name})" for name, colour in PALETTE.items()}
-_HATCH_FILL = re.compile(r'(<rect [^>]*) fill="(#[0-9a-f]{6})"')
-_PAINT = re.compile(r"((?:fill|stroke): )(#[0-9a-f]{6})")
-
-
-def themed(svg: str) -> str:
-    """A chart's file as an element of a page, whose colours follow the reader's theme."""
-    element = _HATCH_FILL.sub(r'\1 style="fill: \2"', svg[svg.index("<svg") :])
-    return _PAINT.sub(lambda paint: paint[1] + _VARIABLES.get(paint[2], paint[2]), element)

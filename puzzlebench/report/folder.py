@@ -9,7 +9,7 @@ import hashlib
 import json
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -26,7 +26,6 @@ _GENERATED = re.compile(
     r"((?:game|tier|diagnosis|level|episode|chart|section)-[0-9a-f]{16}|levels-\d+|replay(?=\.html))"
     r"(?:-\d+)*\.\w+"
 )
-_CHART_LINK = re.compile(r'href="(chart-[0-9a-f]{16}\.svg)"')
 
 
 def digest(*parts: object) -> str:
@@ -64,16 +63,6 @@ class Folder:
         if generated := _GENERATED.fullmatch(name):
             self._used.add(generated[1])
         return name in self._found
-
-    def cached(self, name: str, make: Callable[[], str]) -> str:
-        """The file's text, made only if it is not there. The charts that it links to stay too."""
-        if self.reuse(name):
-            text = (self._files / name).read_text(encoding="utf-8")
-            if all(map(self.reuse, _CHART_LINK.findall(text))):
-                return text
-        text = make()
-        self.write(name, text)
-        return text
 
     def write(self, name: str, text: str) -> None:
         content = text.encode(errors="replace")

@@ -2,10 +2,10 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache, partial
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,13 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from puzzlebench.report import links
-from puzzlebench.report.charts import INTERVALS, Axis, Bar, Bars, Chart, chart_label, themed
-from puzzlebench.report.folder import FILES, Folder, digest, stamp
+from puzzlebench.report import links, plots
+from puzzlebench.report.charts import Chart
+from puzzlebench.report.folder import FILES, Folder, digest
 from puzzlebench.report.headline import headline_chart, headlines
 from puzzlebench.report.outcomes import CauseOfLoss, kind_tables, outcome_grid
 from puzzlebench.report.places import tier_places
-from puzzlebench.report.plots import bar_charts, budget_sweep, game_charts, trade_off_charts
+from puzzlebench.report.svg import draw
 from puzzlebench.report.tables import compared_pairs, leaderboard, tier_lines
 from puzzlebench.report.verdicts import verdicts
 from puzzlebench.results import (
@@ -27,8 +27,6 @@ from puzzlebench.results import (
     Flag,
     GameResults,
     Results,
-    Standing,
-    StoredEpisode,
     TierTable,
 )
 from puzzlebench.results.diagnosis import SOUND_ABOVE, WEAK_BELOW, ModelDiagnosis
@@ -40,76 +38,71 @@ from puzzlebench.study.config_tables import ReportKeys
 from puzzlebench.study.text import counted, escape_controls
 from puzzlebench.tables.diagnosis import commands, diagnosis_tables, own_suite_note, verdict
 
+_PLAIN_INTERVAL = re.compile(r"([$\d.,]+)(%| s| min| h|) to ([$\d.,]+)\2")
+_FINDINGS_NOTE = (
+    f"A skill is sound if its whole interval lies more than {SOUND_ABOVE:.0%} of the way from its "
+    f"floor to 100%. It is weak if the whole interval lies less than {WEAK_BELOW:.0%} of that way, "
+    "or if it clearly has a horizon within the lengths played. A weak skill is near chance if its "
+    "interval reaches the floor."
+)
 
+
+@dataclass(frozen=True)
 class Pages:
-    """A game's and a tier's sections are worked out again only when their episodes change."""
+    results: Results
+    diagnoses: Sequence[ModelDiagnosis]
+    causes_of_loss: Mapping[str, CauseOfLoss]  # by game
+    folder: Folder
+    disclosure: Disclosure
+    heading: ReportKeys
 
-    def __init__(
-        self,
-        results: Results,
-        diagnoses: Sequence[ModelDiagnosis],
-        causes_of_loss: Mapping[str, CauseOfLoss],
-        folder: Folder,
-        disclosure: Disclosure,
-        heading: ReportKeys,
-    ) -> None:
-        self._results = results
-        self._diagnoses = diagnoses
-        self._causes_of_loss = causes_of_loss
-        self._folder = folder
-        self._disclosure = disclosure
-        self._heading = heading
-        self._tier_digests = {t: _tier_digest(t) for game in results.games for t in game.tiers}
+    def write(self) -> None:
+        """Write every page, and the front page last."""
+        write, leaderboards = self.folder.write, {}
+        if not self.disclosure.public:
+            write(links.REPLAY_PAGE, self._render("replay.html"))
+        if self.diagnoses:
+            values = {"section": self._diagnosis_section, "findings_note": _FINDINGS_NOTE}
+            write(links.DIAGNOSIS_PAGE, self._render("diagnosis.html", **values))
+        for game in self.results.games:
+            table = self._render("leaderboard.html", game=game, table=leaderboard(game))
+            leaderboards[game] = Markup(table)
+            write(links.game_page(game.name), self._game_page(game, leaderboards[game]))
+            for tier in game.tiers:
+                write(links.tier_page(game.name, tier.name), self._tier_page(game, tier))
+        self.folder.finish(self._front_page(leaderboards))
 
-    def front_page(self) -> str:
-        results = self._results
-        scored = scored_episodes(results)
+    def _front_page(self, leaderboards: Mapping[GameResults, Markup]) -> str:
+        results = self.results
+        standings = [standing for game in results.games for standing in game.standings]
+        scored = [episode for standing in standings for episode in standing.episodes]
+        by_model = grouped(standings, lambda standing: (standing.row.model, standing.row.kind))
+        aborted = (episode for backlog in results.backlog for episode in backlog.aborted)
         answers = list(headlines(results))
         return self._render(
             "index.html",
             base=f"{FILES}/",
             headlines=answers,
             headline_chart=headline_chart(answers),
-            leaderboard=self._leaderboard,
-            matrix=model_matrix(results),
-            aborted=aborted_cases(results),
+            leaderboard=leaderboards.get,
+            matrix={model: grouped(own, lambda s: s.row.game) for model, own in by_model.items()},
+            # By row and cause, since an outage aborts cases by the hundred.
+            aborted=list(grouped(aborted, lambda episode: (episode.row, episode.problem)).values()),
             scored=len(scored),
             updated=max((episode.updated for episode in scored), default=None),
         )
 
-    def write_inner_pages(self) -> None:
-        if not self._disclosure.public:
-            self._folder.write(links.REPLAY_PAGE, self._render("replay.html"))
-        if self._diagnoses:
-            page = self._render(
-                "diagnosis.html", section=self._diagnosis_section, findings_note=FINDINGS_NOTE
-            )
-            self._folder.write(links.DIAGNOSIS_PAGE, page)
-        for game in self._results.games:
-            self._write_page(links.game_page(game.name), game, None, self._game_sections)
-            for tier in game.tiers:
-                sections = partial(self._tier_sections, tier=tier)
-                self._write_page(links.tier_page(game.name, tier.name), game, tier, sections)
-
-    def _write_page(
-        self, name: str, game: GameResults, tier: TierTable | None, make: Callable[..., str]
-    ) -> None:
-        body = self._cached(name, game, [tier] if tier else game.tiers, make)
-        self._folder.write(name, self._render("page.html", game=game, tier=tier, body=body))
-
-    def _leaderboard(self, game: GameResults) -> Markup:
-        def make(game: GameResults) -> str:
-            return self._render("leaderboard.html", game=game, table=leaderboard(game))
-
-        return self._cached("leaderboard", game, game.tiers, make)
-
-    def _game_sections(self, game: GameResults) -> str:
-        charts = list(game_charts(game))
+    def _game_page(self, game: GameResults, leaderboard: Markup) -> str:
         return self._render(
-            "game.html", game=game, leaderboard=self._leaderboard(game), charts=charts
+            "game.html",
+            game=game,
+            tier=None,
+            leaderboard=leaderboard,
+            curves=list(plots.learning_curves(game)),
+            charts=list(plots.game_charts(game)),
         )
 
-    def _tier_sections(self, game: GameResults, tier: TierTable) -> str:
+    def _tier_page(self, game: GameResults, tier: TierTable) -> str:
         pairs, places = compared_pairs(tier), tier_places(game, tier)
         return self._render(
             "tier.html",
@@ -118,55 +111,46 @@ class Pages:
             places=places,
             table=tier_lines(game, tier, pairs),
             verdicts=verdicts(pairs, places),
-            grid=outcome_grid(tier, game.win, self._disclosure),
-            kinds=kind_tables(tier, self._causes_of_loss.get(game.name)),
-            bars=list(bar_charts(game, tier)),
-            sweep=budget_sweep(game, tier),
-            trade_offs=list(trade_off_charts(game, tier)),
+            grid=outcome_grid(tier, game.win, self.disclosure),
+            kinds=kind_tables(tier, self.causes_of_loss.get(game.name)),
+            bars=list(plots.bar_charts(game, tier)),
+            horizons=plots.horizon_columns(game, tier),
+            curves=list(plots.learning_curves(game, tier)),
+            sweep=plots.budget_sweep(game, tier),
+            trade_offs=list(plots.trade_off_charts(game, tier)),
         )
 
     def _diagnosis_section(self, diagnosis: ModelDiagnosis) -> Markup:
-        def make() -> str:
-            return self._render("diagnosis_row.html", **section_values(diagnosis))
-
-        return Markup(self._folder.cached(f"section-{stamp(section_inputs(diagnosis))}.html", make))
-
-    def _cached(
-        self, what: str, game: GameResults, tiers: Sequence[TierTable], make: Callable[..., str]
-    ) -> Markup:
-        backlog = game.backlog if tiers is game.tiers else tiers[0].backlog
-        inputs = (
-            (what, self._disclosure, game.name, game.win, game.rank_mocks),
-            game.name in self._causes_of_loss,
-            (game.columns, game.anchor_descriptions, game.tier_descriptions),
-            [self._tier_digests[tier] for tier in tiers],
-            [(b.row.label, b.not_begun, [(e.key, e.status) for e in b.episodes]) for b in backlog],
+        suggested = commands(diagnosis)
+        section = self._render(
+            "diagnosis_row.html",
+            diagnosis=diagnosis,
+            verdict=verdict(diagnosis),
+            tables=diagnosis_tables(diagnosis),
+            commands=suggested,
+            own_suite_note=own_suite_note(suggested),
+            chart=plots.diagnosis_chart(diagnosis),
         )
-        return Markup(self._folder.cached(f"section-{stamp(inputs)}.html", partial(make, game)))
+        return Markup(section)
+
+    def _drawn(self, chart: Chart) -> tuple[Markup, str]:
+        """Return a chart as an element of a page, and the name of a file that holds it."""
+        element = draw(chart)
+        name = f"chart-{digest(element)}.svg"
+        self.folder.write(name, element)
+        return Markup(element), name
 
     def _render(self, template: str, **values: Any) -> str:
         common = {
             "base": "",
-            "results": self._results,
-            "diagnoses": self._diagnoses,
-            "public": self._disclosure.public,
-            "shows": self._disclosure.shows,
-            "heading": self._heading,
-            "drawn": partial(drawn, self._folder),
+            "results": self.results,
+            "diagnoses": self.diagnoses,
+            "public": self.disclosure.public,
+            "shows": self.disclosure.shows,
+            "heading": self.heading,
+            "drawn": self._drawn,
         }
         return escape_controls(environment().get_template(template).render(common | values))
-
-
-def _tier_digest(tier: TierTable) -> str:
-    """Changes with any of the tier's rows or finished episodes."""
-    entries = [*tier.entries, *tier.anchors]
-    return digest(
-        [(e.row.label, e.row.kind, e.row.served, e.row.refusals) for e in entries],
-        [(episode.key, episode.updated) for entry in entries for episode in entry.episodes],
-    )
-
-
-_PLAIN_INTERVAL = re.compile(r"(<?[$\d.,]+)(%| s| min| h|) to (>?[$\d.,]+)\2")
 
 
 @cache
@@ -199,7 +183,7 @@ def environment() -> jinja2.Environment:
 
 
 def _short_interval(figure: Figure) -> str:
-    """To save width in tables: "39% to 90%" loses its first percent sign and takes a dash."""
+    """Save width in tables: "39% to 90%" loses its first percent sign and takes a dash."""
     text = figure.interval_text
     low, _, high = text.partition(" to ")
     if low == high:  # too narrow to show at this precision
@@ -221,94 +205,3 @@ def _date(seconds: float) -> str:
 
 def _paragraphs(text: str) -> list[str]:
     return [paragraph for paragraph in re.split(r"\n\s*\n", text) if paragraph.strip()]
-
-
-Matrix = Mapping[tuple[str, str], Mapping[str, Sequence[Standing]]]
-
-
-def model_matrix(results: Results) -> Matrix:
-    """For each model (its name and kind), its rows in each game, best first."""
-    standings = [standing for game in results.games for standing in game.standings]
-    by_model = grouped(standings, lambda standing: (standing.row.model, standing.row.kind))
-    return {model: grouped(own, lambda s: s.row.game) for model, own in by_model.items()}
-
-
-def aborted_cases(results: Results) -> Sequence[Sequence[StoredEpisode]]:
-    """By row and cause, since an outage aborts cases by the hundred."""
-    aborted = (episode for backlog in results.backlog for episode in backlog.aborted)
-    return list(grouped(aborted, lambda episode: (episode.row, episode.problem)).values())
-
-
-def scored_episodes(results: Results) -> list[StoredEpisode]:
-    """The finished episodes of every row but the anchors."""
-    return [e for game in results.games for standing in game.standings for e in standing.episodes]
-
-
-FINDINGS_NOTE = (
-    f"A skill is sound if its whole interval lies more than {SOUND_ABOVE:.0%} of the way from its "
-    f"floor to 100%. It is weak if the whole interval lies less than {WEAK_BELOW:.0%} of that way, "
-    "or if it clearly has a horizon within the lengths played. A weak skill is near chance if its "
-    "interval reaches the floor."
-)
-
-
-def section_values(diagnosis: ModelDiagnosis) -> dict[str, Any]:
-    """The variables of the template for one row's section."""
-    suggested = commands(diagnosis)
-    return {
-        "diagnosis": diagnosis,
-        "verdict": verdict(diagnosis),
-        "tables": diagnosis_tables(diagnosis),
-        "commands": suggested,
-        "own_suite_note": own_suite_note(suggested),
-        "chart": _chart(diagnosis),
-    }
-
-
-def section_inputs(diagnosis: ModelDiagnosis) -> tuple[object, ...]:
-    """All that a section is made from, so that it is made again only when this changes."""
-    planning = diagnosis.planning
-    episodes = [episode for check in diagnosis.checks for episode in check.episodes]
-    episodes += planning.episodes if planning else ()
-    return (
-        (diagnosis.row.label, diagnosis.row.kind, diagnosis.flags, diagnosis.declared.skills),
-        planning and (planning.row.label, planning.floor and planning.floor.value),
-        [(episode.key, episode.updated) for episode in episodes],
-        [(e.a.game, e.a.label, e.values_a, e.values_b) for e in diagnosis.effects],
-    )
-
-
-def _chart(diagnosis: ModelDiagnosis) -> Chart:
-    rates: list[tuple[str, float | None, Figure]]
-    rates = [(check.skill.tier, check.skill.chance, check.figure) for check in diagnosis.checks]
-    if planning := diagnosis.planning:
-        rates.append(
-            ("planning", planning.floor.value if planning.floor else None, planning.figure)
-        )
-    row = diagnosis.row
-    bars = [
-        Bar(f"{name}, n = {f.n}", row.kind, f.value, f.interval, f.text, floor=floor)
-        for name, floor, f in rates
-        if f.value is not None
-    ]
-    note = f"n is the number of levels. {INTERVALS} A diamond marks what guessing scores."
-    subject = chart_label(row.label, diagnosis.flags)
-    return Chart("Skills and planning", note, Bars(bars, Axis("Right", "percent")), subject)
-
-
-@dataclass(frozen=True)
-class Drawn:
-    file: str
-    element: Markup
-
-
-def drawn(folder: Folder, chart: Chart) -> Drawn:
-    """The chart's file, drawn only if no earlier build left it."""
-    name = f"chart-{stamp(chart)}.svg"
-
-    def make() -> str:
-        from puzzlebench.report.svg import draw
-
-        return draw(chart, salt=name)
-
-    return Drawn(name, Markup(themed(folder.cached(name, make))))

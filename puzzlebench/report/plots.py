@@ -1,7 +1,7 @@
-"""What a game's charts show: those that span its tiers."""
+"""Chooses the charts of each page, and what each shows."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from puzzlebench.api import Column
@@ -9,6 +9,8 @@ from puzzlebench.api.condition import KILO
 from puzzlebench.report.charts import (
     INTERVALS,
     Axis,
+    Bar,
+    Bars,
     Chart,
     Dot,
     Lines,
@@ -20,13 +22,24 @@ from puzzlebench.report.charts import (
     bar_chart,
     batches,
     chart_label,
+    flagged_series,
     levels_note,
     line_charts,
     point,
     references,
 )
 from puzzlebench.report.places import tier_places
-from puzzlebench.results import Entry, Figure, GameResults, HorizonFigure, Row, Standing, TierTable
+from puzzlebench.results import (
+    Entry,
+    Figure,
+    Flag,
+    GameResults,
+    HorizonFigure,
+    Row,
+    Standing,
+    TierTable,
+)
+from puzzlebench.results.diagnosis import ModelDiagnosis
 from puzzlebench.results.figures import in_words, number
 from puzzlebench.results.records import grouped
 from puzzlebench.results.standings import named_columns
@@ -35,6 +48,12 @@ _CONFIDENCE_BANDS = (20, 40, 60, 80, 90)
 _LENGTH_BANDS = 5
 _CURVE_STEPS = 40
 _POINTS = f"n is the number of levels behind each point, from the left. {INTERVALS}"
+_PRICES = {
+    "cost_per_level": ("cost", "Local and unpriced rows are left out."),
+    "tokens_per_level": ("tokens", "Each model counts tokens in its own way."),
+}
+_SWEPT = ("tokens_per_call", "cap_rate", "fallback_rate", "seconds_per_level")
+_BUDGETS = ("max_tokens", "thinking_budget", "context")
 
 
 def game_charts(game: GameResults) -> Iterator[Chart]:
@@ -42,8 +61,50 @@ def game_charts(game: GameResults) -> Iterator[Chart]:
         yield from charts(game)
 
 
+def learning_curves(game: GameResults, only: TierTable | None = None) -> Iterator[Chart]:
+    """Draw each tier's main figure, and the game's score and horizon, against training step."""
+    for table in [only] if only else game.tiers:
+        if rank := table.rank:
+            figures = {e.row: (e.figures[rank.name], e.flags) for e in table.entries}
+            yield from _by_step(rank, tier_subject(game, table), figures)
+    for column in game.game_columns:
+        if only is None or column.tiers == (only.name,):
+            played = [s for s in game.standings if column.name in s.figures]
+            figures = {s.row: (s.figures[column.name], s.flags) for s in played}
+            tiers = column.tiers if column.kind == "horizon" else ()
+            yield from _by_step(column, ", ".join([game.name, *tiers]), figures)
+
+
+def _by_step(
+    column: Column, subject: str, figures: Mapping[Row, tuple[Figure, Sequence[Flag]]]
+) -> Iterator[Chart]:
+    """A line joins the rows of one series that played under one condition and the same rules."""
+    stepped = sorted(
+        (row for row in figures if row.step is not None), key=lambda row: row.step or 0
+    )
+    series = []
+    for rows in grouped(stepped, lambda row: (row.series, row.condition, row.rules_key)).values():
+        found = [(row, point(row.step, figures[row][0])) for row in rows]
+        points = [(f"step {row.step}", p, figures[row][1]) for row, p in found if p]
+        if points and rows[0].step != rows[-1].step:
+            name = f"{rows[0].series or 'checkpoints'}/{rows[0].condition}"
+            shared = [each for each in rows[0].details if all(each in r.details for r in rows)]
+            series.append(flagged_series(name + f" ({', '.join(shared)})" * bool(shared), points))
+    if series:
+        note = f"{levels_note(p.n for each in series for p in each.points)} {INTERVALS}"
+        if column.kind == "horizon":
+            note += " A hollow point is only a bound, or has a warning."
+        lines = Lines(series, Axis("Step"), axis_of(column))
+        yield from line_charts(f"{column.label} by step", subject, note, lines)
+
+
+def horizon_columns(game: GameResults, table: TierTable) -> list[Column]:
+    """List the horizons that are fitted to this tier."""
+    return [c for c in game.game_columns if c.kind == "horizon" and table.name in c.tiers]
+
+
 def _overall_bars(game: GameResults) -> Iterator[Chart]:
-    """The leaderboard, unless it would only repeat a tier's chart."""
+    """Draw the leaderboard, unless it would only repeat a tier's chart."""
     column = game.overall
     ranked = [(s, s.overall) for s in game.standings if s.overall]
     if column and game.ranked_across_tiers:
@@ -58,7 +119,7 @@ def _tier_curves(game: GameResults) -> Iterator[Chart]:
         if rank is None or len(tables) < 2:
             continue
         tiers = list(enumerate(table.name for table in tables))
-        series = [_series(_label(s), _tier_points(s, rank, tiers)) for s in game.standings]
+        series = [_by_tier(standing, rank, tiers) for standing in game.standings]
         lines = Lines(series, Axis(ticks=tiers), axis_of(rank))
         yield from line_charts(f"{rank.label} by tier", game.name, _POINTS, lines)
 
@@ -70,7 +131,8 @@ def _horizon_curves(game: GameResults) -> Iterator[Chart]:
             for standing in game.standings
             if isinstance(figure := standing.figures.get(column.name), HorizonFigure)
         ]
-        x_axis = Axis(f"Length ({in_words(column.per or '')}), log scale", "log")
+        per = "optimal length in moves" if column.per == "optimal" else in_words(column.per or "")
+        x_axis = Axis(f"{per.capitalize()}, log scale", "log")
         y_axis = Axis(in_words(column.metric).capitalize(), "percent")
         lines = Lines(series, x_axis, y_axis, references=[Reference("50%", 0.5)])
         note = (
@@ -81,7 +143,7 @@ def _horizon_curves(game: GameResults) -> Iterator[Chart]:
 
 
 def _calibration_curves(game: GameResults) -> Iterator[Chart]:
-    """Success against stated confidence. Answers with no confidence are left out."""
+    """Draw success against stated confidence. Answers with no confidence are left out."""
     success = next((c for c in game.columns if c.role == "rank" and c.kind == "rate"), None)
     note = (
         "Answers in bands of stated confidence. A point below the diagonal is overconfident, "
@@ -103,9 +165,11 @@ def _series(
     return Series(f"{label}; n = {', '.join(str(each.n) for each in points)}", points, curve)
 
 
-def _tier_points(standing: Standing, rank: Column, tiers: Sequence[tuple[int, str]]) -> list[Point]:
+def _by_tier(standing: Standing, rank: Column, tiers: Sequence[tuple[int, str]]) -> Series:
     played = [(x, standing.entries[tier]) for x, tier in tiers if tier in standing.entries]
-    return [found for x, entry in played if (found := point(x, entry.figures[rank.name]))]
+    points = [(e.tier, p, e.flags) for x, e in played if (p := point(x, e.figures[rank.name]))]
+    series = flagged_series(standing.row.label, points)
+    return _series(series.label, series.points)
 
 
 def _by_length(figure: HorizonFigure) -> list[Point]:
@@ -126,7 +190,7 @@ def _curve(figure: HorizonFigure) -> list[tuple[float, float]]:
 
 
 def _lengths(figure: HorizonFigure, steps: int) -> list[float]:
-    """From the shortest played to the longest, evenly on a log scale."""
+    """Step from the shortest played to the longest, evenly on a log scale."""
     low, high = figure.fit.played if figure.fit else (1, 1)
     return [low * (high / low) ** (step / steps) for step in range(steps + 1)]
 
@@ -147,12 +211,6 @@ def _label(standing: Standing) -> str:
     return chart_label(standing.row.label, standing.flags)
 
 
-_PRICES = {
-    "cost_per_level": ("cost", "Local and unpriced rows are left out."),
-    "tokens_per_level": ("tokens", "Each model counts tokens in its own way."),
-}
-
-
 def tier_subject(game: GameResults, table: TierTable) -> str:
     return f"{game.name}, {table.name}"
 
@@ -165,7 +223,7 @@ def bar_charts(game: GameResults, table: TierTable) -> Iterator[Chart]:
 
 
 def trade_off_charts(game: GameResults, table: TierTable) -> Iterator[Chart]:
-    """The rank column against what it took."""
+    """Draw the rank column against what it took."""
     rank = table.rank
     if rank is None:
         return
@@ -190,12 +248,10 @@ def _anchors(table: TierTable, column: Column) -> list[tuple[Row, Figure]]:
     return [(entry.row, entry.figures[column.name]) for entry in table.anchors]
 
 
-_SWEPT = ("tokens_per_call", "cap_rate", "fallback_rate", "seconds_per_level")
-_BUDGETS = ("max_tokens", "thinking_budget", "context")
-
-
 @dataclass(frozen=True)
 class Sweep:
+    """The thinking-budget sweep: rows of one model that differ in nothing but their output cap."""
+
     subject: str
     columns: Sequence[Column]  # the rank column, the next measure of success, and the calls' own
     models: Sequence[Sequence[Entry]]  # each from its lowest cap to its highest
@@ -218,7 +274,7 @@ class Sweep:
     def _chart(
         self, column: Column, ending: str, models: Sequence[Sequence[Entry]], caps: list[int]
     ) -> Iterator[Chart]:
-        series = [Series(self._label(own), _points(own, column, caps)) for own in models]
+        series = [flagged_series(self._name(own), _points(own, column, caps)) for own in models]
         if counts := [found.n for each in series for found in each.points]:
             # Evenly spaced, since on a true scale the names of near caps would collide.
             x_axis = Axis("Output cap, tokens", ticks=list(enumerate(map(_cap_text, caps))))
@@ -226,15 +282,14 @@ class Sweep:
             note = f"{levels_note(counts)} {INTERVALS}"
             yield Chart(f"{column.label} by thinking budget{ending}", note, lines, self.subject)
 
-    def _label(self, entries: Sequence[Entry]) -> str:
+    def _name(self, entries: Sequence[Entry]) -> str:
         row = entries[0].row
         alone = sum(other[0].row.model == row.model for other in self.models) == 1
-        flags = {flag for entry in entries for flag in entry.flags}
-        return chart_label(row.model if alone else f"{row.label} and up", flags)
+        return row.model if alone else f"{row.label} and up"
 
 
 def budget_sweep(game: GameResults, table: TierTable) -> Sweep | None:
-    """None unless some model was asked to think under two caps."""
+    """Find the models that were asked to think under two caps, if there are any."""
     capped = [
         entry
         for entry in table.entries
@@ -253,9 +308,11 @@ def budget_sweep(game: GameResults, table: TierTable) -> Sweep | None:
     )
 
 
-def _points(entries: Sequence[Entry], column: Column, caps: list[int]) -> list[Point]:
-    points = (point(caps.index(_cap(entry)), entry.figures[column.name]) for entry in entries)
-    return [found for found in points if found]
+def _points(
+    entries: Sequence[Entry], column: Column, caps: list[int]
+) -> list[tuple[str, Point, Sequence[Flag]]]:
+    points = [(e, point(caps.index(_cap(e)), e.figures[column.name])) for e in entries]
+    return [(_cap_text(_cap(entry)), found, entry.flags) for entry, found in points if found]
 
 
 def _all_but_budget(row: Row) -> str:
@@ -270,3 +327,21 @@ def _cap(entry: Entry) -> int:
 
 def _cap_text(cap: int) -> str:
     return f"{cap // KILO}k" if cap % KILO == 0 else f"{cap:,}"
+
+
+def diagnosis_chart(diagnosis: ModelDiagnosis) -> Chart:
+    rates: list[tuple[str, float | None, Figure]]
+    rates = [(check.skill.tier, check.skill.chance, check.figure) for check in diagnosis.checks]
+    if planning := diagnosis.planning:
+        rates.append(
+            ("planning", planning.floor.value if planning.floor else None, planning.figure)
+        )
+    row = diagnosis.row
+    bars = [
+        Bar(f"{name}, n = {f.n}", row.kind, f.value, f.interval, f.text, floor=floor)
+        for name, floor, f in rates
+        if f.value is not None
+    ]
+    note = f"n is the number of levels. {INTERVALS} A diamond marks what guessing scores."
+    subject = chart_label(row.label, diagnosis.flags)
+    return Chart("Skills and planning", note, Bars(bars, Axis("Right", "percent")), subject)

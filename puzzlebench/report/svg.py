@@ -1,374 +1,312 @@
-"""Drawing a chart with matplotlib. Slow to import, so only a chart that changed comes here."""
+"""Draws a chart as SVG, top to bottom, narrow enough to be read on a phone. Lengths are in points.
 
-from __future__ import annotations
+Every look is an attribute and never a style, so that a strict Content-Security-Policy leaves it be.
+"""
 
-import io
 import math
-import textwrap
-import warnings
-from collections.abc import Sequence
-from math import cos, pi, sin
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from html import escape
+from itertools import accumulate
 from typing import Any, NamedTuple
 
-import matplotlib.style
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.axis import Axis as MatplotlibAxis
-from matplotlib.backends.backend_svg import FigureCanvasSVG
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
-from matplotlib.transforms import Affine2D, Transform
+import numpy as np
 
-from puzzlebench.report.charts import PALETTE, Axis, Bars, Chart, Lines, Point, Reference, Scatter
+from puzzlebench.report.charts import Axis, Bar, Bars, Chart, Lines, Point, Reference, Scatter
 from puzzlebench.report.places import spans
 
-# Where a model ran: its colour, and the hatch and marker that say the same without colour.
-_CLOUD = ("cloud", PALETTE["orange"], "////", "s")
+# The light theme's colours. report.css replaces each with the reader's theme's.
+SURFACE, RULE, GREY, MUTED, INK = "#ffffff", "#e2dfd8", "#a7a9ad", "#5d636b", "#1c2127"
+BLUE, ORANGE, GREEN, PURPLE = "#0072b2", "#e69f00", "#009e73", "#b8639a"
+RED, SKY = "#c94f00", "#56b4e9"
+
+_WIDTH, _NARROW, _MARGIN = 390, 340, 4
+_FONT, _LINE, _BAR, _KEY_SIGN = 11, 14, 11, 32
+
+# Markers, as paths about a point.
+_CIRCLE = "m-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0"
+_SQUARE = "m-2.7-2.7h5.4v5.4h-5.4z"
+_TRIANGLE = "m0-3.5l3.5 6.3h-7z"
+_DIAMOND = "m0-3.8l3.8 3.8l-3.8 3.8l-3.8-3.8z"
+_WEDGE = "m0 3.5l3.5-6.3h-7z"
+_HOURGLASS = "m-3-3h6l-6 6h6z"
+_DASHES = ("5 3", "1 2", "6 2 1 2", "10 3", "2.5 1.5")
+
+
+class _Look(NamedTuple):
+    """A colour, with the marker and the stripes that say the same without colour."""
+
+    colour: str
+    marker: str
+    stripes: str = ""
+    name: str = ""
+
+
+_CLOUD = _Look(ORANGE, _SQUARE, "1.2 4", "cloud")
 _KINDS = {
-    "local": ("local", PALETTE["blue"], "", "o"),
+    "local": _Look(BLUE, _CIRCLE, "", "local"),
     "paid": _CLOUD,
     "subscription": _CLOUD,
-    "person": ("person", PALETTE["green"], "....", "^"),
-    "mock": ("mock", PALETTE["purple"], "", "D"),  # its label says so too
+    "person": _Look(GREEN, _TRIANGLE, "1 2 1 8", "person"),
+    "mock": _Look(PURPLE, _DIAMOND, "", "mock"),  # its label says so too
 }
-_SERIES = (
-    ("blue", "o"),
-    ("orange", "s"),
-    ("green", "^"),
-    ("purple", "D"),
-    ("red", "v"),
-    ("sky", "X"),
-)
-_DASHES = ((0, (5, 3)), (0, (1, 2)), (0, (6, 2, 1, 2)), (0, (10, 3)), (0, (2.5, 1.5)))
-_BAR = 11
-_TINT = 0.7  # of a bar, so that its interval stands out in either theme
-_FLOOR: dict[str, Any] = {"mec": PALETTE["ink"], "clip_on": False, "zorder": 3}
-_NARROW = 340
-_NUMBER_LINE = 12
-
-
-def draw(chart: Chart, salt: str) -> str:
-    """The chart as an SVG file, whatever the user's own matplotlib settings."""
-    style = matplotlib.style.context(["default", STYLE, {"svg.hashsalt": salt}])
-    with style, warnings.catch_warnings():
-        # Text stays text, so the browser's fonts matter and matplotlib's do not.
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        spec = chart.spec
-        if isinstance(spec, Bars):
-            return _bars(chart, spec).svg()
-        return (_lines(chart, spec) if isinstance(spec, Lines) else _scatter(chart, spec)).svg()
-
-
-def _bars(chart: Chart, spec: Bars) -> Canvas:
-    """Each label stands over its bar, which leaves room for a long name on a narrow screen."""
-    labels = [wrapped(bar.label, WIDTH - 20) for bar in spec.bars]
-    headings = [wrapped(bar.heading, WIDTH - 20) for bar in spec.bars]
-    tops, centres, height = [], [], 0.0
-    for heading, label in zip(headings, labels, strict=True):
-        tops.append(height)
-        height += (LINE + 2) * len(heading.splitlines()) + LINE * (label.count("\n") + 1) + _BAR + 7
-        centres.append(height - _BAR)
-    kinds = dict.fromkeys(_KINDS[bar.kind] for bar in spec.bars)
-    key = [(Patch(fc=(colour, _TINT), hatch=hatch), name) for name, colour, hatch, _ in kinds]
-    top_key = [*key, *_reference_key(spec.references)]
-    below = 6 if spec.axis.scale == "none" else 44
-    canvas = Canvas(chart, height=height, top_key=top_key, left=12, right=58, below=below)
-    axes = canvas.axes
-    halo = {"fc": PALETTE["surface"], "lw": 0, "pad": 0.5}
-    for bar, heading, label, top, y in zip(spec.bars, headings, labels, tops, centres, strict=True):
-        _, colour, hatch, _ = _KINDS[bar.kind]
-        axes.barh(y, bar.value, _BAR, fc=(colour, _TINT), hatch=hatch)
-        if bar.interval:
-            axes.plot(bar.interval, (y, y), "|-", c=PALETTE["ink"], lw=1.1, ms=6, clip_on=False)
-        if bar.floor is not None:
-            axes.plot(bar.floor, y, "D", ms=5, mfc=PALETTE["surface"], **_FLOOR)
-        across = axes.get_yaxis_transform()
-        if heading:
-            axes.text(0, top + 2, heading, transform=across, va="top", weight="bold", bbox=halo)
-        axes.text(0, y - _BAR * 0.7, label, transform=across, va="bottom", bbox=halo)
-        axes.text(1.02, y, bar.text, transform=across, va="center", weight="bold")
-    for reference, look in _reference_looks(spec.references):
-        axes.axvline(reference.value, clip_on=False, **look)
-    axes.set(ylim=(height, 0), yticks=[])
-    if spec.axis.scale in ("percent", "none"):
-        axes.set_xlim(0, 1)
-    style_axis(axes.xaxis, spec.axis)
-    axes.grid(axis="x")
-    return canvas
-
-
-def _lines(chart: Chart, spec: Lines) -> Canvas:
-    looks: list[dict[str, Any]] = [
-        {"color": PALETTE[colour], "marker": marker, "ms": 5.5, "lw": 1.6}
-        for colour, marker in _SERIES
-    ]
-    pairs = list(zip(spec.series, looks, strict=False))
-    for (series, look), dashes in zip(pairs, ("-", *_DASHES), strict=False):
-        look["ls"] = "-" if series.curve is None else dashes  # a curve has no marker to name it
-    key = [(Line2D([], [], **look), series.label) for series, look in pairs if series.points]
-    if spec.diagonal:
-        key.append((Line2D([], [], c=PALETTE["grey"], lw=1), spec.diagonal))
-    width, height = (_NARROW, 140) if spec.narrow else (WIDTH, 190)
-    canvas = Canvas(chart, key=[*key, *_reference_key(spec.references)], height=height, width=width)
-    axes = canvas.axes
-    _set_scales(axes, spec.x, spec.y)
-    for index, (series, look) in enumerate(pairs):
-        # Side by side by a hair, so that equal figures do not hide each other.
-        shifted = axes.transData + Affine2D().translate(3 * (index - (len(pairs) - 1) / 2), 0)
-        xs, ys = [point.x for point in series.points], [point.y for point in series.points]
-        axes.update_datalim(list(zip(xs, ys, strict=True)))
-        _intervals(axes, series.points, look["color"], shifted)
-        shown = look if series.curve is None else look | {"ls": ""}
-        axes.plot(xs, ys, transform=shifted, clip_on=False, **shown)
-        if series.curve:
-            axes.plot(*zip(*series.curve, strict=True), c=look["color"], ls=look["ls"], lw=1.6)
-    if spec.diagonal:
-        axes.plot((0, 1), (0, 1), c=PALETTE["grey"], lw=1, zorder=1)
-    _finish(axes, spec.x, spec.y, spec.references)
-    return canvas
-
-
-def _scatter(chart: Chart, spec: Scatter) -> Canvas:
-    """Dots carry numbers and the key their names, since thirty names would bury the plot."""
-    kinds = dict.fromkeys(_KINDS[dot.kind] for dot in spec.dots)
-    key = [*((_dot(kind), kind[0]) for kind in kinds), *_reference_key(spec.references)]
-    names = [(_dot(_KINDS[dot.kind]), f"{dot.place}: {dot.label}") for dot in spec.dots]
-    canvas = Canvas(chart, top_key=key, key=names, height=210)
-    axes = canvas.axes
-    _set_scales(axes, spec.x, spec.y)
-    for kind in kinds:
-        points = [dot.point for dot in spec.dots if _KINDS[dot.kind] == kind]
-        _intervals(axes, points, kind[1], axes.transData)
-        xs, ys = [point.x for point in points], [point.y for point in points]
-        axes.plot(xs, ys, ls="", c=kind[1], marker=kind[3], ms=6, clip_on=False)
-    _finish(axes, spec.x, spec.y, spec.references)
-    _number_dots(axes, spec)
-    return canvas
-
-
-def _number_dots(axes: Axes, spec: Scatter) -> None:
-    """Dots that nearly coincide share one label. A label that had to move away has a line."""
-    places = [tuple(axes.transData.transform((d.point.x, d.point.y))) for d in spec.dots]
-    groups: dict[Place, dict[int, str]] = {}
-    for dot, at in zip(spec.dots, places, strict=True):
-        shared = next((other for other in groups if math.dist(at, other) < LETTER), at)
-        groups.setdefault(shared, {})[dot.index] = dot.place
-    texts = [wrapped(spans(group), 100, max_lines=20).splitlines() for group in groups.values()]
-    wanted = [
-        Box(*at, LETTER * max(map(len, lines)) + 5, _NUMBER_LINE * len(lines))
-        for at, lines in zip(groups, texts, strict=True)
-    ]
-    left, bottom, width, height = axes.bbox.bounds
-    area = Box(left + width / 2, bottom + height / 2, width + 16, height + 16)
-    to_data = axes.transData.inverted().transform
-    for at, lines, box in zip(groups, texts, place_labels(wanted, places, area), strict=True):
-        axes.annotate(
-            "\n".join(lines),
-            tuple(to_data(at)),
-            tuple(to_data(box[:2])),
-            size=9.5,
-            ha="center",
-            va="center",
-            bbox={"fc": PALETTE["surface"], "lw": 0, "pad": 0.3},
-            arrowprops={"arrowstyle": "-", "color": PALETTE["muted"], "lw": 0.5, "shrinkA": 0},
-        )
-
-
-def _dot(kind: tuple[str, str, str, str]) -> Line2D:
-    return Line2D([], [], ls="", c=kind[1], marker=kind[3], ms=6)
-
-
-def _intervals(axes: Axes, points: Sequence[Point], colour: str, transform: Transform) -> None:
-    xs: list[float] = []
-    ys: list[float] = []
-    for point in points:
-        if point.interval:
-            xs += [point.x, point.x, math.nan]
-            ys += [*point.interval, math.nan]
-            axes.update_datalim([(point.x, end) for end in point.interval])
-    axes.plot(xs, ys, c=colour, lw=1, alpha=0.45, transform=transform)
-
-
-def _set_scales(axes: Axes, x: Axis, y: Axis) -> None:
-    axes.set_xscale("log" if x.scale == "log" else "linear")
-    axes.set_yscale("log" if y.scale == "log" else "linear")
-    axes.margins(x=0.08)
-
-
-def _finish(axes: Axes, x: Axis, y: Axis, references: Sequence[Reference] = ()) -> None:
-    for reference, look in _reference_looks(references):
-        axes.axhline(reference.value, **look)
-        axes.update_datalim([(1, reference.value)], updatex=False)
-    axes.update_datalim([(at, 0) for at, _ in x.ticks], updatey=False)
-    axes.update_datalim([(1, 0)], updatex=False)
-    axes.autoscale_view()
-    if x.scale == "percent":
-        axes.set_xlim(-0.03, 1.03)
-    if y.scale == "percent":
-        axes.set_ylim(-0.04, 1.04)
-    style_axis(axes.xaxis, x)
-    style_axis(axes.yaxis, y)
-    axes.grid(axis="y")
-
-
-def _reference_looks(references: Sequence[Reference]) -> list[tuple[Reference, dict[str, Any]]]:
-    return [
-        (reference, {"c": PALETTE["muted"], "lw": 1.1, "ls": _DASHES[index % len(_DASHES)]})
-        for index, reference in enumerate(references)
-    ]
-
-
-def _reference_key(references: Sequence[Reference]) -> Key:
-    return [(Line2D([], [], **look), each.label) for each, look in _reference_looks(references)]
-
-
-POINTS_AN_INCH = 72
-WIDTH = 390
-FONT = 11
-LINE = 14
-LETTER = 5.9  # a generous mean width, since the reader's browser chooses the font
-_KEY_HANDLE = 46
-_MARGIN = 4
-_NOTE_FONT = 9.5
-_HEADING_FONT = 12
-
-STYLE: dict[Any, Any] = {
-    "svg.fonttype": "none",
-    "text.parse_math": False,  # a model's name may hold dollar signs
-    "font.size": FONT,
-    "font.sans-serif": ["DejaVu Sans"],  # always there, and wider than the page's font
-    "text.color": PALETTE["ink"],
-    "figure.facecolor": PALETTE["surface"],
-    "axes.titley": 1,  # saves measuring where a title would go
-    "axes.facecolor": "none",
-    "axes.edgecolor": PALETTE["grey"],
-    "axes.labelcolor": PALETTE["muted"],
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.spines.left": False,
-    "axes.axisbelow": True,
-    "grid.color": PALETTE["rule"],
-    "xtick.color": PALETTE["grey"],
-    "xtick.labelcolor": PALETTE["muted"],
-    "ytick.labelcolor": PALETTE["muted"],
-    "ytick.major.size": 0,
-    "legend.frameon": False,
-    "legend.borderaxespad": 0,
-    "legend.labelspacing": 0.35,
-    "legend.columnspacing": 1,
-    "lines.scale_dashes": False,
-    "legend.handlelength": 2.4,
-    "legend.handletextpad": 0.5,
-    "hatch.color": PALETTE["surface"],
-}
-
-
-Key = Sequence[tuple[Artist, str]]
-
-
-class Canvas:
-    """One plot, with the chart's heading, its note and `top_key` over it, and `key` under it."""
-
-    def __init__(
-        self,
-        chart: Chart,
-        *,
-        height: float,
-        key: Key = (),
-        top_key: Key = (),
-        width: float = WIDTH,
-        left: float = 56,
-        right: float = 18,
-        below: float = 44,
-    ) -> None:
-        self.figure = Figure(dpi=POINTS_AN_INCH)
-        bottom = self._add_key(key, 0, width) + below
-        total = bottom + height + 8
-        total += self._add_key(top_key, total, width)
-        total += self._add_text(chart.note, total, width, _NOTE_FONT, color=PALETTE["muted"])
-        total += self._add_text(chart.heading, total, width, _HEADING_FONT, weight="bold")
-        self.figure.set_size_inches(width / POINTS_AN_INCH, total / POINTS_AN_INCH)
-        across = width - left - right
-        self.axes = self.figure.add_axes(
-            (left / width, bottom / total, across / width, height / total)
-        )
-        self.axes.xaxis.set_label_coords(0.5, -24 / height)
-        self.axes.yaxis.set_label_coords(-42 / across, 0.5)
-
-    def svg(self) -> str:
-        out = io.StringIO()
-        metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        FigureCanvasSVG(self.figure).print_svg(out, metadata=metadata)  # type: ignore[no-untyped-call]
-        return out.getvalue()
-
-    def _add_text(self, text: str, bottom: float, width: float, size: float, **look: Any) -> float:
-        """Returns its height."""
-        lines = wrapped(text, (width - 2 * _MARGIN) * FONT / size, max_lines=12).splitlines()
-        for number, line in enumerate(reversed(lines)):
-            at = _MARGIN / POINTS_AN_INCH, (bottom + 6 + 1.25 * size * number) / POINTS_AN_INCH
-            self.figure.text(*at, line, size=size, transform=self.figure.dpi_scale_trans, **look)
-        return 1.25 * size * len(lines) + 5
-
-    def _add_key(self, key: Key, bottom: float, width: float) -> float:
-        """In as many columns as fit. Returns its height."""
-        if not key:
-            return 0
-        labels = [wrapped(label, width - _KEY_HANDLE) for _, label in key]
-        widest = max(len(label) for label in labels) * LETTER + _KEY_HANDLE
-        columns = max(1, min(len(key), int(width // widest)))
-        lines = sum(label.count("\n") + 1 for label in labels)
-        height = math.ceil(lines / columns) * (LINE + 1) + 8
-        self.figure.legend(
-            [handle for handle, _ in key],
-            labels,
-            loc="upper left",
-            bbox_to_anchor=(0, (bottom + height) / POINTS_AN_INCH),
-            bbox_transform=self.figure.dpi_scale_trans,
-            ncols=columns,
-        )
-        return height
-
-
-def wrapped(label: str, width: float, max_lines: int = 6) -> str:
-    """Lines of printable text, since XML has no way to write a control character."""
-    printable = "".join(letter if letter.isprintable() else " " for letter in label)
-    return textwrap.fill(printable, int(width / LETTER), max_lines=max_lines, placeholder="…")
-
-
-def style_axis(target: MatplotlibAxis, axis: Axis) -> None:
-    """Ticks as people write numbers. Set the scale first."""
-    target.set_label_text(wrapped(axis.label, WIDTH).partition("\n")[0])
-    target.set_minor_locator(NullLocator())
-    if axis.ticks:
-        room = (WIDTH - 80) / len(axis.ticks)
-        target.set_ticks([at for at, _ in axis.ticks], [wrapped(t, room, 2) for _, t in axis.ticks])
-    elif axis.scale == "none":
-        target.set_ticks([0, 1], ["", ""])
-    elif axis.scale == "percent":
-        target.set_ticks([0, 0.25, 0.5, 0.75, 1], ["0%", "25%", "50%", "75%", "100%"])
-    else:
-        low, high = target.get_view_interval()
-        if axis.scale == "log" and high > 5 * low:
-            target.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5)))
-        else:
-            target.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-        target.set_major_formatter(FuncFormatter(lambda value, _: _short(value)))
-
-
-def _short(value: float) -> str:
-    for size, suffix in ((1e6, "M"), (1e3, "k")):
-        if abs(value) >= size:
-            return f"{value / size:g}{suffix}"
-    return f"{value:.8f}".rstrip("0").rstrip(".")
-
-
-_DOT = 4
-_GAPS = (5, 13, 22, 32, 44, 58, 74, 92)
-_ANGLES = [turn * pi / 8 for turn in (2, 6, 14, 10, 0, 8, 4, 12, 1, 3, 5, 7, 9, 11, 13, 15)]
+_SERIES = [*dict.fromkeys(_KINDS.values()), _Look(RED, _WEDGE), _Look(SKY, _HOURGLASS)]
 
 Place = tuple[float, float]
+Key = Sequence[tuple[str, str]]  # signs, each drawn from (0, 0) to (24, 0), and what they mean
+
+
+def draw(chart: Chart) -> str:
+    """Return the chart as an `svg` element, which is also a whole file."""
+    spec = chart.spec
+    sheet = _Sheet(_NARROW if isinstance(spec, Lines) and spec.narrow else _WIDTH)
+    sheet.paragraph(chart.heading, size=12, bold=True)
+    sheet.paragraph(chart.note, size=9.5, fill=MUTED)
+    sheet.y += 4
+    if isinstance(spec, Bars):
+        _draw_bars(sheet, spec)
+    elif isinstance(spec, Lines):
+        _draw_lines(sheet, spec)
+    else:
+        _draw_scatter(sheet, spec)
+    return sheet.svg()
+
+
+class _Sheet:
+    """The elements so far, and `y`, under which there is nothing yet."""
+
+    def __init__(self, width: float) -> None:
+        self.width = width
+        self.y: float = _MARGIN
+        self.elements: list[str] = []
+
+    def add(self, *elements: str) -> None:
+        self.elements += elements
+
+    def paragraph(self, text: str, size: float = _FONT, bold: bool = False, **look: Any) -> None:
+        for line in _wrapped(text, self.width - 2 * _MARGIN, size, bold):
+            self.y += 1.25 * size
+            self.add(_text(line, _MARGIN, self.y - 3, size, bold, **look))
+
+    def key(self, key: Key) -> None:
+        """List signs and their meanings, in as many columns as fit."""
+        room = self.width - 2 * _MARGIN
+        widest = max((_KEY_SIGN + _text_width(label) + 6 for _, label in key), default=room)
+        columns = max(1, int(room // widest))
+        for index, (sign, label) in enumerate(key):
+            x = _MARGIN + index % columns * widest
+            self.y += 0 if index % columns else _LINE + 1
+            self.add(_tag("g", sign, transform=f"translate({_point(x, self.y - 7)})"))
+            for number, line in enumerate(_wrapped(label, room - _KEY_SIGN)):
+                self.y += _LINE if number else 0
+                self.add(_text(line, x + _KEY_SIGN, self.y - 3))
+        self.y += 6
+
+    def svg(self) -> str:
+        width, height = self.width, math.ceil(self.y + _MARGIN)
+        return _tag(
+            "svg",
+            _tag("rect", width=width, height=height, fill=SURFACE) + "".join(self.elements),
+            xmlns="http://www.w3.org/2000/svg",
+            viewBox=f"0 0 {width} {height}",
+            width=f"{width}pt",
+            height=f"{height}pt",
+            font_family="Helvetica, Arial, sans-serif",
+            font_size=_FONT,
+            fill=INK,
+        )
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """Gives the place of a value along an axis. One past either end is put at that end."""
+
+    axis: Axis
+    low: float
+    high: float
+    start: float
+    end: float
+
+    @classmethod
+    def of(cls, axis: Axis, values: Iterable[float], start: float, end: float) -> "_Scale":
+        if axis.scale in ("percent", "none"):
+            return cls(axis, 0, 1, start, end)
+        known = [value for value in (*values, *dict(axis.ticks)) if math.isfinite(value)]
+        if axis.scale == "log":
+            known = [value for value in known if value > 0] or [1]
+            return cls(axis, min(known) / 1.15, max(known) * 1.15, start, end)
+        low, high = min(known, default=0), max(known, default=0)
+        return cls(axis, low, high if high > low else low + 1, start, end)
+
+    def __call__(self, value: float) -> float:
+        ends = min(max(value, self.low), self.high), self.low, self.high
+        value, low, high = map(math.log, ends) if self.axis.scale == "log" else ends
+        return self.start + (self.end - self.start) * (value - low) / (high - low)
+
+    @property
+    def ticks(self) -> Sequence[tuple[float, str]]:
+        """Round numbers, as people write them."""
+        low, high = self.low, self.high
+        if self.axis.ticks or self.axis.scale == "none":
+            return self.axis.ticks
+        if self.axis.scale == "percent":
+            return [(quarter / 4, f"{25 * quarter}%") for quarter in range(5)]
+        if self.axis.scale == "log" and high > 5 * low:
+            powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+            multiples = (1,) if high > 100 * low else (1, 2, 5)
+            values = [
+                m * 10.0**power for power in powers[:: len(powers) // 8 + 1] for m in multiples
+            ]
+        else:
+            unit = 10.0 ** math.floor(math.log10((high - low) / 5))
+            step = next(m * unit for m in (1, 2, 5, 10, 20) if (high - low) / (m * unit) <= 5)
+            values = [k * step for k in range(math.floor(low / step), math.ceil(high / step) + 1)]
+        slack = 1e-9 * min(high - low, abs(high) or 1)
+        return [(value, _short(value)) for value in values if low - slack <= value <= high + slack]
+
+
+def _draw_bars(sheet: _Sheet, spec: Bars) -> None:
+    kinds = dict.fromkeys(_KINDS[bar.kind] for bar in spec.bars)
+    sheet.key([*((_bar(0, 24, 0, k), k.name) for k in kinds), *_reference_key(spec.references)])
+    starts = [at for at, bar in enumerate(spec.bars) if bar.heading or at == 0]
+    for start, end in zip(starts, [*starts[1:], None], strict=False):
+        bars = spec.bars[start:end]
+        sheet.paragraph(bars[0].heading, bold=True)
+        _draw_bar_group(sheet, bars, bars[0].axis or spec.axis, spec.references)
+
+
+def _draw_bar_group(
+    sheet: _Sheet, bars: Sequence[Bar], axis: Axis, references: Sequence[Reference]
+) -> None:
+    """Each label stands over its bar, which leaves room for a long name on a narrow screen."""
+    values = [value for bar in bars for value in (bar.value, *(bar.interval or ()))]
+    right = sheet.width - 16 - max(36, *(_text_width(bar.text, bold=True) for bar in bars))
+    x = _Scale.of(axis, [0, *values, *(each.value for each in references)], 14, right)
+    top, behind = sheet.y, len(sheet.elements)
+    halo = {"stroke": SURFACE, "stroke_width": 3, "paint_order": "stroke"}
+    labels = []
+    for bar in bars:
+        for line in _wrapped(bar.label, sheet.width - x.start - _MARGIN):
+            sheet.y += _LINE
+            labels.append(_text(line, x.start, sheet.y - 3))
+        y = sheet.y + _BAR / 2 + 1
+        sheet.add(_bar(x(0), x(bar.value), y, _KINDS[bar.kind]))
+        if bar.interval:
+            low, high = map(x, bar.interval)
+            sheet.add(_line(f"M{_point(low, y - 3)}v6v-3H{high:.1f}v-3v6", INK))
+        if bar.floor is not None:
+            sheet.add(_marker(x(bar.floor), y, _Look(INK, _DIAMOND), hollow=True))
+        labels.append(_text(bar.text, right + 10, y + 4, bold=True))
+        sheet.y += _BAR + 7
+
+    def upright(value: float) -> str:
+        return f"M{_point(x(value), top)}V{sheet.y:.1f}"
+
+    sheet.elements.insert(behind, _line("".join(upright(at) for at, _ in x.ticks), RULE))
+    sheet.add(*(_dashed(upright(each.value), k) for k, each in enumerate(references)))
+    sheet.add(_tag("g", "".join(labels), **halo))
+    _draw_x_axis(sheet, x)
+
+
+def _draw_lines(sheet: _Sheet, spec: Lines) -> None:
+    points = [point for series in spec.series for point in series.points]
+    points += [Point(*at) for series in spec.series for at in series.curve or ()]
+    x, y = _draw_plot(sheet, spec, points, height=140 if spec.narrow else 190)
+    if spec.diagonal:
+        sheet.add(_line(_joined([(x(0), y(0)), (x(1), y(1))]), GREY))
+    key = []
+    for index, (series, look) in enumerate(zip(spec.series, _SERIES, strict=False)):
+        # Side by side by a hair, so that equal figures do not hide each other. Not so on a scale
+        # of rates, where a point could then seem to be past 100%.
+        shift = 0 if spec.x.scale == "percent" else 3 * (index - (len(spec.series) - 1) / 2)
+        if series.curve is None:
+            path, dashes = [(x(point.x) + shift, y(point.y)) for point in series.points], None
+        else:  # a curve has no marker to name it
+            path, dashes = [(x(a), y(b)) for a, b in series.curve], (None, *_DASHES)[index]
+        sheet.add(_line(_joined(path), look.colour, 1.6, stroke_dasharray=dashes))
+        sheet.add(*(_dot(point, x(point.x) + shift, y, look) for point in series.points))
+        sign = _line("M0 0h24", look.colour, 1.6, stroke_dasharray=dashes) + _marker(12, 0, look)
+        key += [(sign, series.label)] if series.points else []
+    key += [(_line("M0 0h24", GREY), spec.diagonal)] if spec.diagonal else []
+    sheet.key([*key, *_reference_key(spec.references)])
+
+
+def _draw_scatter(sheet: _Sheet, spec: Scatter) -> None:
+    """Dots carry numbers and the key their names, since thirty names would bury the plot."""
+    kinds = dict.fromkeys(_KINDS[dot.kind] for dot in spec.dots)
+    sheet.key([*((_marker(12, 0, k), k.name) for k in kinds), *_reference_key(spec.references)])
+    x, y = _draw_plot(sheet, spec, [dot.point for dot in spec.dots], height=210)
+    sheet.add(*(_dot(dot.point, x(dot.point.x), y, _KINDS[dot.kind]) for dot in spec.dots))
+
+    places = [(x(dot.point.x), y(dot.point.y)) for dot in spec.dots]
+    groups: dict[Place, dict[int, str]] = {}  # dots that nearly coincide share one label
+    for dot, at in zip(spec.dots, places, strict=True):
+        shared = next((other for other in groups if math.dist(at, other) < 6), at)
+        groups.setdefault(shared, {})[dot.index] = dot.place
+    texts = [_wrapped(spans(group), 100, 9.5) for group in groups.values()]
+    wanted = [
+        Box(*at, max(_text_width(line, 9.5) for line in lines) + 3, 12 * len(lines))
+        for at, lines in zip(groups, texts, strict=True)
+    ]
+    area = Box((x.start + x.end) / 2, (y.start + y.end) / 2, x.end - x.start + 30, 210 + 16)
+    boxes = place_labels(wanted, places, area)
+    sheet.add(*(_line(_joined([a, b[:2]]), MUTED, 0.5) for a, b in zip(groups, boxes, strict=True)))
+    for lines, box in zip(texts, boxes, strict=True):
+        left, top = box.x - box.width / 2, box.y - box.height / 2
+        sheet.add(_tag("rect", x=left, y=top, width=box.width, height=box.height, fill=SURFACE))
+        for number, line in enumerate(lines):
+            sheet.add(_text(line, box.x, top + 12 * number + 9.5, 9.5, text_anchor="middle"))
+    sheet.key([(_marker(12, 0, _KINDS[d.kind]), f"{d.place}: {d.label}") for d in spec.dots])
+
+
+def _draw_plot(
+    sheet: _Sheet, spec: Lines | Scatter, points: Sequence[Point], height: float
+) -> tuple[_Scale, _Scale]:
+    """Draw the axes and the references, and return scales that hold the points."""
+    heights = [value for point in points for value in (point.y, *(point.interval or ()))]
+    heights += [0, *(each.value for each in spec.references)]
+    y = _Scale.of(spec.y, heights, sheet.y + 8 + height, sheet.y + 8)
+    left, right = 24 + max([26, *(_text_width(text) for _, text in y.ticks)]), sheet.width - 8
+    x = _Scale.of(spec.x, [point.x for point in points], left + 22, right - 20)
+
+    def level(value: float) -> str:
+        return f"M{_point(left + 4, y(value))}H{right}"
+
+    sheet.add(_line("".join(level(at) for at, _ in y.ticks), RULE))
+    sheet.add(*(_dashed(level(each.value), k) for k, each in enumerate(spec.references)))
+    sheet.add(
+        *(_text(text, left, y(at) + 4, fill=MUTED, text_anchor="end") for at, text in y.ticks)
+    )
+    for line in _wrapped(spec.y.label, height + 30, most=1):
+        turned = f"translate({_point(15, y.end + height / 2)})rotate(-90)"
+        sheet.add(_text(line, 0, 0, fill=MUTED, text_anchor="middle", transform=turned))
+    sheet.y = y.start + 8
+    _draw_x_axis(sheet, x)
+    return x, y
+
+
+def _draw_x_axis(sheet: _Sheet, x: _Scale) -> None:
+    marks = "".join(f"M{_point(x(at), sheet.y)}v4" for at, _ in x.ticks)
+    sheet.add(_line(f"M{_point(x.start, sheet.y)}H{x.end:.1f}{marks}", GREY))
+    room = (x.end - x.start) / max(len(x.ticks) - 1, 1)
+    names = [
+        _wrapped(text, max(room, 24), most=3) if x.axis.ticks else [text] for _, text in x.ticks
+    ]
+    rows = [[(x(at), line) for line in own] for (at, _), own in zip(x.ticks, names, strict=True)]
+    sheet.y += 3
+    for own in rows:
+        for number, (at, line) in enumerate(own, 1):
+            edge = _MARGIN + _text_width(line) / 2
+            inside = min(max(at, edge), sheet.width - edge)
+            sheet.add(_text(line, inside, sheet.y + 13 * number, fill=MUTED, text_anchor="middle"))
+    sheet.y += 13 * max(map(len, rows), default=0)
+    for line in _wrapped(x.axis.label, x.end - x.start + 20):
+        sheet.y += _LINE
+        sheet.add(_text(line, (x.start + x.end) / 2, sheet.y, fill=MUTED, text_anchor="middle"))
+    sheet.y += 8
 
 
 class Box(NamedTuple):
@@ -379,33 +317,116 @@ class Box(NamedTuple):
     width: float
     height: float
 
-    def overlap(self, other: Box) -> float:
-        """The area that the two share."""
-        across = _shared(self.x, self.width, other.x, other.width)
-        return across * _shared(self.y, self.height, other.y, other.height)
+
+_TURNS = np.pi / 8 * np.array([14, 10, 2, 6, 0, 8, 12, 4, 1, 3, 5, 7, 9, 11, 13, 15])
+_DIRECTIONS = np.stack([np.cos(_TURNS), np.sin(_TURNS)], axis=1)
+_GAPS = np.array([5, 13, 22, 32, 44, 58, 74, 92])[:, None, None]
 
 
 def place_labels(labels: Sequence[Box], dots: Sequence[Place], area: Box) -> list[Box]:
-    """Moves each label from its dot to the nearest free place in the area.
-
-    If there is no free place, it takes the one where it covers least.
-    """
-    taken = [Box(x, y, 2 * _DOT, 2 * _DOT) for x, y in dots]
-
-    def covered(box: Box) -> int:
-        outside = box.width * box.height - box.overlap(area)
-        return round(2 * outside + sum(map(box.overlap, taken)))
-
-    for x, y, width, height in labels:
-        around = [
-            Box(x + (gap + width / 2) * cos(a), y + (gap + height / 2) * sin(a), width, height)
-            for gap in _GAPS
-            for a in _ANGLES
-        ]
-        free = (box for box in around if not covered(box))
-        taken.append(next(free, None) or min(around, key=covered))
-    return taken[len(dots) :]
+    """Move each label from its dot to the nearest place in the area where it covers least."""
+    taken = np.array([area, *(Box(x, y, 8, 8) for x, y in dots), *labels], dtype=float)
+    for index in range(1 + len(dots), len(taken)):
+        centre, size = taken[index, :2], taken[index, 2:]
+        around = (centre + (_GAPS + size / 2) * _DIRECTIONS).reshape(-1, 1, 2)
+        others, sizes = taken[:index, :2], taken[:index, 2:]
+        shared = np.clip((size + sizes) / 2 - abs(around - others), 0, np.minimum(size, sizes))
+        overlaps = shared[..., 0] * shared[..., 1]
+        covered = 100 * (size.prod() - overlaps[:, 0]) + overlaps[:, 1:].sum(axis=1)
+        taken[index, :2] = around[covered.round().argmin(), 0]
+    return [Box(*box) for box in taken[1 + len(dots) :].tolist()]
 
 
-def _shared(a: float, a_size: float, b: float, b_size: float) -> float:
-    return max(0, min(a + a_size / 2, b + b_size / 2) - max(a - a_size / 2, b - b_size / 2))
+def _bar(start: float, end: float, y: float, look: _Look) -> str:
+    path = f"M{_point(start, y)}H{end:.1f}"
+    bar = _line(path, look.colour, _BAR, opacity=0.7)  # so that its interval stands out
+    return bar + (_line(path, SURFACE, _BAR, stroke_dasharray=look.stripes) if look.stripes else "")
+
+
+def _dot(point: Point, x: float, y: _Scale, look: _Look) -> str:
+    ends = [(x, y(end)) for end in point.interval or ()]
+    interval = _line(_joined(ends), look.colour, opacity=0.45)
+    return interval + _marker(x, y(point.y), look, point.hollow)
+
+
+def _marker(x: float, y: float, look: _Look, hollow: bool = False) -> str:
+    fill = SURFACE if hollow else look.colour
+    return _tag("path", d=f"M{_point(x, y)}{look.marker}", fill=fill, stroke=look.colour)
+
+
+def _reference_key(references: Sequence[Reference]) -> Key:
+    return [(_dashed("M0 0h24", k), each.label) for k, each in enumerate(references)]
+
+
+def _dashed(path: str, index: int) -> str:
+    return _line(path, MUTED, 1.1, stroke_dasharray=_DASHES[index % len(_DASHES)])
+
+
+def _line(path: str, colour: str, width: float | None = None, **look: Any) -> str:
+    return path and _tag("path", d=path, fill="none", stroke=colour, stroke_width=width, **look)
+
+
+def _joined(places: Sequence[Place]) -> str:
+    return "".join(f"{'L' if k else 'M'}{_point(*at)}" for k, at in enumerate(places))
+
+
+def _point(x: float, y: float) -> str:
+    return f"{x:.1f} {y:.1f}"
+
+
+def _text(
+    text: str, x: float, y: float, size: float = _FONT, bold: bool = False, **look: Any
+) -> str:
+    font = {"font_size": None if size == _FONT else size, "font_weight": "bold" if bold else None}
+    return _tag("text", escape(text), x=x, y=y, **font, **look)
+
+
+def _tag(name: str, content: str = "", **attributes: object) -> str:
+    """Write an element. No attribute ever holds a user's text, so none is escaped."""
+    written = "".join(
+        f' {key.replace("_", "-")}="{round(value, 2) if isinstance(value, float) else value}"'
+        for key, value in attributes.items()
+        if value is not None
+    )
+    return f"<{name}{written}>{content}</{name}>" if content else f"<{name}{written}/>"
+
+
+def _wrapped(
+    text: str, width: float, size: float = _FONT, bold: bool = False, most: int = 12
+) -> list[str]:
+    """Break text into lines of printable letters, since XML cannot hold a control character."""
+    printable = "".join(letter if letter.isprintable() else " " for letter in text)
+    lines = list(_lines(printable.strip(), width / _text_width("0", size, bold) * _ems("0")))
+    return [*lines[: most - 1], lines[most - 1][:-2] + "…"] if lines[most:] else lines
+
+
+def _lines(text: str, ems: float) -> Iterator[str]:
+    while text:
+        fits = max(1, sum(used <= ems for used in accumulate(map(_ems, text[:200]))))
+        gaps = [gap.end() for gap in re.finditer(r" |[-/](?=.)", text[: fits + 1])]
+        end = fits if fits == len(text) else min(max(gaps, default=fits), fits)
+        yield text[:end].rstrip()
+        text = text[end:].lstrip()
+
+
+def _text_width(text: str, size: float = _FONT, bold: bool = False) -> float:
+    return sum(map(_ems, text)) * size * (1.14 if bold else 1)
+
+
+@cache
+def _ems(letter: str) -> float:
+    """Return a letter's width in a wide font, since the reader's machine chooses the font."""
+    if letter in " ijl.,:;'|/I":
+        return 0.31
+    if letter in "ftr-()[]!":
+        return 0.4
+    if letter in "mwMW%@" or unicodedata.east_asian_width(letter) in "WFA":
+        return 1
+    return 0.63 if letter.isascii() and (letter.islower() or letter.isdigit()) else 0.8
+
+
+def _short(value: float) -> str:
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return f"{value / size:g}{suffix}"
+    return f"{value:z.9f}".rstrip("0").rstrip(".")

@@ -44,6 +44,8 @@ class Row:
     options: Mapping[str, Any]
     created: float
     hidden: bool = False
+    step: int | None = None  # of training, at which the model is a checkpoint of its series
+    series: str | None = None
     salt: str = field(default="", repr=False)  # a secret that stands for its private set, if any
     # Its notes, its changed rules, and what tells it from rows of the same model and condition.
     details: Sequence[str] = ()

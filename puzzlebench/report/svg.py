@@ -25,6 +25,7 @@ RED, SKY = "#c94f00", "#56b4e9"
 
 _WIDTH, _NARROW, _MARGIN = 390, 340, 4
 _FONT, _LINE, _BAR, _KEY_SIGN = 11, 14, 11, 32
+_BOLD = 1.14  # times as wide
 
 # Markers, as paths about a point.
 _CIRCLE = "m-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0"
@@ -157,9 +158,7 @@ class _Scale:
         if self.axis.scale == "log" and high > 5 * low:
             powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
             multiples = (1,) if high > 100 * low else (1, 2, 5)
-            values = [
-                m * 10.0**power for power in powers[:: len(powers) // 8 + 1] for m in multiples
-            ]
+            values = [m * 10.0**k for k in powers[:: len(powers) // 8 + 1] for m in multiples]
         else:
             unit = 10.0 ** math.floor(math.log10((high - low) / 5))
             step = next(m * unit for m in (1, 2, 5, 10, 20) if (high - low) / (m * unit) <= 5)
@@ -291,18 +290,15 @@ def _draw_plot(
 def _draw_x_axis(sheet: _Sheet, x: _Scale) -> None:
     marks = "".join(f"M{_point(x(at), sheet.y)}v4" for at, _ in x.ticks)
     sheet.add(_line(f"M{_point(x.start, sheet.y)}H{x.end:.1f}{marks}", GREY))
-    room = (x.end - x.start) / max(len(x.ticks) - 1, 1)
-    names = [
-        _wrapped(text, max(room, 24), most=3) if x.axis.ticks else [text] for _, text in x.ticks
-    ]
-    rows = [[(x(at), line) for line in own] for (at, _), own in zip(x.ticks, names, strict=True)]
-    sheet.y += 3
-    for own in rows:
-        for number, (at, line) in enumerate(own, 1):
+    room = max(24, (x.end - x.start) / max(len(x.ticks) - 1, 1) - 2)
+    lines = 0
+    for at, text in x.ticks:
+        for number, line in enumerate(_wrapped(text, room, most=3) if x.axis.ticks else [text], 1):
             edge = _MARGIN + _text_width(line) / 2
-            inside = min(max(at, edge), sheet.width - edge)
-            sheet.add(_text(line, inside, sheet.y + 13 * number, fill=MUTED, text_anchor="middle"))
-    sheet.y += 13 * max(map(len, rows), default=0)
+            place = min(max(x(at), edge), sheet.width - edge), sheet.y + 3 + 13 * number
+            sheet.add(_text(line, *place, fill=MUTED, text_anchor="middle"))
+            lines = max(lines, number)
+    sheet.y += 3 + 13 * lines
     for line in _wrapped(x.axis.label, x.end - x.start + 20):
         sheet.y += _LINE
         sheet.add(_text(line, (x.start + x.end) / 2, sheet.y, fill=MUTED, text_anchor="middle"))
@@ -396,7 +392,7 @@ def _wrapped(
 ) -> list[str]:
     """Break text into lines of printable letters, since XML cannot hold a control character."""
     printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    lines = list(_lines(printable.strip(), width / _text_width("0", size, bold) * _ems("0")))
+    lines = list(_lines(printable.strip(), width / size / (_BOLD if bold else 1)))
     return [*lines[: most - 1], lines[most - 1][:-2] + "…"] if lines[most:] else lines
 
 
@@ -410,7 +406,7 @@ def _lines(text: str, ems: float) -> Iterator[str]:
 
 
 def _text_width(text: str, size: float = _FONT, bold: bool = False) -> float:
-    return sum(map(_ems, text)) * size * (1.14 if bold else 1)
+    return sum(map(_ems, text)) * size * (_BOLD if bold else 1)
 
 
 @cache

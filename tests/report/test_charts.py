@@ -10,8 +10,8 @@ import pytest
 
 from puzzlebench import report
 from puzzlebench.play.scoring import usage_columns
+from puzzlebench.report import svg
 from puzzlebench.report.charts import (
-    PALETTE,
     Axis,
     Bar,
     Bars,
@@ -22,9 +22,14 @@ from puzzlebench.report.charts import (
     Scatter,
     Series,
     batches,
-    themed,
 )
-from puzzlebench.report.plots import bar_charts, budget_sweep, game_charts, trade_off_charts
+from puzzlebench.report.plots import (
+    bar_charts,
+    budget_sweep,
+    game_charts,
+    learning_curves,
+    trade_off_charts,
+)
 from puzzlebench.report.svg import Box, draw, place_labels
 from puzzlebench.report.tables import leaderboard
 from tests.results.store import HORIZON, SOLVED, column
@@ -43,7 +48,7 @@ def places(series):
 
 
 def drawing_of(spec):
-    return draw(spec if isinstance(spec, Chart) else Chart("", "", spec), salt="test")
+    return draw(spec if isinstance(spec, Chart) else Chart("", "", spec))
 
 
 def on_first_tier(charts, store):
@@ -73,7 +78,7 @@ def test_bars_have_intervals_anchors_and_a_pattern_for_cloud(store):
     alone = " ".join(words(chart))
     for needed in ("Solved: maze, easy", "n = 2 to 4 levels", "Thin lines are 95% intervals"):
         assert needed in alone
-    assert "<pattern" in drawing_of(chart.spec)
+    assert drawing_of(chart.spec).count('stroke-dasharray="1.2 4"') == 2  # its bar and its key
 
 
 def test_a_sweep_joins_only_rows_that_differ_in_nothing_but_their_cap(store):
@@ -95,6 +100,44 @@ def test_a_sweep_joins_only_rows_that_differ_in_nothing_but_their_cap(store):
     assert {"2k", "8k", "thinker [no thinking]"} < {*words(charts["Solved"])}
 
 
+def test_a_warning_at_one_cap_marks_that_point_alone(store):
+    store.game()
+    for cap, fallbacks in ((2048, 1), (8192, 0), (32768, 0)):
+        row = store.row("thinker", f"cap-{cap}", settings={"thinking": True, "max_tokens": cap})
+        store.play(row, "easy", [{"solved": 0, "fallback_turns": fallbacks, "thinking_calls": 1}])
+    [series] = on_first_tier(budget_sweep, store).charts[0].spec.series
+    assert series.label == "thinker [mostly fallback at 2k]"
+    assert [point.hollow for point in series.points] == [True, False, False]
+
+
+def test_learning_curves_join_the_checkpoints_of_one_series_and_condition(store):
+    store.game([SOLVED, HORIZON])
+    lengths = (4, 8, 16, 32, 64, 128)
+    for series, condition, reaches in (
+        ("run", "standard", {1000: 999, 200: 20, 0: 0}),
+        ("run", "other", {0: 10, 200: 10}),
+        ("alone", "standard", {5: 10}),
+    ):
+        for step, reach in reaches.items():
+            row = store.row(f"{series}-{step}", condition, series=series, step=step)
+            store.play(row, "ladder", [{"solved": n < reach, "optimal": n} for n in lengths])
+    store.play(store.row("no step"), "ladder", [{"solved": 1, "optimal": n} for n in lengths])
+    charts = by_title(learning_curves(game_of(store)))
+    assert list(charts) == ["Solved by step", "Horizon by step"]
+    solved, horizon = ({s.label: s for s in chart.series} for chart in charts.values())
+    assert solved.keys() == {"run/standard", "run/other"}
+    assert places(solved["run/standard"]) == [(0, 0), (200, 0.5), (1000, 1)]
+    points = horizon["run/standard"].points
+    assert [(round(point.y), point.hollow) for point in points] == [
+        (4, True),
+        (23, False),
+        (128, True),
+    ]
+    assert all(point.interval for point in (*points, *solved["run/standard"].points))
+    assert {"Step", "1k", "Horizon in moves, log scale"} < {*words(charts["Horizon by step"])}
+    assert not re.search("nan|inf", drawing_of(charts["Horizon by step"]))
+
+
 def test_a_row_with_no_cost_is_not_plotted_as_free(store):
     store.game([SOLVED, *usage_columns()])
     for model, cost, solved in (("local", None, 1), ("cheap", 0.01, 0), ("dear", 2, 0)):
@@ -107,14 +150,20 @@ def test_a_row_with_no_cost_is_not_plotted_as_free(store):
     assert "2a, 2b" in words(charts["Solved against tokens"])
 
 
+def overlap(a, b):
+    across = min(a.x + a.width / 2, b.x + b.width / 2) - max(a.x - a.width / 2, b.x - b.width / 2)
+    down = min(a.y + a.height / 2, b.y + b.height / 2) - max(a.y - a.height / 2, b.y - b.height / 2)
+    return max(across, 0) * max(down, 0)
+
+
 def test_the_numbers_of_crowded_dots_neither_overlap_nor_leave_the_plot():
     rng, area = Random(0), Box(160, 105, 320, 210)
     for _ in range(20):
         x, y = rng.choice([(5, 205), (315, 205), (160, 100), (315, 5)])
         dots = [(x + rng.uniform(-5, 5), y + rng.uniform(-5, 5)) for _ in range(8)]
         placed = place_labels([Box(*at, rng.choice([11, 17, 40]), 12) for at in dots], dots, area)
-        assert max(a.overlap(b) for a, b in combinations(placed, 2)) < 1
-        assert all(box.overlap(area) > box.width * box.height - 1 for box in placed)
+        assert max(overlap(a, b) for a, b in combinations(placed, 2)) < 1
+        assert all(overlap(box, area) > box.width * box.height - 1 for box in placed)
 
 
 def test_equal_dots_share_one_short_label():
@@ -168,13 +217,16 @@ ODD = "_$x^2$\0\x1b 模型"
     ],
 )
 def test_odd_names_and_figures_are_drawn_as_they_are(spec):
-    assert any("_$x^2$" in word and "模型" in word for word in words(spec))
-    assert not re.search(r"#[0-9a-f]{6}\b", themed(drawing_of(spec)))
+    assert "_$x^2$模型" in "".join(words(spec)).replace(" ", "")
 
 
 def test_the_palette_is_the_style_sheets():
     sheet = (Path(report.__file__).with_name("static") / "report.css").read_text()
     light, _, dark = sheet.partition("prefers-color-scheme")
-    for name, colour in PALETTE.items():
+    colours = {name.lower(): c for name, c in vars(svg).items() if re.fullmatch(r"#\w{6}", str(c))}
+    assert len(colours) == 11
+    for name, colour in colours.items():
         assert f"--{name}: {colour};" in light
+        for paint in ("fill", "stroke"):
+            assert f'[{paint}="{colour}"] {{ {paint}: var(--{name}); }}' in dark
         assert f"--{name}: #" in dark

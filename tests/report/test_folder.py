@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -37,9 +36,8 @@ def texts(report):
     return {path.name: path.read_text() for path in report.rglob("[!.]*.*")}
 
 
-def test_a_rerun_with_nothing_new_writes_nothing_and_needs_no_matplotlib(row, build, monkeypatch):
+def test_a_rerun_with_nothing_new_writes_nothing(row, build):
     before = files(build())
-    monkeypatch.setitem(sys.modules, "puzzlebench.report.pages.draw", None)
     assert files(build()) == before
 
 

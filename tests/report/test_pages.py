@@ -1,14 +1,16 @@
 """Tables and charts, as a browser shows them."""
 
+from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
 import pytest
 
+from puzzlebench.play.scoring import usage_columns
 from puzzlebench.report.folder import FILES
 from puzzlebench.store import schema
 from tests.report.browsing import expect
 from tests.report.games import HOSTILE
-from tests.results.store import column
+from tests.results.store import HORIZON, SOLVED, column
 
 
 def names(table):
@@ -177,3 +179,53 @@ def test_no_page_is_wider_than_a_phone(played, reader, where):
     else:
         page = reader.open(played.report, *where)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+OUTSIDE_THE_FRAME = """(charts) => charts.flatMap((chart) => {
+    document.body.innerHTML = chart.replace(/font-family="[^"]*"/, 'font-family="DejaVu Sans"');
+    const frame = document.querySelector("svg").getBoundingClientRect();
+    return [...document.querySelectorAll("text")].filter((text) => {
+        const { left, right, top, bottom } = text.getBoundingClientRect();
+        return left < frame.left || right > frame.right || top < frame.top || bottom > frame.bottom;
+    }).map((text) => text.textContent);
+})"""
+
+
+def test_all_text_of_every_chart_is_inside_its_frame_in_a_wide_font(played, store, build, reader):
+    store.game([SOLVED, HORIZON, *usage_columns()], tiers=["ladder", "A LONG TIER'S NAME " * 3])
+    for model in ("W" * 90, "meta-llama/Llama-3.3-70B-Instruct-Turbo " * 2, "模型" * 30):
+        for cap in (2048, 1_000_000):
+            settings = {"thinking": True, "max_tokens": cap}
+            row = store.row(f"{model}{cap}", settings=settings, series=model, step=cap * 999)
+            other = store.row(model, f"cap-{cap}", settings=settings)
+            metrics = [{"solved": n < 9, "optimal": n, "output_tokens": cap * n} for n in (4, 64)]
+            store.play(row, "ladder", metrics)
+            store.play(other, "A LONG TIER'S NAME " * 3, metrics)
+    files = [file for report in (played.report, build()) for file in report.rglob("chart-*.svg")]
+    assert len(files) > 25
+    reader.page.goto("about:blank")
+    assert reader.page.evaluate(OUTSIDE_THE_FRAME, [file.read_text() for file in files]) == []
+
+
+def test_pages_are_whole_under_a_strict_content_security_policy(played, shared_reader):
+    def serve(route):
+        file = played.report / urlsplit(route.request.url).path.lstrip("/")
+        route.fulfill(path=file, headers={"Content-Security-Policy": "default-src 'self'"})
+
+    page, complaints = shared_reader.page.context.new_page(), []
+    page.on("console", lambda message: complaints.append(message.text))
+    page.route("**/*", serve)
+    page.goto("http://report.test/index.html")  # answered by `serve`, with no connection
+    page.get_by_role("link", name="own", exact=True).first.click()
+    expect(page.locator("figure rect").first).to_have_css("fill", "rgb(255, 255, 255)")
+    page.locator(".grid td a").first.click()
+    expect(page.locator(".board svg")).to_be_visible()
+    page.close()
+    assert complaints == []
+
+
+def test_the_page_of_a_horizons_tier_shows_the_horizon(store, build, reader):
+    store.game([SOLVED, HORIZON])
+    lengths = (4, 8, 16, 32, 64, 128)
+    store.play(store.row("model"), "ladder", [{"solved": n < 20, "optimal": n} for n in lengths])
+    expect(reader.open(build(), "maze", "ladder").locator("#horizon-1 .main")).to_have_text("22.6")

@@ -39,14 +39,10 @@ def charge(entry: ModelConfig, usage: Usage, *, batch: bool = False) -> Charge |
         return None
     if not all(map(_is_count, astuple(usage))):
         return None
-    if entry.price is not None:
-        priced: Charge | None = _at_own_price(entry.price, usage)
-    else:
-        reference = entry.provider.price_reference(entry.model)
-        priced = None if reference is None else _at_list_price(*reference, usage)
+    priced = _full_price(entry, usage)
     if priced is None or not 0 <= priced.cost < math.inf:
         return None
-    return _discounted(priced) if batch else priced
+    return _batch_price(entry, usage, priced) if batch else priced
 
 
 def has_price(entry: ModelConfig) -> bool:
@@ -101,8 +97,18 @@ def _tiles(png: bytes) -> int:
     return min(_MOST_TILES, math.prod(math.ceil(side / _TILE_PIXELS) for side in sides))
 
 
-def _discounted(full: Charge) -> Charge:
-    # Not genai-prices' own batch rate, which is silently the full one for some sellers.
+def _full_price(entry: ModelConfig, usage: Usage) -> Charge | None:
+    if entry.price is not None:
+        return _at_own_price(entry.price, usage)
+    return _at_list_price(entry, usage)
+
+
+def _batch_price(entry: ModelConfig, usage: Usage, full: Charge) -> Charge:
+    """Price a call at the listed batch rates, which need not halve the cache, or else at half."""
+    listed = None if entry.price else _at_list_price(entry, usage, {"processing": "batch"})
+    # Where it has no batch rates, genai-prices gives the usual ones.
+    if listed and listed.price["rates"] != full.price["rates"]:
+        return Charge(listed.cost, {**listed.price, "batch": True})
     parts = {name: part * _BATCH_SHARE for name, part in full.price.items() if "_cost" in name}
     price = {**full.price, **parts, "batch": True, "batch_share": _BATCH_SHARE}
     return Charge(full.cost * _BATCH_SHARE, price)
@@ -119,9 +125,15 @@ def _at_own_price(price: PriceKeys, usage: Usage) -> Charge:
     return Charge(total / MILLION, {"source": "config", **price.model_dump(exclude_none=True)})
 
 
-def _at_list_price(provider_id: str, model_id: str, usage: Usage) -> Charge | None:
+def _at_list_price(
+    entry: ModelConfig, usage: Usage, context: Mapping[str, str] | None = None
+) -> Charge | None:
+    reference = entry.provider.price_reference(entry.model)
+    if reference is None:
+        return None
     import genai_prices
 
+    provider_id, model_id = reference
     counts = genai_prices.Usage(
         input_tokens=usage.input_tokens,
         cache_read_tokens=usage.cached_tokens,
@@ -129,7 +141,9 @@ def _at_list_price(provider_id: str, model_id: str, usage: Usage) -> Charge | No
         output_tokens=usage.output_tokens,
     )
     try:
-        result = genai_prices.calc_price(counts, model_id, provider_id=provider_id)
+        result = genai_prices.calc_price(
+            counts, model_id, provider_id=provider_id, price_context=context
+        )
     except (LookupError, ValueError):  # not listed, or counts that contradict each other
         return None
     price = {

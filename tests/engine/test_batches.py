@@ -111,3 +111,15 @@ def test_a_model_that_would_wait_behind_a_batch_is_named(play, serve, capsys):
     models = model("openai", serve(Say('{"step": 3}'))), {"mine": lambda _: '{"step": 3}'}
     play(models, levels=1, max_cost=9)
     assert "mine needs a worker to itself, so it waits for the batches" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("model_id", "cost"),
+    [("gpt-4o", 0.12525), ("gpt-5", 0.01775)],  # only the last halves its cache
+)
+def test_cached_tokens_cost_the_listed_batch_rate(play, serve, model_id, cost):
+    usage = {"input_tokens": 100_000, "cached_tokens": 80_000, "output_tokens": 50}
+    server = serve(Say('{"step": 3}', **usage), [model_id])
+    models = model("openai", server, id=model_id, price=None, local=False)
+    (episode,) = play(models, levels=1, max_cost=9).episodes(model="tiny")
+    assert episode["cost"] == pytest.approx(cost)

@@ -16,19 +16,27 @@ class Push(NamedTuple):
         return self.moves[-1]
 
 
-def pushes_from(board: Board, position: Position) -> list[Push]:
-    """Every legal push, in order of the length of its walk."""
-    walks, cells, pushes = {position.player: ""}, [position.player], []
+def walks_from(board: Board, position: Position) -> dict[int, str]:
+    """Return the shortest walk to each cell that the player can reach, the nearest first."""
+    walks, cells = {position.player: ""}, [position.player]
     for cell in cells:  # breadth first: the list grows as it is read
         for letter, step in board.steps.items():
             ahead = cell + step
-            if ahead in position.boxes:
-                if after := board.move(Position(position.boxes, cell), letter):
-                    pushes.append(Push(ahead, walks[cell] + letter, after))
-            elif ahead not in walks and board.cells[ahead] != "#":
+            if ahead not in walks and ahead not in position.boxes and board.cells[ahead] != "#":
                 walks[ahead] = walks[cell] + letter
                 cells.append(ahead)
-    return pushes
+    return walks
+
+
+def pushes_from(board: Board, position: Position) -> list[Push]:
+    """Return every legal push, in order of the length of its walk."""
+    return [
+        Push(cell + step, walk + letter, after)
+        for cell, walk in walks_from(board, position).items()
+        for letter, step in board.steps.items()
+        if cell + step in position.boxes
+        and (after := board.move(Position(position.boxes, cell), letter))
+    ]
 
 
 def gap_to_targets(board: Board, position: Position) -> int:

@@ -18,7 +18,7 @@ from puzzlebench_sokoban import fresh
 from puzzlebench_sokoban.board import Board, Position
 from puzzlebench_sokoban.native import Meter, NativeBoard
 from puzzlebench_sokoban.prompts import STANDARD as SOKOBAN_PROMPT
-from puzzlebench_sokoban.pushes import gap_to_targets, pushes_from
+from puzzlebench_sokoban.pushes import gap_to_targets, pushes_from, walks_from
 from puzzlebench_sokoban.skills.game import QUESTIONS, SkillsOptions
 from puzzlebench_sokoban.skills.prompts import STANDARD
 from puzzlebench_sokoban.solver import MOVE_NODES, UNSOLVABLE, solver_for
@@ -28,7 +28,7 @@ from tests.sokoban import plain
 GOLDEN = {
     "read": "0431ace46e024e7e",
     "simulate": "9b52de159cd6f143",
-    "judge": "352dd68449b90e2c",
+    "judge": "411bca504bea32fb",
     "choose": "eb0bb2978ee0804d",
 }
 LEGEND = {
@@ -103,16 +103,17 @@ def test_judge_is_half_live_and_each_dead_end_is_one_push_from_a_live_position()
     kinds = Counter(question.data["kind"] for question in questions("judge"))
     assert kinds == {None: 20, "corner": 5, "dead_square": 5, "frozen": 5, "search": 5}
     for question in questions("judge"):
-        board, (boxes, player) = question.board, question.board.start
+        board, boxes = question.board, question.board.start.boxes
         assert (a_star(board, board.start) != UNSOLVABLE) == question.answer["solvable"]
         solver = solver_for(board, MOVE_NODES)
         if not question.answer["solvable"]:
             assert (solver.deadlock(board.start) or "search") == question.data["kind"]
         before = [
-            Position(tuple(sorted({*boxes, player} - {player + step})), player - step)
+            Position(tuple(sorted({*boxes, cell} - {cell + step})), cell - step)
+            for cell in walks_from(board, board.start)
             for step in (-10, 10, -1, 1)
-            if player + step in boxes
-            if board.cells[player - step] != "#" and player - step not in boxes
+            if cell + step in boxes
+            if board.cells[cell - step] != "#" and cell - step not in boxes
         ]
         assert any(solver.distance(position) > 0 for position in before)
 

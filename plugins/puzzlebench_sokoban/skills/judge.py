@@ -1,23 +1,31 @@
 """The tier `judge`: can this position still be solved?"""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from math import inf
 from random import Random
 from typing import Any
 
 from puzzlebench.api import Defects, Metrics, Skill, last_answer
-from puzzlebench_sokoban.board import Position
+from puzzlebench_sokoban.board import Board, Position
 from puzzlebench_sokoban.mock_player import as_seen, moves_left
+from puzzlebench_sokoban.pushes import pushes_from, walks_from
 from puzzlebench_sokoban.skills.question import Fields, Question
 from puzzlebench_sokoban.skills.sampling import Dice, Sample, balanced, samples
-from puzzlebench_sokoban.solver import UNSOLVABLE
 
 # The values of Sokoban's `fatal_kind`, with how hard a mock finds each.
 KINDS = {"corner": 0.1, "dead_square": 0.3, "frozen": 0.4, "search": 0.8}
 
 _LIVE_DIFFICULTY = 0.3
-_VERDICTS = dict.fromkeys(("true", "yes", "solvable"), True) | dict.fromkeys(
-    ("false", "no", "unsolvable", "not solvable"), False
+_YES_OR_NO = re.compile(r"(?:(?P<yes>true|yes)|false|no)(?:\Z|[,.!:;]| [-—])")
+_IN_WORDS = re.compile(
+    r"(?P<no>\bun|\bnot |n't |\bcannot |\bno longer )?(?:still )?(?:solvable|be solved)\b"
+)
+_DOUBT = re.compile(r"\b(?:if|unless|wait|actually|maybe|perhaps|but)\b|\?")
+_ONLY_WORDS = re.compile(
+    rf"(?:(?:it|this|the)(?: position| level)?(?: is|'s| can|(?= can))(?: |(?=n't)))?"
+    rf"(?:can(?=n't))?{_IN_WORDS.pattern}"
 )
 
 
@@ -32,7 +40,7 @@ class Judge(Question):
     description = (
         "Say whether a position can still be solved. Half can, so a guess scores 50%. Each of the "
         "others is one push from a solvable position, and they are spread evenly over four kinds "
-        "of dead end."
+        "of dead end. Live and dead positions are matched in all that can be counted at a glance."
     )
 
     @classmethod
@@ -40,14 +48,9 @@ class Judge(Question):
         dice = Dice(set_name, "judge", index)
         kind = balanced(list(KINDS), index // 2, set_name, "kind")
         solvable = balanced((True, False), index, set_name, "solvable")
-        for sample in samples(set_name, index, dice):
-            # Live and dead questions come from positions that offer both, so that they look alike.
-            live = [p.after for p in sample.pushes if sample.solver.distance(p.after) > 0]
-            dead = list(_dead_ends(sample, kind))
-            if live and dead:
-                break
+        board, live, dead = _look_alikes(samples(set_name, index, dice), kind, dice)
         return {
-            "rows": sample.solver.board.draw(dice.pick(live if solvable else dead)),
+            "rows": board.draw(_anywhere(board, live if solvable else dead, dice)),
             "kind": None if solvable else kind,
             "answer": {"solvable": solvable},
         }
@@ -78,13 +81,58 @@ class Judge(Question):
         }
 
 
-def _dead_ends(sample: Sample, kind: str) -> Iterator[Position]:
-    solver = sample.solver
-    for _, _, after in sample.pushes:
-        if solver.distance(after) == UNSOLVABLE and (solver.deadlock(after) or "search") == kind:
-            yield after
+def _look_alikes(
+    found: Iterable[Sample], kind: str, dice: Dice
+) -> tuple[Board, Position, Position]:
+    """Find a live position and a dead end of this kind that look alike."""
+    alike: dict[object, dict[Position, bool]] = {}  # whether each is live
+    pushable = cache(_pushable_boxes)
+    for solver, _, pushes in found:
+        board = solver.board
+        for _, _, after in pushes:
+            live = solver.distance(after) > 0
+            if not live and (solver.deadlock(after) or "search") != kind:
+                continue
+            group = alike.setdefault((board, _looks(board, after.boxes)), {})
+            if after in group or solver.distance(after) == 0:
+                continue
+            group[after] = live
+            for other in (one for one in group if group[one] != live):
+                if pushable(board, other) == pushable(board, after):
+                    return (board, after, other) if live else (board, other, after)
+    raise AssertionError("the samples never end")
+
+
+def _looks(board: Board, boxes: Sequence[int]) -> tuple[int, ...]:
+    """Count what can be seen of the boxes without reasoning about them."""
+    steps = board.steps.values()
+    loose = [box for box in boxes if box not in board.targets]
+    walls = [[board.cells[box + step] for step in steps].count("#") for box in loose]
+    rim = (1, board.width - 2)  # the boards are square
+    return (
+        len(loose),
+        *sorted(walls),
+        sum(box + step in boxes for box in boxes for step in (1, board.width)),
+        sum(box // board.width in rim or box % board.width in rim for box in loose),
+    )
+
+
+def _pushable_boxes(board: Board, position: Position) -> int:
+    return len({push.box for push in pushes_from(board, position)})
+
+
+def _anywhere(board: Board, position: Position, dice: Dice) -> Position:
+    """Let the player wander off, since where a push leaves it, it points at any stuck box."""
+    return position._replace(player=dice.pick(sorted(walks_from(board, position))))
 
 
 def _answer_in(fields: Mapping[str, Any]) -> Fields | None:
-    verdict = _VERDICTS.get(str(fields["solvable"]).lower().strip(" ."))
-    return None if verdict is None else {"solvable": verdict}
+    """Read a yes or no, with any remark that agrees, or a sentence that says nothing else."""
+    text = str(fields["solvable"]).lower().strip(" .")
+    opening = _YES_OR_NO.match(text)
+    if not opening and not _ONLY_WORDS.fullmatch(text):
+        return None
+    said = {not words["no"] for words in _IN_WORDS.finditer(text)}
+    if opening:
+        said.add(bool(opening["yes"]))
+    return {"solvable": said.pop()} if len(said) == 1 and not _DOUBT.search(text) else None

@@ -13,6 +13,7 @@ def upgrade() -> None:
     op.add_column("batches", sa.Column("details", sa.JSON(), nullable=True))
     _add_accounts()
     _add_reservations()
+    _set_old_questions_apart()
 
 
 def _add_accounts() -> None:
@@ -69,3 +70,19 @@ def _add_reservations() -> None:
         ]
         if records:
             op.bulk_insert(reservations, records)
+
+
+def _set_old_questions_apart() -> None:
+    """Give the stored `judge` levels a tier of their own: a shortcut answered most of them."""
+    op.execute(
+        "UPDATE levels SET tier = 'judge-v1', name = replace(name, 'judge-', 'judge-v1-')"
+        " WHERE game = 'skills' AND tier = 'judge'"
+    )
+    connection = op.get_bind()
+    rows = set(connection.scalars(sa.text("SELECT key FROM result_rows WHERE game = 'skills'")))
+    runs = sa.table("runs", sa.column("key"), sa.column("planned", sa.JSON))
+    for key, planned in connection.execute(sa.select(runs)).all():
+        # They can no longer be played, so none is left to do.
+        kept = [one for one in planned or () if one["tier"] != "judge" or one["row"] not in rows]
+        if planned and kept != planned:
+            connection.execute(sa.update(runs).where(runs.c.key == key).values(planned=kept))

@@ -6,6 +6,7 @@ from puzzlebench_chess.board import COLOURS, Position
 
 EMPTY = "."
 
+_CASTLING_RIGHTS = re.compile("[KQA-H]{0,2}[kqa-h]{0,2}(?<=.)|[KQkq]{1,4}")  # files, as in Chess960
 _EXAMPLE = "8/8/8/5k2/8/8/1Q6/K7 w - - 0 1"
 
 
@@ -36,7 +37,7 @@ def read_fen(text: str) -> Position:
     men = _read_board(board)
     if side.lower() not in ("w", "b"):
         raise BadPosition("the side to move is missing; put w or b after the board")
-    if re.fullmatch("[KQkq]{1,4}", castling):
+    if _CASTLING_RIGHTS.fullmatch(castling):
         raise BadPosition(f"castling rights ({castling}) are not supported; write - for none")
     position = Position(men, side.lower() == "w")
     _check_legal(position)

@@ -12,7 +12,8 @@ from puzzlebench_chess.notation import pgn, san, steps
 from puzzlebench_chess.solver import best_line, material, value
 
 _COMMENT_SIGNS = ("#", ";", "%", "//")
-_EPD_ID = re.compile(r'\bid\s++(?:"([^"]*+)"|([^\s;]++))')
+# The first form passes over the text of any other operation, such as a comment.
+_EPD_ID = re.compile(r'"[^"]*+"(?=\s*+(?:;|$))|\b(id)\s++(?:"([^"]*+)"|([^\s;]++))')
 _FEN_LABEL = re.compile(r'\A\[?FEN:?\s++"?', re.IGNORECASE)
 _PADDING = " \t\xa0\ufeff\"',"
 
@@ -24,8 +25,8 @@ class Line(NamedTuple):
 
     @property
     def title(self) -> str:
-        found = _EPD_ID.search(self.text)
-        return found[1] or found[2] or "" if found else ""
+        operations = _EPD_ID.findall(self.text.lstrip(_PADDING))
+        return next((quoted or bare for is_id, quoted, bare in operations if is_id), "")
 
     def position(self) -> Position:
         """Raises a UserError unless the position is legal and a table covers it."""

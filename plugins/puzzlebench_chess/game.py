@@ -45,6 +45,7 @@ class Chess(DistanceGame[State]):
     tier_descriptions = MappingProxyType({name: tier.description for name, tier in TIERS.items()})
     suite = Path(puzzlebench_suites.__file__).parent / "chess.suite.toml"
     options = ChessOptions
+    reader_version = 2
     retries = 2
     frame_value = "Distance to mate"
     horizon_tiers = (DEPTHS,)

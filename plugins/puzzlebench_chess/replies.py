@@ -2,14 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
-from puzzlebench.api import CUT, last_answer
+from puzzlebench.api import last_answer
 from puzzlebench_chess.board import KINDS, Position
 from puzzlebench_chess.rules import State
 from puzzlebench_chess.written_moves import MOVE, fitting
 
 _LONGEST_VALUE = 2000
+_MOST_IN_PROSE = 1000
 # Either colour's figurine is the mover's piece. The rest are dashes, arrows and signs.
 _SYMBOLS = str.maketrans(
     "♔♕♖♗♘♙♚♛♜♝♞♟\u2010\u2011\u2013\u2014→\u00d7", "KQRBNPKQRBNP-----x", "\ufe0e\ufe0f"
@@ -19,52 +22,51 @@ _NAMES = "|".join(_LETTERS)
 _PROMOTION_IN_WORDS = re.compile(
     rf"(?<=[a-h][18])\W{{0,3}}(?:(?:and )?promot\w++ (?:to )?(?:an? )?)?\b({_NAMES})\b\)?", re.I
 )
+_TAKES = rf"(?:takes|captures)(?: (?:the )?(?:white |black )?(?:{_NAMES}))?(?: on| at)?"
+_GOES = rf"(?:(?:moves |goes )?(?:to|from)|{_TAKES})"
+_OPENING_WORDS = re.compile(r"\A(?:(?:white|black)(?:'s|:)? |move |play |the |my )++", re.I)
 _PIECE_IN_WORDS = re.compile(
-    rf"\b({_NAMES}|(?-i:[KQRBN]))(?: (?:from|on|to|takes(?: on)?))? (?=[a-h][1-8])", re.I
+    rf"\b({_NAMES}|(?-i:[KQRBN]))(?: (?:on|at|{_GOES}))? (?=[a-h][1-8])", re.I
 )
-_BETWEEN_SQUARES = re.compile(r"(?<=[a-h][1-8]) ?(?:to|takes|->) ?(?=[a-h][1-8])", re.I)
+_BETWEEN_SQUARES = re.compile(rf"(?<=[a-h][1-8]) ?(?:{_GOES}|->) ?(?=[a-h][1-8])", re.I)
+_TWO_SQUARES = re.compile(r"\A([a-h][1-8]), ?([a-h][1-8])\Z")
 
 _NUMBER = r"(?:\d{1,3}+[. ]++|\.\.\. ?)"
-_SIGNS = r"[+#!?]*+"
+_SIGNS = r"(?: ?[+#])*+[+#!?]*+"
 _WRITTEN = re.compile(rf"(?:(?P<number>{_NUMBER})|(?<!\w))(?P<move>{MOVE}){_SIGNS}")
 # A sentence such as "Qa8 is stalemate" talks about a move, and does not make it.
 _AFTER_MOVE = re.compile(
     r"""[ ]?(?: $ | [—.,;:()\[{*] | -(?!\w) | 1-0 | 0-1 | (?:or|/)[ ]?$ | because | since | which
-              | (?:is[ ]|with[ ])?(?:check|mate) | is[ ](?:the[ ])?best )""",
+              | (?:(?:is|with|gives|delivers|delivering|forces)[ ])?(?:check|mate) | wins | it[ ]is
+              | is[ ](?:the[ ]|my[ ])?(?:best|winning|correct|answer|move) )""",
     re.IGNORECASE | re.VERBOSE,
 )
 _ALTERNATIVE = re.compile(r"\bor\b|/|\b(?:instead|better|rather)\b", re.I)
 
+# The shared reader finds "the best move is". These are the further ways in which chess says it.
 _IN_PROSE = re.compile(
-    rf"""(?: \b(?:best|my|winning|correct|mating|the)[ ]move[ ](?:for[ ]\w++[ ])?is:?
-           | \bI(?:'ll|[ ]will)?[ ](?:play|choose):? )
-         [\s*`]*+ (?P<stated>(?-x:{_NUMBER})?[♔-♟]?{MOVE}) (?=(?P<rest>[^\n.]{{0,80}}))
+    rf"""(?: \bI(?:'ll|[ ]will|[ ]would)?[ ](?:play|choose):? | \bso,?(?=[ ]\S++[ ]it[ ]is\b) )
+         [\s*`]*+ (?=(?P<stated>(?-x:{_NUMBER})?[^\n.]{{1,80}}))
        | ^[ \t*`]*+ (?P<alone>(?-x:{_NUMBER})?[♔-♟]?{MOVE}) (?-x:{_SIGNS}) [ \t*`.]*+ \s*+ \Z""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 
 
 def read_move(state: State, reply: str) -> str | None:
-    """A legal move in UCI, an illegal one as it was written, or None if none can be made out."""
-    marked = last_answer(reply, "move", lambda fields: _move(state, fields["move"]))
-    if marked or "{" in reply or reply.endswith(CUT):
-        return marked
-    # Prose may go on to later moves, so the last one named is not the answer: all must agree.
-    in_prose = {_move(state, value) for value in set(_in_prose(reply))}
-    return in_prose.pop() if len(in_prose) == 1 else None
+    """Return a legal move in UCI, an illegal one as it was written, or None if there is neither."""
+    return last_answer(reply, "move", partial(_move, state), in_prose=_in_prose(reply))
 
 
 def write_move(move: str, reasoning: str) -> str:
     return json.dumps({"reasoning": reasoning, "move": move})
 
 
-def _in_prose(reply: str) -> Iterator[str]:
-    """The moves in sentences such as "The best move is Ra8#", and one alone on the last line."""
-    for found in _IN_PROSE.finditer(reply):
-        if found["stated"]:
-            yield re.sub("[*`]", "", found["stated"] + found["rest"])
-        elif not _ends_with_move(reply[: found.start()]):
-            yield found["alone"]
+def _in_prose(reply: str) -> Iterator[tuple[int, int, dict[str, str]]]:
+    """Find the moves in sentences such as "I play Ra8#", and one alone on the last line."""
+    for found in deque(_IN_PROSE.finditer(reply), _MOST_IN_PROSE):
+        part = "stated" if found["stated"] else "alone"
+        if part == "stated" or not _ends_with_move(reply[: found.start()]):
+            yield *found.span(part), {"move": found[part]}
 
 
 def _ends_with_move(text: str) -> bool:
@@ -72,10 +74,10 @@ def _ends_with_move(text: str) -> bool:
     return bool(_WRITTEN.match(_plain(text.rstrip().rpartition("\n")[2]).lstrip("*` ")))
 
 
-def _move(state: State, value: object) -> str | None:
+def _move(state: State, fields: Mapping[str, object]) -> str | None:
+    value, promotion = fields["move"], fields.get("promotion")
     if isinstance(value, dict) and {"from", "to"} <= value.keys():
-        promotion = value.get("promotion")
-        value = f"{value['from']}-{value['to']}" + (f"={promotion}" if promotion else "")
+        value, promotion = f"{value['from']}-{value['to']}", value.get("promotion", promotion)
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = " ".join(value)
     if not isinstance(value, str) or len(value) > _LONGEST_VALUE:
@@ -91,12 +93,16 @@ def _move(state: State, value: object) -> str | None:
     moves = fitting(state.position, first["move"])
     if not moves:
         return first["move"]
+    if isinstance(promotion, str) and promotion and moves[0].promotion:
+        piece = _LETTERS.get(promotion.lower(), promotion.upper())
+        moves = [move for move in moves if move.promotion == piece]
     return moves[0].uci if len(moves) == 1 else None
 
 
 def _plain(value: str) -> str:
     """The text with its figurines, and moves in words such as "rook to a8", in letters."""
     text = " ".join(value.translate(_SYMBOLS).replace("…", "...").split())
+    text = _TWO_SQUARES.sub(r"\1-\2", _OPENING_WORDS.sub("", re.sub("[*`]", "", text)))
     text = _PIECE_IN_WORDS.sub(lambda word: _LETTERS.get(word[1].lower(), word[1]), text)
     text = _PROMOTION_IN_WORDS.sub(_promotion, text)
     return _BETWEEN_SQUARES.sub("-", text)

@@ -63,7 +63,7 @@ class Sokoban(DistanceGame[State]):
     )
     suite = Path(puzzlebench_suites.__file__).parent / "sokoban.suite.toml"
     options = SokobanOptions
-    reader_version = 2
+    reader_version = 3
     retries = 2
     horizon_tiers = ("ladder",)
     fatal_causes = MappingProxyType(

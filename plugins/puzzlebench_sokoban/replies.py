@@ -11,7 +11,10 @@ _WORD = re.compile("UP|DOWN|LEFT|RIGHT")
 # Whole words, or runs of letters. Counts such as "R3" and "3R" could be read two ways.
 _PLAN = re.compile(rf"(?:\b(?:(?:{_WORD.pattern})++|[UDLR]++)\b|[\s,;>\[\]'\"→-]++)++\.?")
 _LIST_MARKUP = re.compile(r"^\d++[.)] |</?MOVE>|\(\d++ MOVES?\)\.?\Z", re.MULTILINE)
-_ARROWS = str.maketrans("↑↓←→⬆⬇⬅➡", "UDLRUDLR", "\N{VARIATION SELECTOR-16}")
+_OTHER_ARROWS = "⬆⬇⬅➡⇧⇩⇦⇨⇑⇓⇐⇒▲▼◀▶🔼🔽◄►👆👇👈👉"
+_PLAIN_ARROWS = str.maketrans(_OTHER_ARROWS, "↑↓←→" * 6, "\ufe0e\ufe0f")
+_ARROWS = str.maketrans("↑↓←→", "UDLR")
+_NAMED_TWICE = re.compile(r"↑ ?(UP)|↓ ?(DOWN)|← ?(LEFT)|(?:^|(?<=[,;]))\s?→ ?(RIGHT)")
 
 
 def read_plan(reply: str) -> str | None:
@@ -44,6 +47,7 @@ def _without_arrows(moves: str) -> str:
 
     Empty if an arrow could be either a move or a separator, as in "U→→".
     """
+    moves = _NAMED_TWICE.sub(r" \1\2\3\4", moves.translate(_PLAIN_ARROWS))
     if not _LETTERS.search(moves):
         return moves.translate(_ARROWS)
     return moves if all(map(_LETTERS.search, re.split("[→>]", moves))) else ""

@@ -21,6 +21,7 @@ _MARKUP = [
         (r"\\(?:text|math)[a-z]*+\s*+\{([^{}]*+)\}", r"\1"),
         (r"\\(?:rightarrow|to)\b", "→"),
         (r"\\leftarrow\b", "←"),
+        (r" ?\\times ?", "\N{MULTIPLICATION SIGN}"),
         (r"\\uparrow\b", "↑"),
         (r"\\downarrow\b", "↓"),
         (r"\\(?:[][(),;! ]|q?quad\b|left\b|right\b)|```(?:\w*+\n)?|<\|\w++\|>", " "),
@@ -69,7 +70,7 @@ def without_closing_braces(value: str) -> str:
     return value.rsplit("}", surplus)[0] if surplus > 0 else value
 
 
-Form = Literal["object", "box", "tag", "final", "label", "sentence", "unmarked"]
+Form = Literal["object", "box", "tag", "final", "label", "sentence", "unmarked", "prose"]
 
 # Only these may stand before a label: "Legal moves: U, L" is no answer.
 _QUALIFIERS = r"(?:(?:my|the|so,?|here[ ]is|new|best|correct|corrected|revised|updated)[ ]){0,4}"
@@ -85,6 +86,9 @@ _LABEL_VALUE = re.compile(
 )
 _VALUE_END = re.compile(rf"</|,\s*+{QUOTE}\w++{QUOTE}\s*+:")
 _LINE_FORMS: dict[str, Form] = {"final": "final", "sentence": "sentence"}
+_PRAISE = r"(?:best|correct|winning|mating|optimal|shortest|final|full|complete)"
+_SENTENCE_END = re.compile(r"\n|[.](?=[ *]|$)(?![ ]\w{1,4}\d)")  # but not "1. Ra8"
+_LONGEST_IN_PROSE = 2000
 _MAX_STATEMENTS = 1000  # a reply with more is a loop, and only its end is read
 
 
@@ -113,6 +117,33 @@ def statements(text: str, key: str) -> list[Statement]:
             statement = statement._replace(fields=None)
         found.append(statement)
     return found
+
+
+def prose_statements(text: str, key: str) -> list[Statement]:
+    """Find sentences such as "The best move here is X", and lines such as "Plan: X"."""
+    found = []
+    for opening in deque(_prose_pattern(key).finditer(text), _MAX_STATEMENTS):
+        if opening["line"]:
+            value = _label_value(text, opening.end(), opening.end() + _LONGEST_IN_PROSE, {})
+        else:
+            rest = text[opening.end() : opening.end() + _LONGEST_IN_PROSE]
+            value = _SENTENCE_END.split(rest, maxsplit=1)[0]
+        if len(value) < _LONGEST_IN_PROSE:  # a part must not pass for the whole
+            end = opening.end() + len(value)
+            found.append(Statement("prose", opening.end(), end, loose_fields(value, key)))
+    return found
+
+
+@cache
+def _prose_pattern(key: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"""\b(?:the|my|best)[ ](?:{_PRAISE}[ ]){{0,2}}(?:{re.escape(key)}|answer|solution|plan)
+             (?:[ ](?:here|for[ ]\w++|(?:in|for|to)[ ]this[ ]\w++)){{0,2}}
+             [ ](?:is|are|would[ ]be)\b(?![ ]right\b(?!,)):?[\s*]*+
+           | (?P<line> (?:^|(?<=[.!][ ])) [ \t>\#*_`-]*+ {_QUALIFIERS}(?:final[ ])?
+                       (?:plan|(?:move[ ])?sequence){_LABEL_END} )""",
+        re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+    )
 
 
 @cache

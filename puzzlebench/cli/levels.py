@@ -37,7 +37,9 @@ def _solver_for(path: Path, name: str | None, registry: Registry) -> SolvesFiles
         if name not in solvers:
             raise Place("--game").unknown("game", name, solvers)
         return solvers[name]
-    fitting = [one for one in solvers.values() if path.suffix.lower() in one.suffixes]
+    names = [key for key, one in solvers.items() if path.suffix.lower() in one.suffixes]
+    plugins = [key for key in names if not registry.is_built_in(registry.games[key])]
+    fitting = [solvers[key] for key in plugins or names]
     if len(fitting) != 1:
         known = "; ".join(f"{key} reads {' '.join(one.suffixes)}" for key, one in solvers.items())
         raise UserError(f"{path}: its ending does not tell the game; give --game ({known})")

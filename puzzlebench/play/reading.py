@@ -9,12 +9,15 @@ from puzzlebench.api.answers import first_reader
 
 # What read every turn whose record names no reader.
 FIRST_READER = "1.1"
-_SHARED_RULES_VERSION = 2
+_SHARED_RULES_VERSION = 3
 
 _END_TOKEN = re.compile(r"<\|(?:return|end|im_end|eot_id|endoftext)\|>\s*+\Z")
-_TRY = r"""\btry["'*`]{0,3} ?[:=][\s"'*`]{0,8}(true|false)\b"""
-_TRY_MARK = re.compile(_TRY, re.IGNORECASE)
-_TRY_LINE = re.compile(rf"""^[ {{"'*`]{{0,8}}{_TRY}[ }}"'*`.]{{0,8}}(\r?\n|\Z)""", re.I | re.M)
+_TRY = r"""try["'*`]{0,3} ?[:=][\s"'*`]{0,8}(true|false|yes|no|1|0)\b"""
+_ALONE = r"""^[ {"'*`]{0,8}""" + _TRY + r"""[ }"'*`.]{0,8}(?:\r?\n|\Z)"""
+# In prose, only true and false are a mark: "First try: 1. Go up" is none.
+_IN_A_LINE = r"""(?:(?<=["'{])|\b(?=try\W++(?:true|false)))""" + _TRY
+_TRY_MARK = re.compile(f"{_ALONE}|{_IN_A_LINE}", re.I | re.M)
+_TRY_LINE = re.compile(_ALONE, re.I | re.M)
 
 
 def reader_name(game: Game[Any]) -> str:
@@ -39,8 +42,8 @@ def read_reply(game: Game[Any], state: Any, reply: Reply, *, thinking: bool) -> 
 
 def split_try_mark(reply: Reply) -> tuple[bool, Reply]:
     """Whether the reply last said `try: true`, and the reply without any line that only says so."""
-    marks = _TRY_MARK.findall(without_thinking(reply.text))
-    is_try = bool(marks) and marks[-1].lower() == "true"
+    marks = ["".join(groups) for groups in _TRY_MARK.findall(without_thinking(reply.text))]
+    is_try = bool(marks) and marks[-1].lower() in ("true", "yes", "1")
     return is_try, replace(reply, text=_TRY_LINE.sub("", reply.text))
 
 

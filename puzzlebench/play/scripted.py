@@ -21,6 +21,7 @@ from puzzlebench.play.loop import Opening, Play, Response
 from puzzlebench.play.scoring import Scoring
 
 ANCHOR = "anchor"  # the condition, and the kind of row, of every anchor
+FUNCTION = "python function"  # the provider of a function given to `puzzlebench.run`
 
 
 def play_anchor(opening: Opening, anchor: Anchor[Any], seed: str) -> Episode[Any] | None:

@@ -143,3 +143,66 @@ def test_a_damaged_move_is_legal_illegal_or_unreadable(text):
 def test_a_looping_reply_is_read_to_its_end(piece):
     assert GAME.read(at(ROOK), piece * 1000 + '\n{"move": "Ra7"}') == "a1a7"
     assert GAME.read(at(ROOK), piece * 1000) in (None, "e5d6")
+
+
+@pytest.mark.parametrize(
+    ("fen", "reply", "move"),
+    [
+        (
+            "7k/8/6K1/8/8/8/8/R7 w - - 0 1",
+            '{"reasoning": "This is best.", "move": "Rook moves to a8"}',
+            "a1a8",
+        ),
+        (
+            "4k3/8/8/8/3r4/8/8/K2Q4 w - - 0 1",
+            '{"reasoning": "This is best.", "move": "Queen takes rook on d4"}',
+            "d1d4",
+        ),
+        (
+            "7k/8/6K1/8/8/8/8/R7 w - - 0 1",
+            '{"reasoning": "This is best.", "move": "Ra8 #"}',
+            "a1a8",
+        ),
+        (
+            "7k/8/6K1/8/8/8/8/R7 w - - 0 1",
+            '{"reasoning": "This is best.", "move": "**Ra8#**"}',
+            "a1a8",
+        ),
+        (
+            "7k/8/6K1/8/8/8/8/R7 w - - 0 1",
+            '{"reasoning": "This is best.", "move": "a1, a8"}',
+            "a1a8",
+        ),
+        ("8/5P1k/8/7K/8/8/8/8 w - - 0 1", '{"move": "f7f8", "promotion": "r"}', "f7f8r"),
+        ("8/5P1k/8/7K/8/8/8/8 w - - 0 1", "The answer is f8=R.", "f7f8r"),
+        ("7k/8/6K1/8/8/8/8/R7 w - - 0 1", "The best move in this position is **Ra8#**.", "a1a8"),
+        ("7k/8/6K1/8/8/8/8/R7 w - - 0 1", "Final Answer: Ra8# delivers checkmate.", "a1a8"),
+        ("4k3/8/8/8/3r4/8/8/K2Q4 w - - 0 1", "\\boxed{Q\\times d4}", "d1d4"),
+        (
+            "7k/8/6K1/8/8/8/8/R7 w - - 0 1",
+            "If I play Ra7, the king escapes. So Ra8# it is.",
+            "a1a8",
+        ),
+        (
+            "7k/8/6K1/8/8/8/8/R7 w - - 0 1",
+            "Suppose I play Rh1+. Then Kg8 escapes. Instead Ra8# mates.",
+            None,
+        ),
+        ("7k/8/6K1/8/8/8/8/R7 w - - 0 1", "I play Ra7. Wait, that lets the king out.", None),
+        (
+            "7k/8/6K1/8/8/8/8/R7 w - - 0 1",
+            "If I play Ra7, the king escapes. I will play rook to a8.",
+            "a1a8",
+        ),
+        (
+            "7k/8/6K1/8/8/8/8/R7 w - - 0 1",
+            "I would have played Ra7, but the best move is Ra8#.",
+            "a1a8",
+        ),
+        ("7k/8/6K1/8/8/8/8/R7 w - - 0 1", '{"move": "Move the rook from a1 to a8"}', "a1a8"),
+        ("7k/8/6K1/8/8/8/8/R7 w - - 0 1", '{"move": "Ra7"} That is a blunder.', None),
+        ("8/5P1k/8/7K/8/8/8/8 w - - 0 1", '{"move": "f8=Q", "promotion": "rook"}', None),
+    ],
+)
+def test_a_move_in_words_is_read_and_a_supposed_one_is_not(fen, reply, move):
+    assert GAME.read(at(fen), reply) == move

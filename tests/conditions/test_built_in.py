@@ -157,6 +157,10 @@ def test_a_try_runs_on_past_a_fatal_push_and_the_sixth_is_played():
     ("text", "is_try"),
     [
         ('{"moves": "U", "try": true}', True),
+        ('{"moves": "U", "try": "yes"}', True),
+        ('{"moves": "U", "try": 1}', True),
+        ('{"moves": "U", "try": 0}', False),
+        ('My first try: 1. go up. {"moves": "U"}', False),
         ("{'try': True, 'moves': 'U'}", True),
         ('{"try": "true", "moves": "U"}', True),
         ('**Try:** true\n{"moves": "U"}', True),

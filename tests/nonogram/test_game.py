@@ -1,3 +1,4 @@
+import json
 from random import Random
 
 import pytest
@@ -114,3 +115,12 @@ def test_the_picture_of_an_answer_marks_cells_and_lines():
     assert [label.met for label in picture.row_labels] == [True, False, True]
     assert [label.met for label in picture.column_labels] == [False, True, True, False]
     assert "Lines right: 4 of 7. Wrong cells: 2. Unknown cells: 1. Confidence: 70." in frame.caption
+
+
+@pytest.mark.parametrize(("confidence", "brier"), [(0.99, None), (1, None), (0, 1), (90, 0.01)])
+def test_a_confidence_that_may_be_a_fraction_is_counted_and_not_scored(confidence, brier):
+    level = GAME.levels("5x5", OPTIONS).load(0)
+    reply = json.dumps({"grid": level.data["solution"], "confidence": confidence})
+    metrics = NonogramScorer().metrics(episode_of(reply, level))
+    assert metrics["brier"] == pytest.approx(brier)
+    assert metrics["fractional_confidence"] == (metrics["confidence"] is None) == (brier is None)

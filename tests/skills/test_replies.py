@@ -16,6 +16,7 @@ SEEN = {
 MOVED = {"illegal_move": None, "player": [5, 6], "boxes": [[1, 2], [3, 4]]}
 ASKED = GAME.view(STATES["read"])["squares"].replace("), ", ");").split(";")
 BY_SQUARE = dict(reversed(list(zip(ASKED, SEEN["squares"], strict=True))))
+FIRST_PUSH = "Push the box at {box} {direction}".format(**GAME.view(STATES["choose"])["pushes"][0])
 
 READINGS = [
     ("read", json.dumps(SEEN), SEEN),
@@ -50,6 +51,16 @@ READINGS = [
     ("judge", "Yes.", {"solvable": True}),
     ("judge", '{"solvable": "maybe"}', None),
     ("judge", "It is hard to say whether it is solvable.", None),
+    ("judge", "Yes, it can still be solved.", {"solvable": True}),
+    ("judge", "No, it can't be solved: the box is cornered.", {"solvable": False}),
+    ("judge", "The position is not solvable.", {"solvable": False}),
+    ("judge", "This position cannot be solved.", {"solvable": False}),
+    ("judge", "Yes, it is unsolvable.", None),
+    ("judge", "Yes, if the box can move.", None),
+    ("judge", "No box is in a corner.", None),
+    ("choose", json.dumps({"push": f"1. {FIRST_PUSH}."}), {"push": 1}),
+    ("choose", json.dumps({"push": FIRST_PUSH}), {"push": 1}),
+    ("choose", json.dumps({"push": f"2. {FIRST_PUSH}."}), None),
     ("choose", '{"push": 3}', {"push": 3}),
     ("choose", '{"push": "Option 2"}', {"push": 2}),
     ("choose", r"So \boxed{4}", {"push": 4}),

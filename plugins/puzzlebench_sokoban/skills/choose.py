@@ -16,7 +16,9 @@ from puzzlebench_sokoban.skills.squares import square_of, written
 OPTIONS = 4
 DIRECTIONS = {"U": "up", "D": "down", "L": "left", "R": "right"}
 
-_OPTION = re.compile(rf"(?:option|push|choice)?\s*+[#(]?([1-{OPTIONS}])[.)]?")
+_NUMBER = rf"(?:option|push|choice)?\s*+[#(]?(?P<number>[1-{OPTIONS}])[.)]?"
+_IN_WORDS = r"(?:push )?(?:the )?box at [(\[](?P<box>\d++, ?\d++)[)\]] (?:to the )?(?P<way>[a-z]++)"
+_OPTION = re.compile(rf"(?:{_NUMBER})?[\s:,(-]*+(?:{_IN_WORDS}\)?\.?)?")
 
 
 class Choose(Question):
@@ -63,7 +65,21 @@ class Choose(Question):
         }
 
     def read(self, reply: str) -> Fields | None:
-        return last_answer(reply, "push", _answer_in)
+        return last_answer(reply, "push", self._answer_in)
+
+    def _answer_in(self, fields: Mapping[str, Any]) -> Fields | None:
+        """Read a push's number, its words as the question has them, or both if they agree."""
+        option = _OPTION.fullmatch(str(fields["push"]).strip().lower())
+        if not option or not (option["number"] or option["box"]):
+            return None
+        for number, push in enumerate(self.view()["pushes"], 1):
+            words = (re.sub(r"[^\d,]", "", push["box"]), push["direction"])
+            described = (
+                not option["box"] or (option["box"].replace(" ", ""), option["way"]) == words
+            )
+            if described and option["number"] in (None, str(number)):
+                return {"push": number}
+        return None
 
     def guess(self, rng: Random) -> Fields:
         return {"push": rng.randint(1, OPTIONS)}
@@ -111,8 +127,3 @@ def _extra_moves(sample: Sample, push: Push) -> int:
     """How much longer the shortest solution is if it must start with this push."""
     distance = sample.solver.distance
     return len(push.moves) + distance(push.after) - distance(sample.position)
-
-
-def _answer_in(fields: Mapping[str, Any]) -> Fields | None:
-    option = _OPTION.fullmatch(str(fields["push"]).strip().lower())
-    return {"push": int(option[1])} if option else None

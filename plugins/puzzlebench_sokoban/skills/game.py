@@ -45,6 +45,7 @@ class Skills(Game[State]):
     tier_descriptions: Mapping[str, str] = {tier: q.description for tier, q in QUESTIONS.items()}
     suite = Path(puzzlebench_suites.__file__).parent / "skills.suite.toml"
     options = SkillsOptions
+    reader_version = 2
     retries = 1
     diagnosis = Diagnosis(
         skills=[kind.skill for kind in _KINDS],

@@ -8,7 +8,14 @@ from typing import Any
 
 from puzzlebench.api import UserError
 from puzzlebench.library.functions import FunctionProvider, ModelFunction
-from puzzlebench.study.cases import Breadth, Case, Contestant, suite_cases, within_limit
+from puzzlebench.study.cases import (
+    Breadth,
+    Case,
+    Contestant,
+    named_tiers,
+    suite_cases,
+    within_limit,
+)
 from puzzlebench.study.config import Config, ConfigFile, make_config
 from puzzlebench.study.config_tables import FileKeys
 from puzzlebench.study.plugins import Registry
@@ -81,25 +88,17 @@ def chosen_cases(
     breadth: Breadth,
 ) -> list[Case]:
     """The models' cases. Anchors need none of their own, as they play each level with a model."""
-    for kind, names, known in (
-        ("game", games, config.registry.games),
-        ("condition", breadth.conditions, config.condition_names()),
-    ):
-        for name in (name for name in names if name not in known):
-            raise Place(kind).unknown(kind, name, known)
-    suites = [
-        [one for one in found if not games or one.game.name in games]
-        for found in _suites(config.registry, suite, tiers)
-    ]
-    offered = [one.name for found in suites for one in found]
-    for name in (name for name in tiers if name not in offered):
-        raise Place("tier").unknown("tier", name, dict.fromkeys(offered))
+    for name in breadth.conditions:
+        if name not in config.condition_names():
+            raise Place("condition").unknown("condition", name, config.condition_names())
+    suites = _suites(config.registry, suite, tiers)
+    wanted = named_tiers([one for found in suites for one in found], games, tiers)
     for warning in config.missing_tiers(one for found in suites for one in found):
         warnings.warn(warning, stacklevel=3)
     every = (
         case
         for found in suites
-        for case in suite_cases([x for x in found if not tiers or x.name in tiers], config, breadth)
+        for case in suite_cases([one for one in found if one in wanted], config, breadth)
         if isinstance(case.player, Contestant)
     )
     cases = within_limit(every)

@@ -1,15 +1,199 @@
-"""Suites and cases as pytest nodes."""
+"""Loads the plugins, config and suites, and shows the selected cases to pytest as its nodes.
 
-import sys
-from collections.abc import Callable, Generator, Iterator
+The controller and every worker each do so.
+"""
+
+import gc
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import pytest
 
-from puzzlebench.pytest_plugin.garbage import lasting_objects
-from puzzlebench.pytest_plugin.setup import Setup, Suite
-from puzzlebench.study.cases import Case, Contestant
+from puzzlebench.api import UserError
+from puzzlebench.pytest_plugin.options import SUITE_ENDING, named_suites, run_options
+from puzzlebench.pytest_plugin.selection import MARK, Selection, extra_keywords, mark_arguments
+from puzzlebench.study.cases import (
+    Breadth,
+    Case,
+    Contestant,
+    Selector,
+    named_tiers,
+    suite_cases,
+    within_limit,
+)
+from puzzlebench.study.config import Config, ConfigFile, load_config
+from puzzlebench.study.models import ModelConfig
+from puzzlebench.study.plugins import Registry, load_registry
+from puzzlebench.study.redaction import without_password
+from puzzlebench.study.run_options import RunOptions
+from puzzlebench.study.suites import Tier, installed_tiers, load_suite
+from puzzlebench.study.text import plain
+from puzzlebench.study.validation import Place
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    tiers: Sequence[Tier]
+    selector: Selector
+    cases: Sequence[Case]  # those that `selector` keeps
+
+    def nodeid(self, case: Case) -> str:
+        return f"{self.name}::{case.name}"
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a session is to play."""
+
+    options: RunOptions
+    file: ConfigFile
+    config: Config
+    suites: Mapping[Path, Suite]
+    installed: Sequence[Path]  # those of the suites that no argument names
+    offered: Sequence[Tier]  # the suites' tiers, before any is selected
+
+    @property
+    def kept_out(self) -> dict[str, str]:
+        return {}
+
+    @cached_property
+    def models_with_cases(self) -> set[str]:
+        players = (case.player for suite in self.suites.values() for case in suite.cases)
+        return {player.model.name for player in players if isinstance(player, Contestant)}
+
+    def cases_by_nodeid(self) -> dict[str, Case]:
+        suites = self.suites.values()
+        return {suite.nodeid(case): case for suite in suites for case in suite.cases}
+
+    @property
+    def warnings(self) -> list[str]:
+        """Say why the run plays less than it was asked to."""
+        lines = [*self.config.missing_tiers(self.offered), *self._lacking_conditions()]
+        tiers = [tier for suite in self.suites.values() for tier in suite.tiers]
+        for model in self.config.models.values():
+            conditions = self.options.condition or model.keys.conditions
+            plays_some = any(
+                self.config.plays(model, name, tier.game.name, tier.name)
+                for name in conditions
+                for tier in tiers
+            )
+            if not (plays_some and self.models_with_cases):
+                lines.append(self.config.kept_out(model, conditions, tiers))
+        return list(filter(None, lines))
+
+    def _lacking_conditions(self) -> Iterator[str]:
+        """Name each selected game that lacks a typed condition, or those of an idle model."""
+        config, lacking = self.config, set()
+        for model in config.models.values():
+            own = () if model.name in self.models_with_cases else model.keys.conditions
+            for name in self.options.condition or own:
+                lacking |= {
+                    (tier.game.name, name)
+                    for suite in self.suites.values()
+                    for tier in suite.tiers
+                    if not config.condition(tier.game.name, name)
+                    and self._would_select(suite, tier, model, name)
+                }
+        for game, name in sorted(lacking):
+            known = [one for one in config.condition_names() if config.condition(game, one)]
+            yield f"{game} is not played under {name!r}; its conditions are {', '.join(known)}"
+
+    def _would_select(self, suite: Suite, tier: Tier, model: ModelConfig, condition: str) -> bool:
+        standard = self.config.registry.conditions[tier.game.name]["standard"]
+        player = Contestant(model, replace(standard, name=condition))
+        return bool(suite.selector(tier, player, 1, tier.positions(self.options.levels)))
+
+
+_SETUP = pytest.StashKey[Setup]()
+
+
+def load_setup(config: pytest.Config) -> Setup:
+    if _SETUP not in config.stash:
+        with usage_errors(), lasting_objects():
+            config.stash[_SETUP] = _load(config)
+    return config.stash[_SETUP]
+
+
+def _load(config: pytest.Config) -> Setup:
+    options, registry = run_options(config), load_registry(_conftests(config))
+    if handed := getattr(config, "workerinput", {}).get("puzzlebench"):
+        # Our own rootdir can differ: pytest takes `--bench-db PATH` for a test once it exists.
+        file, root = ConfigFile(*handed["config"]), Path(handed["root"])
+    else:
+        file, root = ConfigFile.read(options.config), config.rootpath
+    study = load_config(file, registry, options.model, _model_keys(options))
+    conditions = study.condition_names()
+    for name in options.condition:
+        if name not in conditions:
+            raise Place(options.flag("condition")).unknown("condition", name, conditions)
+
+    is_installed = options.installed and config.args_source is not pytest.Config.ArgsSource.ARGS
+    if is_installed:
+        loaded = _installed_suites(registry, options)
+    else:
+        loaded = {path: load_suite(path, registry) for path in named_suites(config)}
+    offered = list(chain.from_iterable(loaded.values()))
+    wanted = named_tiers(offered, options.game, options.tier, options.flag)
+    breadth = Breadth(options.condition, options.levels, options.repeats)
+    suites: dict[Path, Suite] = {}
+    for path, own in loaded.items():
+        tiers = [tier for tier in own if tier in wanted]
+        selector = Selection(config, path, is_installed=is_installed)
+        earlier = sum(len(suite.cases) for suite in suites.values())
+        cases = within_limit(suite_cases(tiers, study, breadth, selector), earlier)
+        # An installed suite's path differs from host to host, and its cases' ids must not.
+        name = path.name if is_installed or config.option.pyargs else _relative(path, root)
+        if any(suite.name == name for suite in suites.values()):
+            name = f"{path.parent.name}/{name}"
+        suites[path] = Suite(name, tiers, selector, cases)
+    return Setup(options, file, study, suites, list(suites) if is_installed else [], offered)
+
+
+def _model_keys(options: RunOptions) -> dict[str, Any]:
+    """Return the keys that the command line sets for every model of the run."""
+    keys: dict[str, Any] = {"concurrency": options.concurrency} if options.concurrency else {}
+    if options.base_url is not None:
+        keys |= {"base_url": options.base_url, "endpoints": None}
+    if options.local:
+        keys |= {"local": True, "price": None}
+    for name in ("base_url", "local"):
+        if name in keys and not options.model:
+            raise UserError(
+                f"{options.flag(name)} needs the model that it is for: add "
+                f"{options.flag('model')} PROVIDER/ID, or a name from the config"
+            )
+    return keys
+
+
+def _conftests(config: pytest.Config) -> list[ModuleType]:
+    return [
+        plugin
+        for name, plugin in config.pluginmanager.list_name_plugin()
+        if isinstance(plugin, ModuleType) and name.endswith("conftest.py")
+    ]
+
+
+def _installed_suites(registry: Registry, options: RunOptions) -> dict[Path, list[Tier]]:
+    """Load each game's own suite. A game that has none is played only if an option names it."""
+    return {
+        (game.suite or Path(game.name + SUITE_ENDING)).resolve(): installed_tiers(
+            game, registry, options.tier
+        )
+        for game in registry.games.values()
+        if game.suite or game.name in options.game or {*game.tiers} & {*options.tier}
+    }
+
+
+def _relative(path: Path, root: Path) -> str:
+    root = root.resolve()
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
 
 class CaseItem(pytest.Item):
@@ -18,19 +202,8 @@ class CaseItem(pytest.Item):
     def __init__(self, *, case: Case, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.case = case
-        model, condition = case.model_and_condition
-        facts = {
-            "game": case.tier.game.name,
-            "tier": case.tier.name,
-            "level": sys.intern(case.level_name),
-            "model": model,
-            "condition": condition,
-            "repeat": case.repeat,
-        }
-        self.own_markers.append(pytest.Mark("case", (), facts, _ispytest=True))
-        self.extra_keyword_matches.add(case.tier.game.name)
-        if isinstance(case.player, Contestant):
-            self.extra_keyword_matches.add(case.player.model.provider.name)
+        self.own_markers.append(pytest.Mark(MARK, (), mark_arguments(case), _ispytest=True))
+        self.extra_keyword_matches.update(extra_keywords(case))
 
     @property
     def is_marked(self) -> bool:
@@ -57,6 +230,8 @@ class SuiteFile(pytest.File):
 
 
 class Collection:
+    """The hooks that put the suites into pytest's tree."""
+
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
 
@@ -64,6 +239,11 @@ class Collection:
     def pytest_collection(self) -> Generator[None, object, object]:
         with lasting_objects():
             return (yield)
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        """`puzzlebench run FOLDER` leaves the folder's tests alone."""
+        is_suite = collection_path.resolve() in self._setup.suites
+        return True if self._setup.options.suites_only and not is_suite else None
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> SuiteFile | None:
         suite = self._setup.suites.get(file_path.resolve())
@@ -83,3 +263,22 @@ class Collection:
             for path in self._setup.installed
         ]
         return pytest.CollectReport(collector.nodeid, "passed", None, files)
+
+
+@contextmanager
+def usage_errors() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise pytest.UsageError(plain(without_password(str(error)))) from None
+
+
+@contextmanager
+def lasting_objects() -> Iterator[None]:
+    """Keep the garbage collector from scanning what this block makes, which lasts for the run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -12,13 +12,11 @@ from puzzlebench.engine.engine import Engine
 from puzzlebench.engine.progress import progress_lines
 from puzzlebench.engine.run import Interrupts, Run
 from puzzlebench.engine.stopping import ending_signals, signals_held
-from puzzlebench.pytest_plugin.collect import CaseItem
+from puzzlebench.pytest_plugin.collect import CaseItem, Setup, usage_errors
 from puzzlebench.pytest_plugin.items import ItemRunner
 from puzzlebench.pytest_plugin.reporting import is_watched
 from puzzlebench.pytest_plugin.scheduler import Link, Node, Scheduler
-from puzzlebench.pytest_plugin.screen import Screen
-from puzzlebench.pytest_plugin.setup import Setup, usage_errors
-from puzzlebench.pytest_plugin.summary import Summary
+from puzzlebench.pytest_plugin.screen import Screen, Summary
 from puzzlebench.pytest_plugin.worker import ABANDON, STOP
 from puzzlebench.study.cases import Case, Contestant
 from puzzlebench.study.text import plain

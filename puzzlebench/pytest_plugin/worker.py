@@ -13,9 +13,8 @@ import pytest
 from puzzlebench.engine.dispatch import Assignment, Job
 from puzzlebench.engine.engine import Engine
 from puzzlebench.engine.stopping import ending_signals
-from puzzlebench.pytest_plugin.garbage import lasting_objects
+from puzzlebench.pytest_plugin.collect import Setup, lasting_objects
 from puzzlebench.pytest_plugin.items import ItemRunner
-from puzzlebench.pytest_plugin.setup import Setup
 from puzzlebench.store.database import RUN_PATIENCE_SECONDS, Database
 
 # The controller sends one of these, or a pickled job: its number, its item's id and its Assignment.

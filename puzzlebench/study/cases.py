@@ -1,9 +1,9 @@
 """Crosses models, conditions and levels into cases, and works out the settings of each."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 from puzzlebench.api import Anchor, Condition, ModelFacts, Settings, UserError
@@ -13,8 +13,9 @@ from puzzlebench.study.canonical import is_our_field
 from puzzlebench.study.config import Config
 from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.suites import Tier
+from puzzlebench.study.validation import Place
 
-MAX_CASES = 500_000  # in one run
+MAX_CASES = 500_000  # selected for one run
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,17 +63,48 @@ class Breadth:
     repeats: int = 1
 
 
-def suite_cases(tiers: Sequence[Tier], config: Config, breadth: Breadth) -> Iterator[Case]:
-    """The cases of one suite's tiers. No level is loaded."""
+# Of some positions of a tier, gives those that are wanted of this player in this repeat.
+Selector = Callable[[Tier, Player, int, Sequence[int]], Sequence[int]]
+
+
+def suite_cases(
+    tiers: Sequence[Tier], config: Config, breadth: Breadth, selector: Selector | None = None
+) -> Iterator[Case]:
+    """Yield the cases of one suite's tiers. No level is loaded."""
     tiers = [config.adjusted(tier) for tier in tiers]
     for player, played in _players(tiers, config, breadth):
-        sizes = [(tier, tier.size(breadth.levels)) for tier in played]
+        offered = {tier: tier.positions(breadth.levels) for tier in played}
         for repeat in range(1, breadth.repeats + 1):
+            wanted = [
+                selector(tier, player, repeat, positions) if selector else positions
+                for tier, positions in offered.items()
+            ]
             # Go round the tiers, so that an interrupted run stays balanced.
-            for position in range(max((size for _, size in sizes), default=0)):
-                for tier, size in sizes:
-                    if position < size:
+            for positions in zip_longest(*wanted):
+                for tier, position in zip(played, positions, strict=True):
+                    if position is not None:
                         yield Case(tier, position, player, repeat)
+
+
+def named_tiers(
+    offered: Sequence[Tier],
+    games: Sequence[str],
+    tiers: Sequence[str],
+    spelled: Callable[[str], str] = str,
+) -> list[Tier]:
+    """Keep the tiers of these games that have these names. No names keep all.
+
+    `spelled` gives the name of the option "game" or "tier", for the error on an unknown name.
+    """
+    of_games = [tier for tier in offered if not games or tier.game.name in games]
+    for kind, names, known in (
+        ("game", games, dict.fromkeys(tier.game.name for tier in offered)),
+        ("tier", tiers, dict.fromkeys(tier.name for tier in of_games)),
+    ):
+        for name in names:
+            if name not in known:
+                raise Place(spelled(kind)).unknown(kind, name, known)
+    return [tier for tier in of_games if not tiers or tier.name in tiers]
 
 
 def within_limit(cases: Iterable[Case], earlier: int = 0) -> list[Case]:
@@ -94,8 +126,8 @@ def _players(
     for model in config.models.values():
         for name in dict.fromkeys(breadth.conditions or model.keys.conditions):
             played = [tier for tier in tiers if config.plays(model, name, game.name, tier.name)]
-            in_study.update(played)
             if condition := config.condition(game.name, name):
+                in_study.update(played)
                 yield Contestant(model, condition), played
     for anchor in game.anchors():
         yield anchor, [tier for tier in tiers if tier in in_study]

@@ -138,10 +138,26 @@ class Config:
         )
 
 
-def load_config(file: ConfigFile, registry: Registry, only: Sequence[str] = ()) -> Config:
-    """`only` holds the values of `--bench-model`, which take the place of the file's models."""
+def load_config(
+    file: ConfigFile,
+    registry: Registry,
+    only: Sequence[str] = (),
+    model_keys: Mapping[str, Any] | None = None,
+) -> Config:
+    """Check a config's text, and apply the command line to it.
+
+    The models that `only` names take the place of the file's, and each is given `model_keys`.
+    """
     tables = parse_toml(file.text, Place(file.name))
-    return make_config(tables, registry, only, source=file.name, templates=file.templates)
+    config = make_config(tables, registry, only, source=file.name, templates=file.templates)
+    if not model_keys:
+        return config
+    reader = ModelReader(registry, config.endpoints, config.condition_names())
+    models = {
+        name: reader.read(name, {**model.written, **model_keys}, model.place)
+        for name, model in config.models.items()
+    }
+    return replace(config, models=models)
 
 
 def make_config(

@@ -34,6 +34,7 @@ class ModelConfig:
     place: Place
     scope: Scope = field(default_factory=Scope)
     condition_scopes: Mapping[str, Scope] = field(default_factory=dict)
+    written: Mapping[str, Any] = field(default_factory=dict)  # its table
 
     @property
     def name(self) -> str:
@@ -61,8 +62,8 @@ class ModelReader:
                 raise place.at(key).error("this belongs in a [conditions.NAME] table")
             if key in FileKeys.model_fields and not accepted:
                 raise place.at(key).error("this belongs at the top of the file, before any table")
-        table, condition_scopes = self._without_limits(table, place.at("conditions"))
-        keys, options = validate_shared(ModelKeys, provider.options, table, place)
+        plain, condition_scopes = self._without_limits(table, place.at("conditions"))
+        keys, options = validate_shared(ModelKeys, provider.options, plain, place)
         self._check_references(keys, provider, place)
         kind = self._kind(keys, provider)
         if kind == "local" and keys.price is not None:
@@ -78,7 +79,9 @@ class ModelReader:
         )
         price = None if keys.price is None else validate(PriceKeys, keys.price, place.at("price"))
         scope = make_scope(keys, place, self.registry.games, lenient=bool(self.registry.problems))
-        return ModelConfig(model, provider, keys, kind, price, place, scope, condition_scopes)
+        return ModelConfig(
+            model, provider, keys, kind, price, place, scope, condition_scopes, table
+        )
 
     def chosen(
         self, values: Sequence[str], models: Mapping[str, ModelConfig]

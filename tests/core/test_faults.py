@@ -184,7 +184,7 @@ def test_a_bad_key_stops_that_model_with_one_request_and_the_others_go_on(projec
         + cloud(echo, "echo", more='id = "tiny"\napi_key_env = "MY_CREDENTIAL"')
     )
     run = project.pytest("suites", "-k", "not anchor", "--bench-max-cost=9", "-l", report=True)
-    assert "2 passed, 4 deselected, 2 errors" in run.stdout
+    assert "2 passed, 2 errors" in run.stdout
     assert len(server.calls) == 1
     assert key in str(server.calls[0].headers)
     summary = run.stdout.partition("= puzzlebench =")[2]

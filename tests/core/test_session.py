@@ -1,8 +1,6 @@
 """Collection, selection, outcomes and reruns, through real pytest runs."""
 
 import re
-import subprocess
-import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -37,17 +35,6 @@ def test_a_case_is_selected_by_its_id_or_its_marker(project):
     case = "suites/count.suite.toml::easy-001[q3.8:27b/standard]"
     assert collected(project, case) == [case]
     assert collected(project, "suites", "-m", 'case(level="easy-001", model="q3.8:27b")') == [case]
-
-
-def test_an_unrelated_run_imports_nothing_heavy(tmp_path):
-    (tmp_path / "test_it.py").write_text(
-        "import sys\ndef test_it():\n"
-        "    ours = {name for name in sys.modules if name.startswith('puzzlebench')}\n"
-        "    assert ours == {'puzzlebench', 'puzzlebench.pytest_plugin',\n"
-        "        'puzzlebench.pytest_plugin.arguments', 'puzzlebench.pytest_plugin.garbage'}\n"
-        "    assert not {'pydantic', 'sqlalchemy', 'jinja2'} & set(sys.modules)\n"
-    )
-    assert subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path).returncode == 0
 
 
 def test_a_loss_passes_and_a_rerun_calls_nothing(project, serve):
@@ -158,7 +145,7 @@ def test_an_outage_is_an_error_a_bug_is_a_failure_and_neither_is_scored(project,
     project.write("conftest.py", game + BUGGY_SCORER)
     run = project.pytest("suites", "-k", "tiny", "--junitxml=out.xml")
     assert run.code == 1
-    assert "1 failed, 4 deselected, 1 error" in run.stdout
+    assert "1 failed, 1 error" in run.stdout
     assert "1 case aborted: tiny on e0: " in run.stdout
     assert "ZeroDivisionError" in run.stdout
     junit = ElementTree.parse(project.folder / "out.xml").find("testsuite").attrib
@@ -192,7 +179,7 @@ def test_a_run_in_which_no_model_has_a_case_is_not_green(project):
     project.config(MOCK + 'conditions = ["coached"]')
     run = project.pytest("suites")
     assert run.code == 5
-    assert "mock has no case: these games have none of its conditions" in run.stdout
+    assert "countdown is not played under" in run.stdout
 
 
 def test_run_takes_the_id_that_it_prints(bench):

@@ -56,7 +56,7 @@ def test_hooks_junit_and_last_failed_see_each_shared_case(project, serve):
     project.config(cloud(server, more="concurrency = 6"))
     with_hooks(project, HOOKS)
     run = project.start(*SHARED, "--bench-no-report", "--junitxml=cases.xml").wait()
-    assert "4 passed, 1 skipped, 12 deselected, 1 error" in run.stdout
+    assert "4 passed, 1 skipped, 1 error" in run.stdout
     assert not [call for call in server.calls if "From 4," in call.prompt]
 
     lines = (project.folder / "hooks.log").read_text().splitlines()

@@ -16,8 +16,8 @@ from puzzlebench.store import schema
 from puzzlebench.store.database import Database
 from puzzlebench.study.identity import case_key
 from puzzlebench.study.plugins import Registry
-from tests.curating.commands import cli
 from tests.report.games import HOSTILE
+from tests.support.commands import cli
 
 
 def everything(report):

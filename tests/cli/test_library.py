@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import puzzlebench
 from puzzlebench.api import UserError
 from puzzlebench.library.frames import frame_ready
-from tests.curating.commands import exported
+from tests.support.commands import exported
 from tests.support.reach import reached, reaches
 
 TURN = {"answer": "RR", "fallback": False, "metrics": {"distance": 3}}

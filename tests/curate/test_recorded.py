@@ -9,11 +9,11 @@ import sqlalchemy as sa
 
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import CALLS
-from tests.curating.commands import cli, everything, exported, refused
-from tests.curating.live import live_run
+from tests.curate.live import live_run
 from tests.results.store import Store
 from tests.support import countdown
 from tests.support.bench import Bench
+from tests.support.commands import cli, everything, exported, refused
 
 CONFIG = r"""
 [models."org/fake"]

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from puzzlebench.store import schema
-from tests.curating.commands import cli, exported, refused
 from tests.results.store import COLUMNS, SCORE
+from tests.support.commands import cli, exported, refused
 
 SECRET = "some-secret"
 CLEAR_SCREEN = "\x1b[2J\x9b2J\rgone\x07\u202e"

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.curating.commands import cli
 from tests.results.store import COLUMNS, SCORE, column
+from tests.support.commands import cli
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from alembic import command
 
 from puzzlebench.store import schema
 from puzzlebench.store.upgrade import alembic_config
-from tests.curating.commands import cli, everything, exported, refused
-from tests.curating.live import live_run
+from tests.curate.live import live_run
+from tests.support.commands import cli, everything, exported, refused
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 CALLS, EPISODES = schema.table(schema.CallRecord), schema.table(schema.EpisodeRecord)

@@ -4,8 +4,8 @@ import pytest
 import sqlalchemy as sa
 
 from puzzlebench.store import schema
-from tests.curating.commands import cli, everything, exported, refused
-from tests.curating.live import live_run
+from tests.curate.live import live_run
+from tests.support.commands import cli, everything, exported, refused
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Writes docs/commands.md from the command line: python -m tests.curating.command_reference"""
+"""Writes docs/commands.md from the command line: python -m tests.cli.command_reference"""
 
 from pathlib import Path
 from typing import get_type_hints
@@ -6,13 +6,13 @@ from typing import get_type_hints
 from typer.main import get_command
 
 from puzzlebench.cli import GROUPS, make_app
-from puzzlebench.cli.run_help import RUN_HELP
+from puzzlebench.cli.run import run_help
 
 PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
 INTRODUCTION = """\
 # Commands
 
-<!-- Generated: python -m tests.curating.command_reference -->
+<!-- Generated: python -m tests.cli.command_reference -->
 
 `puzzlebench --help` lists the commands, `puzzlebench COMMAND --help` explains one, and
 `puzzlebench --version` prints the version. A mistake, such as an unknown row, gives one line on
@@ -30,7 +30,7 @@ def reference():
 
 def _section(command):
     if command.name == "run":
-        return f"### `puzzlebench run`\n\n```text\n{RUN_HELP}```\n"
+        return f"### `puzzlebench run`\n\n```text\n{run_help()}```\n"
     arguments = [_spelling(one) for one in command.params if one.param_type_name == "argument"]
     lines = [f"### `{' '.join(['puzzlebench', command.name, *arguments])}`\n", f"{command.help}\n"]
     lines += ["| Argument or option | Meaning |", "|---|---|"]

@@ -79,6 +79,14 @@ def openai(model_id: str) -> Abilities | None:
     return _first(_OPENAI, "(?:^|/)(?:{})", model_id)
 
 
+def maker_and_id(model_id: str) -> tuple[str, str] | None:
+    """Name the maker of a closed model, which only it sells, and the id that it has there."""
+    name = model_id.rpartition("/")[2]
+    if openai(model_id):
+        return "openai", name
+    return ("anthropic", name.replace(".", "-")) if name.startswith("claude-") else None
+
+
 def any_vendor(model_id: str) -> Abilities | None:
     return GPT_OSS if "gpt-oss" in model_id.lower() else openai(model_id) or claude(model_id)
 

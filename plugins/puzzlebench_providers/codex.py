@@ -103,7 +103,10 @@ class _Turn(Transcript):
             raise void(f"Codex used a tool ({item.get('type')})")
         match event.get("type"), item.get("type"):
             case "item.completed", "agent_message":
-                self.add(text="\n\n" * bool(self.text) + item["text"])
+                # Only the last message is the answer. Those before it are commentary.
+                if self.text:
+                    self.thinking.append("\n\n" * bool(self.thinking) + self.text.pop())
+                self.add(text=item["text"])
             case "item.completed", "reasoning":
                 self.add(thinking="\n\n" * bool(self.thinking) + item["text"])
             case "turn.completed", _:

@@ -67,12 +67,16 @@ def tls_context() -> ssl.SSLContext:
     return context
 
 
-def uses_proxy(url: str) -> bool:
-    """Clusters set HTTP_PROXY and forget NO_PROXY, and no proxy can reach this machine's ports."""
+def is_this_machine(url: str) -> bool:
     host = urlsplit(url).hostname or ""
     with suppress(ValueError):
-        return not (ip_address(host).is_loopback or ip_address(host).is_unspecified)
-    return host != "localhost"
+        return ip_address(host).is_loopback or ip_address(host).is_unspecified
+    return host == "localhost"
+
+
+def uses_proxy(url: str) -> bool:
+    """Clusters set HTTP_PROXY and forget NO_PROXY, and no proxy can reach this machine's ports."""
+    return not is_this_machine(url)
 
 
 @contextmanager

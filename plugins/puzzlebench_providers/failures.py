@@ -36,6 +36,7 @@ def refused(status: int, error: Any, headers: Mapping[str, str] | None = None) -
     meant = _find(_OVERLOAD if is_servers_fault else _STATUS_BY_WORDS, error)
     failure = api.http_failure(meant or status, message_of(error), headers)
     failure.args = (str(failure).replace(f"HTTP {meant}:", f"HTTP {status}:", 1),)
+    failure.http_error = failure.http_error.replace(f"HTTP {meant}:", f"HTTP {status}:", 1)
     failure.body = str(error)
     if not meant and (status < HTTPStatus.BAD_REQUEST or status in _WRONG_PLACE):
         remedy = f"the model is not served there; check its id and base_url ({failure})"

@@ -1,13 +1,17 @@
-"""Which key goes to which host."""
+"""A server that is reached through the Anthropic or OpenAI SDK, which are built alike, and the
+rule for which API key goes to which host."""
 
 import os
+import re
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from importlib import import_module
 from typing import Any, Literal
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
+
+from pydantic import Field
 
 from puzzlebench import api
 from puzzlebench_providers import connection, failures
@@ -31,11 +35,19 @@ class Vendor:
     url_variable: str
     key_variable: str
 
+    def url_for(self, model: api.Model) -> str:
+        return model.base_url or os.environ.get(self.url_variable) or self.url
+
+    def is_direct(self, model: api.Model) -> bool:
+        """Tell whether calls go to the vendor itself, with no gateway between."""
+        return same_origin(self.url_for(model), self.url)
+
     def address(self, model: api.Model) -> Address:
-        home = os.environ.get(self.url_variable) or self.url
-        url = model.base_url or home
-        at_home = same_origin(url, home) or same_origin(url, self.url)
-        key = named_key(model) or (read_key(self.key_variable) if at_home else None)
+        url = self.url_for(model)
+        at_home = self.is_direct(model) or same_origin(url, os.environ.get(self.url_variable, ""))
+        # A server on this machine may well need no key.
+        has_key = os.environ.get(self.key_variable) or not connection.is_this_machine(url)
+        key = named_key(model) or (read_key(self.key_variable) if at_home and has_key else None)
         return Address(url, key, at_home)
 
 
@@ -65,6 +77,21 @@ TRANSFER_SECONDS = 600  # of silence while a batch is sent or fetched
 
 class HostedOptions(ThinkingOptions):
     base_model: str | None = None  # the vendor's id, where `id` is a deployment's own name
+    # Whether the model sees images, where its server does not say. It changes no answer.
+    vision: bool | None = Field(default=None, exclude=True)
+
+
+def sees_images(model: api.Model, said: bool | None) -> bool | None:
+    """Put the user's word before what the server `said`."""
+    vision: bool | None = model.options.vision
+    return said if vision is None else vision
+
+
+def split_query(url: str) -> tuple[str, dict[str, str]]:
+    """Split a base URL from its query. It may be a whole endpoint's, as Azure shows one."""
+    root, _, query = url.partition("?")
+    root = re.sub(r"/(chat/completions|responses|v1/messages)/?$", "", root)
+    return root, dict(parse_qsl(query, keep_blank_values=True))
 
 
 def vendor_id(model: api.Model) -> str:
@@ -149,7 +176,10 @@ class Server:
         failure = failures.refused_response(error.response)
         if status == HTTPStatus.UNAUTHORIZED and self.address.key is None:
             said = failures.message_of(error.body or error)
-            remedy = f"{self.address.url} wants a key; name its variable in api_key_env ({said})"
+            how = "name its variable in api_key_env"
+            if self.address.at_home:
+                how = f"set {self.sdk.upper()}_API_KEY"
+            remedy = f"{self.address.url} wants a key; {how} ({said})"
             return api.ModelUnavailable(remedy, billable=False)
         return failure
 
@@ -159,8 +189,10 @@ def _client(server: Server) -> Any:
     import httpx2
 
     sdk, address = import_module(server.sdk), server.address
+    root, query = split_query(address.url)
     client = getattr(sdk, server.client_class)(
-        base_url=address.url,
+        base_url=root,
+        default_query=query,
         api_key=address.key or NO_KEY,
         max_retries=0,
         timeout=connection.QUICK_SECONDS,

@@ -7,6 +7,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain, dropwhile
 from typing import Any
 
@@ -104,6 +105,14 @@ def _whole(text: str) -> list[Event]:
 # Ollama hangs up after 31 equal tokens in a row, of which its parsers may hold back a few.
 _LOOP_PIECES = 24
 _CHARACTERS_A_TOKEN = 4
+_CAP_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
+_MID_SENTENCE = re.compile(r"[A-Za-z]{2},? [a-z]+,?\Z")
+
+
+def cap_in(sent: Mapping[str, Any]) -> int | None:
+    """Find the output cap in a request's body, where `raw` may have replaced it or added one."""
+    fields = {**sent, **table(sent.get("options"))}
+    return max(filter(None, (count(fields.get(name)) for name in _CAP_FIELDS)), default=None)
 
 
 class Transcript(ABC):
@@ -111,6 +120,7 @@ class Transcript(ABC):
 
     def __init__(self, sent: Mapping[str, Any], live: api.LiveCall | None = None) -> None:
         self.sent = sent
+        self.cap = cap_in(sent)
         self.live = live or api.LiveCall()
         self.text: list[str] = []
         self.thinking: list[str] = []
@@ -122,6 +132,7 @@ class Transcript(ABC):
         self.served_model: str | None = None
         self.fingerprint: str | None = None
         self.refusal: str | None = None
+        self.tool_call: list[str] = []  # the pieces of its name and arguments
         self._last_event: Event | None = None
 
     @abstractmethod
@@ -132,14 +143,20 @@ class Transcript(ABC):
         return bool(event.get("error")) or "error" in (event.get("type"), event.get("object"))
 
     def unexplained_end(self) -> api.StopReason | None:
-        """The stop reason of a stream that closed without giving one, if it can be told."""
-        return None
+        """Tell why a reply stopped, for a server that marks its end but gives no reason.
 
-    def end_by_count(self, cap: object) -> api.StopReason | None:
-        """For a server that gives no stop reason, but does mark the reply's end and count it."""
-        if not (self.is_over and self.usage and (output := self.usage.output_tokens)):
+        None if it may have been broken off, since a gateway marks that end too.
+        """
+        if not self.is_over:
             return None
-        return "cap" if output >= (count(cap) or math.inf) else "done"
+        cap = self.cap or math.inf
+        if self.usage and self.usage.output_tokens:
+            return "cap" if self.usage.output_tokens >= cap else "done"
+        text = api.without_thinking("".join(self.text)).strip()
+        is_open = text.count("{") > text.count("}") or text.count("```") % 2
+        if text and not is_open and not _MID_SENTENCE.search(text[-100:]):
+            return "done"
+        return "cap" if self.live.tokens >= cap else None
 
     def blocks(self) -> Sequence[Mapping[str, Any]]:
         """What the vendor wants sent back if the conversation goes on."""
@@ -154,6 +171,15 @@ class Transcript(ABC):
                 self.has_begun = True
                 # An estimate: a piece is one token on most servers, and several on some.
                 self.live.tokens += len(piece) // _CHARACTERS_A_TOKEN or 1
+
+    def add_tool_call(self, call: Event) -> None:
+        """Note a call's `name` and `arguments`, or a piece of them."""
+        if name := call.get("name"):
+            self.tool_call.append(f"\n{name} ")
+        if arguments := call.get("arguments"):
+            self.tool_call.append(
+                arguments if isinstance(arguments, str) else json.dumps(arguments)
+            )
 
     def ends_in_repeats(self, least: int = _LOOP_PIECES) -> bool:
         tail = (self.text or self.thinking)[-least:]
@@ -178,6 +204,8 @@ class Transcript(ABC):
         stop_reason = self.stop_reason or (None if self.live.cancelled else self.unexplained_end())
         if stop_reason is None:
             raise self._ended_early()
+        if stop_reason == "done" and self.tool_call:
+            return self._after_tool_call()
         return self._reply(stop_reason)
 
     def read_whole(self, reply: Event) -> api.Reply | api.CallFailed:
@@ -186,6 +214,20 @@ class Transcript(ABC):
             return self.read(event for event in [reply])
         except api.CallFailed as failure:
             return failure
+
+    def _after_tool_call(self) -> api.Reply:
+        """Keep a call to a tool with the reply, in a way that no answer is read from it."""
+        reply, call = self._reply("done"), _joined(self.tool_call).strip()
+        kept = replace(reply, text=f"{reply.text}\n\nTool call: {call}".strip(), blocks=())
+        if self.sent.get("tools") or self.sent.get("functions"):
+            raise api.RowUnavailable(
+                "the model called a tool, and tool calls are not answered; take the tools out of "
+                f"raw ({failures.brief(call)})",
+                usage=self.usage,
+                partial=kept,
+            )
+        # None was offered, so the model made it up.
+        return reply if reply.text.strip() else replace(kept, stop_reason="garbled")
 
     def _ended_early(self) -> api.Outage:
         # With no reply in it, what the server did send may be an error in a form of its own.

@@ -1,10 +1,58 @@
 """The parts of a request that several APIs write in the same way."""
 
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from puzzlebench import api
+
+# Claude caches a prompt only up to this mark. Writing the cache costs extra, and only a
+# conversation ever reads it again.
+CACHE = {"type": "ephemeral"}
+
+
+class SpareFields:
+    """Fields that a request can do without. One that a server refuses is left out from then on."""
+
+    def __init__(self, *names: str) -> None:
+        self._names = names
+        self._refused: set[tuple[str, str | None, str]] = set()
+
+    def takes(self, model: api.Model, name: str) -> bool:
+        return (model.name, model.base_url, name) not in self._refused
+
+    def note(self, model: api.Model, failure: api.CallFailed) -> bool:
+        """Remember the fields that this failure names, and tell whether there are any."""
+        named = [name for name in self._names if name in failure.body]
+        self._refused.update((model.name, model.base_url, name) for name in named)
+        return bool(named)
+
+    def call(
+        self,
+        request: api.Request,
+        write: Callable[[api.Request], dict[str, Any]],
+        send: Callable[[api.Request, dict[str, Any]], api.Reply],
+    ) -> api.Reply:
+        """Send what `write` gives, and again if a refusal leaves it with less to send."""
+        fields = write(request)
+        while True:
+            try:
+                return send(request, fields)
+            except api.Rejected as failure:
+                # A refusal that is free came before the model was reached.
+                if failure.billable or not self.note(request.model, failure):
+                    raise
+                refused, fields = fields, write(request)
+                if fields == refused:
+                    raise
+
+
+def unreachable_stop(request: api.Request) -> list[str]:
+    """Write a stop sequence that no reply holds, for an API that takes no seed.
+
+    It makes each request unlike any other, so that a gateway's cache cannot answer a repeat.
+    """
+    return [f"<|stop-{request.seed}|>"]
 
 
 def body(fields: Mapping[str, Any], raw: Mapping[str, Any]) -> dict[str, Any]:
@@ -26,8 +74,24 @@ def sampling(settings: api.Settings) -> dict[str, Any]:
     return {"temperature": settings.temperature, "top_p": settings.top_p, "top_k": settings.top_k}
 
 
-def chat_messages(request: api.Request) -> list[dict[str, Any]]:
-    return [{"role": one.role, "content": _chat_content(one)} for one in request.messages]
+def chat_messages(request: api.Request, *, cache: bool = False) -> list[dict[str, Any]]:
+    """Write the chat API's messages. `cache` marks a conversation's end for Claude's cache."""
+    written: list[dict[str, Any]] = []
+    follows_gap = False
+    for message in request.messages:
+        # Many servers refuse an empty reply, and many templates two messages of one role in a row.
+        if message.role == "assistant" and not message.text.strip():
+            follows_gap = True
+            continue
+        parts = _chat_parts(message)
+        if follows_gap and written and written[-1]["role"] == message.role:
+            written[-1]["content"] += parts
+        else:
+            written.append({"role": message.role, "content": parts, **_signed_thinking(message)})
+        follows_gap = False
+    if cache and has_history(request):
+        written[-1]["content"][-1]["cache_control"] = CACHE
+    return [{**one, "content": _plainest(one["content"])} for one in written]
 
 
 def text_of(request: api.Request, role: str) -> str:
@@ -48,6 +112,24 @@ def image_urls(message: api.Message) -> list[str]:
     return [f"data:image/png;base64,{data}" for data in base64_images(message)]
 
 
-def _chat_content(message: api.Message) -> str | list[dict[str, Any]]:
+def _chat_parts(message: api.Message) -> list[dict[str, Any]]:
     images = [{"type": "image_url", "image_url": {"url": url}} for url in image_urls(message)]
-    return [*images, {"type": "text", "text": message.text}] if images else message.text
+    return [*images, {"type": "text", "text": message.text}]
+
+
+def _plainest(parts: list[dict[str, Any]]) -> str | list[dict[str, Any]]:
+    """Write text alone as a string, which every server takes."""
+    is_plain = all(part.keys() == {"type", "text"} for part in parts)
+    return "\n\n".join(part["text"] for part in parts) if is_plain else parts
+
+
+def _signed_thinking(message: api.Message) -> dict[str, list[dict[str, Any]]]:
+    """Hand a reply's blocks back in the field that they came in: OpenRouter's, or litellm's."""
+    fields: dict[str, list[dict[str, Any]]] = {}
+    for block in message.blocks if isinstance(message, api.AssistantMessage) else ():
+        kind = str(block.get("type"))
+        if kind.startswith("reasoning."):
+            fields.setdefault("reasoning_details", []).append(dict(block))
+        elif kind.endswith("thinking"):
+            fields.setdefault("thinking_blocks", []).append(dict(block))
+    return fields

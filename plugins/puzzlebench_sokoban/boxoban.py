@@ -108,6 +108,8 @@ def _download(tier: Tier, path: Path) -> None:
         import pooch
 
         pooch.get_logger().setLevel("WARNING")
+        # The variable that models' servers are checked by, which requests does not read.
+        authorities = os.environ.get("SSL_CERT_FILE") or True
         try:
             path.parent.mkdir(parents=True, exist_ok=True)  # pooch's own races with other workers
             pooch.retrieve(
@@ -115,17 +117,23 @@ def _download(tier: Tier, path: Path) -> None:
                 known_hash=tier.sha256,
                 fname=path.name,
                 path=path.parent,
-                downloader=pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS),
+                downloader=pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS, verify=authorities),
             )
             return
         except OSError as error:
-            response = getattr(error, "response", None)
-            _failures[base] = (
-                type(error).__name__ if response is None else f"HTTP {response.status_code}"
-            )
+            _failures[base] = _cause(error)
         except ValueError:
             _failures[base] = "wrong checksum"
     raise LevelsUnavailable(f"could not download Boxoban ({_failures[base]}); {_REMEDY}")
+
+
+def _cause(error: OSError) -> str:
+    if "CERTIFICATE_VERIFY_FAILED" in str(error) or "CA certificate" in str(error):
+        return "the server's certificate is not trusted; name its authority's in SSL_CERT_FILE"
+    if "SOCKS support" in str(error):
+        return "a SOCKS proxy needs `pip install pysocks`"
+    response = getattr(error, "response", None)
+    return type(error).__name__ if response is None else f"HTTP {response.status_code}"
 
 
 @cache

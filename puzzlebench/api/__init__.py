@@ -86,6 +86,7 @@ from puzzlebench.api.provider import (
     Unloads,
     Usage,
     UsesEndpoints,
+    rough_tokens,
 )
 from puzzlebench.api.scorer import (
     Call,
@@ -194,6 +195,7 @@ __all__ = [
     "native",
     "read_bytes",
     "read_text",
+    "rough_tokens",
     "thinking_conditions",
     "variation",
     "without_thinking",

@@ -14,7 +14,8 @@ class CallFailed(Exception):
     failure with no usage is charged to the spending cap at its worst case.
 
     `body` is the server's whole error, which is searched for the cause and never stored.
-    `partial` is what the model had written, which is kept if the cause is that it looped.
+    `partial` is what the model had written. It is scored if the cause proves to be the model's
+    own, and stored with a Rejected.
     """
 
     # For a subclass that does not call our `__init__`.
@@ -23,6 +24,9 @@ class CallFailed(Exception):
     retry_after: float | None = None
     body: str = ""
     partial: Reply | None = None
+    # Set by `http_failure`: the status, and the server's error without our remedy.
+    status: int | None = None
+    http_error: str = ""
 
     def __init__(
         self,
@@ -75,6 +79,9 @@ _UNAVAILABLE = {
     HTTPStatus.PAYMENT_REQUIRED: "the quota is used up; add credit",
     HTTPStatus.FORBIDDEN: "access was refused; check what the key may use",
     HTTPStatus.NOT_FOUND: "no such model; check its id and base_url",
+    HTTPStatus.PROXY_AUTHENTICATION_REQUIRED: (
+        "the proxy wants a login; put it in the proxy's address, or list this host in NO_PROXY"
+    ),
 }
 _BRIEF = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT)
 _YEAR_SECONDS = 365 * 24 * 3600.0
@@ -82,15 +89,21 @@ _OVERLOADED = 529  # in no standard, but in wide use
 
 
 def http_failure(status: int, message: str, headers: Mapping[str, str] | None = None) -> CallFailed:
-    """The failure for an HTTP error status that arrived in place of a reply."""
+    """Return the failure for an HTTP error status that arrived in place of a reply."""
     detail = f"HTTP {status}: {message}"
+    failure = _by_status(status, detail, headers or {})
+    failure.status, failure.http_error = status, detail
+    return failure
+
+
+def _by_status(status: int, detail: str, headers: Mapping[str, str]) -> CallFailed:
     for code, remedy in _UNAVAILABLE.items():
         if status == code:
             return ModelUnavailable(f"{remedy} ({detail})", billable=False)
     if status in (HTTPStatus.TOO_MANY_REQUESTS, _OVERLOADED):
-        return Throttled(detail, billable=False, retry_after=_retry_after(headers or {}))
+        return Throttled(detail, billable=False, retry_after=_retry_after(headers))
     if status in _BRIEF or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
-        return Outage(detail, billable=False, retry_after=_retry_after(headers or {}))
+        return Outage(detail, billable=False, retry_after=_retry_after(headers))
     return Rejected(detail, billable=False)
 
 

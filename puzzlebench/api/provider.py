@@ -1,5 +1,6 @@
 """A provider: messages and settings in; a reply or a typed failure out."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -15,14 +16,16 @@ from puzzlebench.api.user_input import Options
 # Who pays. Only `paid` calls count against the spending cap.
 Billing = Literal["paid", "local", "subscription", "mock"]
 
-# All four are the model's own doing, and are scored.
-StopReason = Literal["done", "cap", "refusal", "loop"]
+# All are the model's own doing, and are scored. "garbled" is output that the server could not
+# parse as a reply, from which nothing is read.
+StopReason = Literal["done", "cap", "refusal", "loop", "garbled"]
 
 # What a request may hold only if its provider says that it understands it. "history" is any
 # assistant message, so worked examples and tries need it too.
 RequestFeature = Literal["history", "images", "top_p", "top_k"]
 
 _MOST_TOKENS = 10**8  # far beyond any context window
+_TOKEN = re.compile(r"\d{1,3}|[^\W\d]{1,12}|[^\w\s]{1,64}|\s{64}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +85,7 @@ class Request:
     seed: int = 0  # differs by case, turn and attempt; below 2**31
     timeout: float = 3600  # seconds; the harness enforces it, so the SDK need only wait as long
     answered: int = 0  # calls answered so far in this episode
+    row_has_text: bool = False  # some reply in this row has had text, besides any thinking
     failures: int = 0  # times that this very request has failed
     oracle: Oracle | None = None
     live: LiveCall = field(default_factory=LiveCall, compare=False, repr=False)
@@ -100,6 +104,12 @@ class Usage:
     def cleaned(self) -> "Usage":
         """A copy with None for each count that is negative, absurdly large or not a number."""
         return Usage(**{name: _count(getattr(self, name)) for name in Usage.__annotations__})
+
+
+def rough_tokens(text: str) -> int:
+    """Count a text's tokens with no tokenizer. Real ones find a tenth more in prose, and far more
+    in a board, so this errs low."""
+    return _TOKEN.subn("", text)[1]
 
 
 def _count(value: object) -> int | None:
@@ -132,7 +142,7 @@ class Provider(ABC):
 
     name: str
     version: int = 1  # raise it when the same settings send another request: a new row starts
-    billing: Billing = "paid"  # by default; a loopback `base_url` with no price makes it local
+    billing: Billing = "paid"  # by default; a loopback address with no known price makes it local
     options: type[Options] = Options  # further keys of `[models.NAME]`
     key_variables: Sequence[str] = ()  # their values are struck from all that is stored or shown
     starter: str = ""  # TOML for the config that `puzzlebench init` writes
@@ -177,6 +187,10 @@ class Provider(ABC):
         stored results stay in their row.
         """
         return settings
+
+    def address(self, model: Model) -> str | None:
+        """Return the URL that calls go to, if the model or the environment names one."""
+        return model.base_url
 
     def price_reference(self, model: Model) -> tuple[str, str] | None:
         """The provider id and model id under which genai-prices lists the model, if any."""

@@ -30,6 +30,8 @@ def read_reply(game: Game[Any], state: Any, reply: Reply, *, thinking: bool) -> 
 
     `thinking` is true unless thinking was turned off, since a model may think by default.
     """
+    if reply.stop_reason == "garbled":
+        return None
     text = _END_TOKEN.sub("", without_thinking(reply.text))
     if reply.stop_reason != "done":
         if _was_still_thinking(reply, asked=thinking):

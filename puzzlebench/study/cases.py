@@ -157,6 +157,7 @@ def name_clashes(tiers: Iterable[Tier], config: Config, keyword: str = "") -> It
 
 
 _OPT_IN = ("top_p", "top_k")
+_PROMPT_ROOM = 4 * 1024  # tokens
 _CONVERSATION_ROOM = 24 * 1024  # tokens: some sixty turns of a small board and a short reply
 
 
@@ -169,7 +170,11 @@ def resolve_settings(
     if problem and entry.kind == "paid":
         raise entry.place.at("raw").error(problem)
     wanted = asked = condition.settings
-    if limit := entry.keys.output_limit:
+    limit = entry.keys.output_limit
+    if not limit and condition.name == "native" and facts.context:
+        # Its cap only means "generous", so it gives way to the context of the model's server.
+        limit = facts.context - min(_PROMPT_ROOM, facts.context // 2)
+    if limit:
         asked = replace(wanted, max_tokens=min(limit, wanted.max_tokens or limit))
     # A provider that does not list one of these would ignore it, and the row would claim it.
     unknown = [name for name in _OPT_IN if name not in entry.provider.request_features]

@@ -65,18 +65,18 @@ class ModelReader:
         plain, condition_scopes = self._without_limits(table, place.at("conditions"))
         keys, options = validate_shared(ModelKeys, provider.options, plain, place)
         self._check_references(keys, provider, place)
-        kind = self._kind(keys, provider)
-        if kind == "local" and keys.price is not None:
-            raise place.at("price").error("a local model has no price; add local = false")
         model = Model(
             name=name,
             id=keys.id or name,
             base_url=keys.base_url,
             api_key_env=keys.api_key_env,
-            local=kind == "local",
             raw=keys.raw,
             options=options,
         )
+        kind = self._kind(keys, provider, model)
+        if kind == "local" and keys.price is not None:
+            raise place.at("price").error("a local model has no price; add local = false")
+        model = replace(model, local=kind == "local")
         price = None if keys.price is None else validate(PriceKeys, keys.price, place.at("price"))
         scope = make_scope(keys, place, self.registry.games, lenient=bool(self.registry.problems))
         return ModelConfig(
@@ -150,15 +150,18 @@ class ModelReader:
             if endpoint not in endpoints:
                 raise place.at("endpoints").unknown("endpoint", endpoint, endpoints)
 
-    def _kind(self, keys: ModelKeys, provider: Provider) -> Billing:
+    def _kind(self, keys: ModelKeys, provider: Provider, model: Model) -> Billing:
         if provider.billing in ("mock", "subscription"):
             return provider.billing
         local = keys.local
         if local is None:
             pool = () if isinstance(provider, UsesEndpoints) else keys.endpoints or ()
-            urls = [self.endpoints[name].url for name in pool] or [keys.base_url or ""]
+            urls = [self.endpoints[name].url for name in pool] or [provider.address(model) or ""]
+            # A model that is sold costs money through a tunnel or a gateway on this machine too.
             local = provider.billing == "local" or (
-                keys.price is None and all(map(_loopback, urls))
+                keys.price is None
+                and all(map(_loopback, urls))
+                and provider.price_reference(replace(model, base_url=urls[0] or None)) is None
             )
         return "local" if local else "paid"
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from puzzlebench import api
-from tests.providers.routes import route
+from tests.plugins.providers.routes import route
 
 STORY = [api.Message("user", "Write a very long story about a dragon.")]
 SHORT = api.Settings(thinking=False, max_tokens=8, temperature=0)

@@ -56,6 +56,7 @@ class Call:
     ended: float | None = None
     said: Say | None = None
     custom_id: str | None = None  # for a line of a batch
+    query: str = ""
 
     def line(self, custom_id, body):
         return replace(self, custom_id=custom_id, body=body)
@@ -193,6 +194,7 @@ class _Handler(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         is_form = "multipart" in headers.get("content-type", "")
         call = Call(path, headers, {} if is_form else json.loads(content or "{}"), time.time())
+        call.query = query
         dialect = next((d for end, d in DIALECTS.items() if call.path.endswith(end)), None)
         if dialect and any(map(call.body.get, ("messages", "input", "contents"))):
             self.owner.calls.append(call)

@@ -1,4 +1,4 @@
-"""Writes a request of the Messages API."""
+"""Writes a request of the Messages API, and reads its reply."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,8 +9,6 @@ from puzzlebench_providers import wire
 from puzzlebench_providers.catalogue import Claude
 from puzzlebench_providers.stream import Event, Transcript, count, table
 
-CACHE = {"type": "ephemeral"}
-
 
 def settings_fields(request: api.Request, able: Claude) -> dict[str, Any]:
     """All of the body but the prompt."""
@@ -20,8 +18,7 @@ def settings_fields(request: api.Request, able: Claude) -> dict[str, Any]:
         "max_tokens": settings.max_tokens,
         **wire.sampling(settings),
         **thinking_fields(settings, able),
-        # Writing the cache costs extra, and only a conversation ever reads it again.
-        "cache_control": CACHE if wire.has_history(request) else None,
+        "cache_control": wire.CACHE if wire.has_history(request) else None,
     }
     return wire.body(fields, request.model.raw)
 
@@ -61,6 +58,7 @@ def _content(message: api.Message) -> Any:
 STOP_REASONS: Mapping[str, api.StopReason] = {
     "end_turn": "done",
     "stop_sequence": "done",
+    "tool_use": "done",  # some servers say it at the end of plain text
     "max_tokens": "cap",
     "model_context_window_exceeded": "cap",
     "refusal": "refusal",
@@ -79,6 +77,8 @@ class MessagesTranscript(Transcript):
             case "content_block_delta":
                 delta = event["delta"]
                 self.add(delta.get("text"), delta.get("thinking"))
+                if "partial_json" in delta and self._is_tool_call(event.get("index", 0)):
+                    self.add_tool_call({"arguments": delta["partial_json"]})
                 for name in ("text", "thinking", "signature"):
                     if piece := delta.get(name):
                         self._deltas[event.get("index", 0)][name].append(piece)
@@ -94,9 +94,6 @@ class MessagesTranscript(Transcript):
                 self.is_over = True
                 self._start(event)
                 self._finish(event, table(event.get("usage")))
-
-    def unexplained_end(self) -> api.StopReason | None:
-        return self.end_by_count(self.sent.get("max_tokens"))
 
     def blocks(self) -> Sequence[Mapping[str, Any]]:
         blocks = []
@@ -118,15 +115,18 @@ class MessagesTranscript(Transcript):
         self.has_begun = True
         self._starts[index] = block
         self.add(block.get("text"), block.get("thinking"))
+        if self._is_tool_call(index):
+            self.add_tool_call({"name": block.get("name"), "arguments": block.get("input")})
+
+    def _is_tool_call(self, index: int) -> bool:
+        """A `server_tool_use` is none, since the vendor answers it."""
+        return self._starts.get(index, {}).get("type") == "tool_use"
 
     def _finish(self, ending: Event, counts: Event) -> None:
         # Counts run on: the last event has the totals, but may leave out what the first one said.
         self._counts.update({name: value for name, value in counts.items() if value is not None})
         self.usage = usage_of(self._counts) if counts else self.usage
         reason = ending.get("stop_reason")
-        # No tools are offered, so without a call to one the server has only mislabelled the end.
-        if reason == "tool_use" and all(it.get("type") != reason for it in self._starts.values()):
-            reason = "end_turn"
         if reason:
             if reason not in STOP_REASONS:
                 raise api.Rejected(f"void: the reply stopped for {reason}")

@@ -11,12 +11,13 @@ from urllib.parse import quote, urlsplit
 from pydantic import Field
 
 from puzzlebench import api
-from puzzlebench_providers import catalogue
+from puzzlebench_providers import catalogue, wire
 from puzzlebench_providers.abilities import EFFORTS, nearest
 from puzzlebench_providers.anthropic import batches
 from puzzlebench_providers.anthropic.messages import MessagesTranscript, settings_fields, whole_body
 from puzzlebench_providers.batches import Result
 from puzzlebench_providers.catalogue import Claude
+from puzzlebench_providers.connection import is_this_machine
 from puzzlebench_providers.hosted import (
     Address,
     HostedOptions,
@@ -24,7 +25,7 @@ from puzzlebench_providers.hosted import (
     Vendor,
     named_key,
     read_key,
-    same_origin,
+    sees_images,
     vendor_id,
 )
 from puzzlebench_providers.stream import Event, table
@@ -58,6 +59,12 @@ class Anthropic(api.Provider):
 # conditions = ["roomy", "think-8k"]
 """
 
+    def __init__(self) -> None:
+        self._spare = wire.SpareFields("stop_sequences")
+
+    def address(self, model: api.Model) -> str | None:
+        return _foundry_url(model) if _on_foundry(model) else _DIRECT.url_for(model)
+
     def prepare(self, model: api.Model) -> None:
         with suppress(api.CallFailed):  # the call will report it
             _server(model).prepare()
@@ -69,14 +76,15 @@ class Anthropic(api.Provider):
             page = server.look_up(
                 f"/v1/models/{quote(model.id, safe='')}",
                 needed=listed is None,
-                official=same_origin(server.address.url, _DIRECT.url),
+                official=_DIRECT.is_direct(model),
             )
         elif catalogue.claude(vendor_id(model)) is None:
             remedy = 'say which model this deployment is, as in base_model = "claude-haiku-5-5"'
             raise api.ModelUnavailable(remedy, billable=False)
+        vision = table(table(page.get("capabilities")).get("image_input")).get("supported")
         return api.ModelFacts(
             versions={"anthropic": version("anthropic")},
-            vision=table(table(page.get("capabilities")).get("image_input")).get("supported"),
+            vision=sees_images(model, vision),
             details=_published(page) if listed is None and page.get("capabilities") else {},
         )
 
@@ -88,10 +96,14 @@ class Anthropic(api.Provider):
         return nearest(capped, able, model.options)
 
     def call(self, request: api.Request) -> api.Reply:
-        sent = _fields(request)
-        body = whole_body(request, sent)
-        events = _server(request.model).stream("/v1/messages", body, request.timeout)
-        return MessagesTranscript(sent, request.live).read(events)
+        return self._spare.call(request, self._call_fields, _send)
+
+    def _call_fields(self, request: api.Request) -> dict[str, Any]:
+        model = request.model
+        is_direct = _on_foundry(model) or _DIRECT.is_direct(model)
+        if is_direct or not self._spare.takes(model, "stop_sequences"):
+            return _fields(request)
+        return {"stop_sequences": wire.unreachable_stop(request), **_fields(request)}
 
     def batch_problem(self, model: api.Model) -> str | None:
         return "Foundry has no batches; remove batch = true" if _on_foundry(model) else None
@@ -112,7 +124,15 @@ class Anthropic(api.Provider):
         return {name: options[name] for name in options if name not in ("foundry", "resource")}
 
     def price_reference(self, model: api.Model) -> tuple[str, str] | None:
+        if is_this_machine(self.address(model) or ""):  # a tunnel, or a server of open models
+            return catalogue.maker_and_id(vendor_id(model))
         return "azure" if _on_foundry(model) else "anthropic", vendor_id(model)
+
+
+def _send(request: api.Request, sent: dict[str, Any]) -> api.Reply:
+    body = whole_body(request, sent)
+    events = _server(request.model).stream("/v1/messages", body, request.timeout)
+    return MessagesTranscript(sent, request.live).read(events)
 
 
 def _fields(request: api.Request) -> dict[str, Any]:
@@ -152,18 +172,22 @@ def _on_foundry(model: api.Model) -> bool:
 def _server(model: api.Model) -> Server:
     if not _on_foundry(model):
         return Server("anthropic", "Anthropic", _DIRECT.address(model))
-    url = (
-        model.base_url
-        or _resource_url(model.options.resource)
-        or os.environ.get("ANTHROPIC_FOUNDRY_BASE_URL")
-        or _resource_url(os.environ.get("ANTHROPIC_FOUNDRY_RESOURCE"))
-    )
+    url = _foundry_url(model)
     if not url:
         raise api.ModelUnavailable(
             "Foundry needs an address: set resource or base_url", billable=False
         )
     key = named_key(model) or read_key(_FOUNDRY_KEY)
     return Server("anthropic", "AnthropicFoundry", Address(url, key))
+
+
+def _foundry_url(model: api.Model) -> str | None:
+    return (
+        model.base_url
+        or _resource_url(model.options.resource)
+        or os.environ.get("ANTHROPIC_FOUNDRY_BASE_URL")
+        or _resource_url(os.environ.get("ANTHROPIC_FOUNDRY_RESOURCE"))
+    )
 
 
 def _resource_url(resource: str | None) -> str | None:

@@ -8,15 +8,16 @@ from typing import Any
 from puzzlebench import api
 from puzzlebench_providers import catalogue, wire
 from puzzlebench_providers.abilities import THREE_EFFORTS, Abilities, nearest
-from puzzlebench_providers.anthropic.messages import CACHE, thinking_fields
-from puzzlebench_providers.hosted import NO_KEY, HostedOptions, named_key, vendor_id
+from puzzlebench_providers.anthropic.messages import thinking_fields
+from puzzlebench_providers.connection import is_this_machine
+from puzzlebench_providers.hosted import NO_KEY, HostedOptions, named_key, sees_images, vendor_id
 from puzzlebench_providers.litellm import sdk
-from puzzlebench_providers.litellm.sdk import Call
 from puzzlebench_providers.ollama.provider import Ollama, chat_body
 from puzzlebench_providers.openai.common import effort_of
 
 # litellm cannot ask Ollama for what a condition needs, so there our own provider writes the body.
 _OLLAMA_ROUTE = "ollama_chat"
+_OPEN_APIS = ("openai", "anthropic", "hosted_vllm", "litellm_proxy")
 
 
 class LiteLLM(api.Provider):
@@ -30,6 +31,9 @@ class LiteLLM(api.Provider):
 # id = "gemini/gemini-3.8-flash"
 """
 
+    def __init__(self) -> None:
+        self._spare = wire.SpareFields("seed", "stop", "cache_control")
+
     def prepare(self, model: api.Model) -> None:
         if sdk.is_installed():
             sdk.load()
@@ -42,7 +46,8 @@ class LiteLLM(api.Provider):
             facts = Ollama().inspect(_native(model))
         elif model.base_url:
             sdk.knock(model.base_url)
-        return replace(facts, versions={**facts.versions, "litellm": version("litellm")})
+        versions = {**facts.versions, "litellm": version("litellm")}
+        return replace(facts, versions=versions, vision=sees_images(model, facts.vision))
 
     def adapt(
         self, model: api.Model, facts: api.ModelFacts, settings: api.Settings
@@ -59,20 +64,50 @@ class LiteLLM(api.Provider):
         return settings
 
     def call(self, request: api.Request) -> api.Reply:
+        if _is_ollama(request.model):
+            Ollama().check_weights(_native(request.model), request.facts)
+        return self._spare.call(request, self._arguments, _send)
+
+    def _arguments(self, request: api.Request) -> dict[str, Any]:
         model = request.model
+        is_claude = isinstance(_abilities(model), catalogue.Claude)
+        cache = is_claude and self._spare.takes(model, "cache_control")
         fields = {
             "model": model.id,
-            "messages": messages(request),
+            "messages": wire.chat_messages(request, cache=cache),
             "api_base": model.base_url,
             "api_key": _key(model),
             "timeout": request.timeout,
+            **self._distinct(request),
             **_settings(request),
         }
-        return Call(wire.body(fields, model.raw), request.live).make()
+        return wire.body(fields, model.raw)
+
+    def _distinct(self, request: api.Request) -> dict[str, Any]:
+        """Set a request apart from its repeats, which a gateway's cache would answer alike."""
+        model = request.model
+        if not model.base_url or _is_ollama(model):
+            return {}
+        name, route = model.id.partition("/")[2], route_of(model)
+        known = sdk.load().get_supported_openai_params(name, custom_llm_provider=route) or ()
+        for field, value in (("seed", request.seed), ("stop", wire.unreachable_stop(request))):
+            if field in known:
+                return {field: value} if self._spare.takes(model, field) else {}
+        return {}
 
     def price_reference(self, model: api.Model) -> tuple[str, str] | None:
         route, _, name = model.id.partition("/")
-        return None if _is_ollama(model) else (route, model.options.base_model or name)
+        name = model.options.base_model or name
+        if _is_ollama(model):
+            return None
+        # On this machine these routes only name an API, of a tunnel or a server of open models.
+        if is_this_machine(model.base_url or "") and route in _OPEN_APIS:
+            return catalogue.maker_and_id(name)
+        return route, name
+
+
+def _send(request: api.Request, arguments: dict[str, Any]) -> api.Reply:
+    return sdk.Call(arguments, request.live).make()
 
 
 def _problem(model: api.Model) -> str | None:
@@ -142,19 +177,6 @@ def honoured(model: api.Model, settings: api.Settings) -> api.Settings:
         top_p=top_p,
         top_k=settings.top_k if route_of(model) in _TOP_K_ROUTES else None,
     )
-
-
-def messages(request: api.Request) -> list[dict[str, Any]]:
-    """The chat API's messages, with what a conversation with Claude needs besides."""
-    written = wire.chat_messages(request)
-    if not (wire.has_history(request) and _takes_claudes_fields(request.model)):
-        return written
-    for message, fields in zip(request.messages, written, strict=True):
-        blocks = message.blocks if isinstance(message, api.AssistantMessage) else ()
-        if thinking := [dict(block) for block in blocks if block.get("type") != "text"]:
-            fields["thinking_blocks"] = thinking
-    written[-1]["cache_control"] = CACHE
-    return [one for one in written if one["role"] != "assistant" or one["content"].strip()]
 
 
 def arguments(model: api.Model, settings: api.Settings) -> dict[str, Any]:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import ollama
 
 _UNLOAD_SECONDS = 60
+_STOP_REASONS: Mapping[str, api.StopReason] = {"stop": "done", "length": "cap"}
 
 
 class Client:
@@ -115,10 +116,13 @@ class OllamaTranscript(Transcript):
         message = table(event.get("message"))
         self.add(message.get("content"), message.get("thinking"))
         self.served_model = event.get("model") or self.served_model
-        self.is_over = bool(event.get("done"))
-        # Any other reason (`load`, `unload`, none) means that the model never finished.
-        if self.is_over and event.get("done_reason") in ("stop", "length"):
-            self.stop_reason = "cap" if event["done_reason"] == "length" else "done"
+        for call in message.get("tool_calls") or ():
+            self.add_tool_call(table(call.get("function")))
+        if event.get("done"):
+            self.is_over, reason = True, event.get("done_reason")
+            if reason and reason not in _STOP_REASONS:
+                raise failures.broke_off(f"it stopped for {reason}")
+            self.stop_reason = _STOP_REASONS.get(reason or "")
             self.load_seconds = seconds(event.get("load_duration")) or 0
             self.usage = api.Usage(
                 input_tokens=count(event.get("prompt_eval_count")),
@@ -128,7 +132,7 @@ class OllamaTranscript(Transcript):
 
     def unexplained_end(self) -> api.StopReason | None:
         # This is how servers before September 2026 give up on a model that repeats itself.
-        return "loop" if not self.is_over and self.ends_in_repeats() else None
+        return "loop" if not self.is_over and self.ends_in_repeats() else super().unexplained_end()
 
 
 def seconds(nanoseconds: object) -> float | None:

@@ -104,10 +104,24 @@ provider = "ollama"
         return replace(settings, effort=None) if is_default and not had_levels else settings
 
     def call(self, request: api.Request) -> api.Reply:
+        self.check_weights(request.model, request.facts)
         sent = chat_body(request)
         body = {**sent, "messages": [_message(message) for message in request.messages]}
         events = self._client(request.model).chat(body, request.timeout)
         return OllamaTranscript(sent, request.live).read(events)
+
+    def check_weights(self, model: api.Model, facts: api.ModelFacts) -> None:
+        """Raise if the model was pulled or created anew since its row was fixed.
+
+        Ollama picks the weights when a request arrives, so the time to look is just before one.
+        """
+        entry = self._client(model).pulled().get(full_name(model.id))
+        if entry and facts.weights and entry.digest != facts.weights:
+            raise api.ModelUnavailable(
+                f"its weights changed during the run, from {facts.weights[:12]} to "
+                f"{str(entry.digest)[:12]}; run again, and the new ones get a row of their own",
+                billable=False,
+            )
 
     def probe(self, model: api.Model, facts: api.ModelFacts) -> api.Speed:
         settings = self.adapt(model, facts, api.Settings(max_tokens=128, temperature=1))
@@ -152,6 +166,10 @@ def _think(request: api.Request) -> bool | str:
     settings, details = request.settings, request.facts.details
     if settings.thinking is False or _abilities(request.facts).thinking == "never":
         return False
+    if settings.thinking is None and not settings.effort:
+        default: bool | str | None = details.get("thinking_default")
+        if default is not None:
+            return default
     values = details.get("thinking_values") or [True]
     if settings.effort or True in values:
         return settings.effort or True

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from puzzlebench import api
 from puzzlebench_providers import catalogue, wire
 from puzzlebench_providers.abilities import nearest
-from puzzlebench_providers.hosted import HostedOptions, vendor_id
+from puzzlebench_providers.hosted import HostedOptions, sees_images, split_query, vendor_id
 from puzzlebench_providers.openai import common
 from puzzlebench_providers.openai.chat_reply import OLLAMA_FINGERPRINT, ChatTranscript
 from puzzlebench_providers.stream import Event, count, table
@@ -25,6 +25,9 @@ _SLOTS_REMEDIES = {
     "sglang": "start SGLang with --max-running-requests {slots} or more",
     "llamacpp": "start llama.cpp with -np {slots}",
 }
+# vLLM and SGLang batch what is in flight, and queue what their memory has no room for.
+_BATCHED_CALLS = 64
+_HOSTS_CONTEXT_FIELDS = ("context_length", "context_window", "max_context_length")
 _DEEPSEEK_EFFORTS = {"minimal": "low", "medium": "high", "xhigh": "high"}  # what each runs as
 _CUTS_HISTORY = 'Ollama\'s /v1 cuts a long conversation in silence; use provider = "ollama"'
 
@@ -34,6 +37,8 @@ class ChatOptions(HostedOptions):
     thinking_field: (
         Literal["reasoning_effort", "reasoning", "chat_template_kwargs", "thinking", "none"] | None
     ) = None
+    # The variable by which the model's chat template turns thinking on and off.
+    template_switch: str = "enable_thinking"
     cap_field: Literal["max_tokens", "max_completion_tokens"] | None = None
 
 
@@ -48,6 +53,9 @@ class OpenAIChat(common.OpenAIProvider):
 # id = "Qwen/Qwen3-8B"
 # base_url = "http://127.0.0.1:8000/v1"
 """
+
+    def __init__(self) -> None:
+        self._spare = wire.SpareFields("seed", "cache_control")
 
     def inspect(self, model: api.Model) -> api.ModelFacts:
         return _facts(model, common.look_up(model, needed=_known_field(model) is None))
@@ -93,31 +101,80 @@ class OpenAIChat(common.OpenAIProvider):
         return replace(settings, effort=effort, temperature=asked.temperature)
 
     def call(self, request: api.Request) -> api.Reply:
-        model, settings = request.model, request.settings
         has_history = wire.has_history(request)
         if has_history and request.facts.details.get("is_ollama"):
-            raise api.Rejected(_CUTS_HISTORY, billable=False)
-        fields = {
-            "model": model.id,
-            _cap_field(model): settings.max_tokens,
-            **wire.sampling(settings),
-            "seed": request.seed if model.local else None,  # some hosts refuse one
-            "stream_options": {"include_usage": True},
-            # Else OpenRouter drops the middle of a conversation that outgrows a small context.
-            "transforms": [] if has_history and _host(model) == "openrouter.ai" else None,
-            **_thinking_fields(request),
-        }
-        sent = wire.body(fields, model.raw)
-        body = {"messages": wire.chat_messages(request), **sent}
-        events = common.server_of(model).stream("/chat/completions", body, request.timeout)
-        reply = ChatTranscript(sent, request.live).read(events)
+            raise api.RowUnavailable(_CUTS_HISTORY, billable=False)
+        try:
+            reply = self._spare.call(request, self._call_body, _send)
+        except api.CallFailed as failure:
+            raise _refused_switch(request, failure) or failure from None
         if has_history and reply.fingerprint == OLLAMA_FINGERPRINT:
-            raise api.Rejected(_CUTS_HISTORY, usage=reply.usage)
+            raise api.RowUnavailable(_CUTS_HISTORY, usage=reply.usage, partial=reply)
         return reply
+
+    def _call_body(self, request: api.Request) -> dict[str, Any]:
+        model = request.model
+        is_claude = catalogue.claude(vendor_id(model)) is not None
+        return chat_body(
+            request,
+            seed=self._spare.takes(model, "seed"),
+            cache=is_claude and self._spare.takes(model, "cache_control"),
+        )
+
+
+def chat_body(request: api.Request, *, seed: bool = True, cache: bool = False) -> dict[str, Any]:
+    """Write the body of a request, all but the field `stream`."""
+    model, settings = request.model, request.settings
+    fields = {
+        "messages": wire.chat_messages(request, cache=cache),
+        "model": model.id,
+        _cap_field(model): settings.max_tokens,
+        **wire.sampling(settings),
+        # It also keeps a gateway's cache from answering a repeat with the same reply.
+        "seed": request.seed if seed else None,
+        "stream_options": {"include_usage": True},
+        # Else OpenRouter drops the middle of a conversation that outgrows a small context.
+        "transforms": [] if wire.has_history(request) and _host(model) == "openrouter.ai" else None,
+        **_thinking_fields(request),
+    }
+    return wire.body(fields, model.raw)
+
+
+def without_messages(body: dict[str, Any]) -> dict[str, Any]:
+    return {name: body[name] for name in body if name != "messages"}
+
+
+def _send(request: api.Request, body: dict[str, Any]) -> api.Reply:
+    transcript, context = (
+        ChatTranscript(without_messages(body), request.live),
+        request.facts.context,
+    )
+    if context and transcript.cap and transcript.cap >= context:
+        raise api.RowUnavailable(
+            f"the server's context is smaller than the prompt and the cap: it holds {context:,} "
+            f"tokens, and the cap is {transcript.cap:,}; raise it, or set the model's output_limit",
+            billable=False,
+        )
+    events = common.server_of(request.model).stream("/chat/completions", body, request.timeout)
+    return transcript.read(events)
+
+
+def _refused_switch(request: api.Request, failure: api.CallFailed) -> api.CallFailed | None:
+    """Give the remedy for an HTTP error that names a field by which we set the thinking."""
+    # vLLM names only the chat template, for a model whose tokenizer has none.
+    names = [name.removesuffix("_kwargs") for name in wire.body(_thinking_fields(request), {})]
+    is_named = any(name in failure.http_error for name in names)
+    if not is_named or not (isinstance(failure, api.Rejected) or "support" in failure.http_error):
+        return None
+    return api.RowUnavailable(
+        "the server refuses the field that sets thinking; give the model another thinking_field, "
+        f'or thinking_field = "none" ({failure.http_error})',
+        billable=False,
+    )
 
 
 def _host(model: api.Model) -> str:
-    return urlsplit(model.base_url or "").hostname or ""
+    return urlsplit(common.OPENAI.url_for(model)).hostname or ""
 
 
 def _known_field(model: api.Model) -> str | None:
@@ -132,14 +189,17 @@ def _facts(model: api.Model, entry: Event) -> api.ModelFacts:
     properties = _llamacpp_properties(model) if owner == "llamacpp" else {}
     vision = table(properties.get("modalities")).get("vision")
     inputs = table(entry.get("architecture")).get("input_modalities")
-    if inputs and entry.get("id") == model.id:
-        vision = "image" in inputs
+    context = entry.get("max_model_len") or table(entry.get("meta")).get("n_ctx")
+    if entry.get("id") == model.id:  # a host's other models say nothing of this one
+        vision = "image" in inputs if inputs else vision
+        context = context or next(filter(None, map(entry.get, _HOSTS_CONTEXT_FIELDS)), None)
     return api.ModelFacts(
         versions={"openai": version("openai")},
-        vision=vision,
+        vision=sees_images(model, vision),
         slots=count(properties.get("total_slots")) or None,
         slots_remedy=_SLOTS_REMEDIES.get(owner),
-        context=count(entry.get("max_model_len") or table(entry.get("meta")).get("n_ctx")) or None,
+        context=count(context) or None,
+        concurrency=_BATCHED_CALLS if owner in ("vllm", "sglang") else None,
         details={
             "thinking_field": field,
             "takes_top_k": owner in _TEMPLATE_SERVERS
@@ -151,8 +211,9 @@ def _facts(model: api.Model, entry: Event) -> api.ModelFacts:
 
 def _llamacpp_properties(model: api.Model) -> Event:
     server = common.server_of(model)
+    root, _ = split_query(server.address.url)
     with suppress(api.CallFailed):
-        return server.look_up(server.address.url.rstrip("/").removesuffix("/v1") + "/props")
+        return server.look_up(root.rstrip("/").removesuffix("/v1") + "/props")
     return {}
 
 
@@ -175,6 +236,9 @@ def _thinking_fields(request: api.Request) -> dict[str, Any]:
             return {"thinking": {"type": kind}, "reasoning_effort": settings.effort}
         case "chat_template_kwargs":
             # vLLM takes gpt-oss's effort at the top level, and llama.cpp through the template.
-            switch = {"enable_thinking": settings.thinking, "reasoning_effort": settings.effort}
+            switch = {
+                request.model.options.template_switch: settings.thinking,
+                "reasoning_effort": settings.effort,
+            }
             return {"chat_template_kwargs": switch, "reasoning_effort": settings.effort}
     return {}

@@ -1,6 +1,6 @@
 """Reads a reply of the chat API, as the many servers that speak it write one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from puzzlebench import api
@@ -11,7 +11,7 @@ from puzzlebench_providers.stream import DONE, Event, Transcript, table
 OLLAMA_FINGERPRINT = "fp_ollama"
 
 _FINISH_REASONS: Mapping[api.StopReason, str] = {
-    # No tools are offered, so a server that says `tool_calls` has only mislabelled the end.
+    # Some servers say `tool_calls` at the end of plain text.
     "done": "stop eos eos_token end end_turn endoftext stop_sequence stop_token complete completed "
     "finished normal tool_calls function_call",
     "cap": "length model_length max_length max_tokens max_output_tokens max_new_tokens "
@@ -28,6 +28,7 @@ class ChatTranscript(Transcript):
     def __init__(self, sent: Mapping[str, Any], live: api.LiveCall | None = None) -> None:
         super().__init__(sent, live)
         self._is_refused = False
+        self._details: list[Event] = []  # the fragments of OpenRouter's `reasoning_details`
 
     def take(self, event: Event) -> None:
         self.is_over = event is DONE
@@ -40,12 +41,22 @@ class ChatTranscript(Transcript):
                 self._take_choice(choice)
 
     def unexplained_end(self) -> api.StopReason | None:
-        cap = self.sent.get("max_tokens") or self.sent.get("max_completion_tokens")
-        if end := self.end_by_count(cap):
-            return end
-        if self.fingerprint == OLLAMA_FINGERPRINT and self.ends_in_repeats():
+        if self.fingerprint == OLLAMA_FINGERPRINT and not self.usage and self.ends_in_repeats():
             return "loop"
-        return None
+        return super().unexplained_end()
+
+    def blocks(self) -> Sequence[Mapping[str, Any]]:
+        """Join the fragments of signed or encrypted reasoning, as a signature covers a whole."""
+        runs: list[list[Event]] = []
+        for fragment in self._details:
+            last = runs[-1][-1] if runs else {}
+            # Their `index` is 0 throughout a stream, so only a seal or a new type ends a block.
+            if _is_sealed(last) or last.get("type") != fragment.get("type"):
+                runs.append([])
+            runs[-1].append(fragment)
+        blocks = [_joined_block(run) for run in runs]
+        sound = [one for one in blocks if _is_sealed(one) or one.get("type") != "reasoning.text"]
+        return sound if any(map(_is_sealed, sound)) else ()
 
     def _take_choice(self, choice: Event) -> None:
         if choice.get("error"):
@@ -56,6 +67,10 @@ class ChatTranscript(Transcript):
         delta = delta or {}
         self.add(thinking=delta.get("reasoning") or delta.get("reasoning_content"))
         self._add_content(delta.get("content"))
+        if details := delta.get("reasoning_details"):
+            self._details += (one for one in details if table(one).get("type"))
+        for call in delta.get("tool_calls") or ():
+            self.add_tool_call(table(call.get("function")))
         if refusal := delta.get("refusal"):
             self._is_refused = True
             self.add(refusal)
@@ -91,3 +106,14 @@ class ChatTranscript(Transcript):
             filters = table(choice.get("content_filter_results"))
             caught = ", ".join(name for name in filters if table(filters[name]).get("filtered"))
             self.refusal = caught or (None if self._is_refused else reason)
+
+
+def _is_sealed(block: Event) -> bool:
+    return bool(block.get("signature") or block.get("data"))
+
+
+def _joined_block(fragments: Sequence[Event]) -> Event:
+    block = {name: value for one in fragments for name, value in one.items() if value is not None}
+    for name in block.keys() & {"text", "summary"}:
+        block[name] = "".join(str(one.get(name) or "") for one in fragments)
+    return block

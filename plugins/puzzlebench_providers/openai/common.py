@@ -5,40 +5,45 @@ from contextlib import suppress
 from puzzlebench import api
 from puzzlebench_providers import catalogue
 from puzzlebench_providers.abilities import THREE_EFFORTS, Abilities
-from puzzlebench_providers.hosted import Server, Vendor, same_origin, vendor_id
+from puzzlebench_providers.connection import is_this_machine
+from puzzlebench_providers.hosted import Server, Vendor, vendor_id
 from puzzlebench_providers.stream import Event, count, table
 
-_OPENAI = Vendor(
+OPENAI = Vendor(
     url="https://api.openai.com/v1", url_variable="OPENAI_BASE_URL", key_variable="OPENAI_API_KEY"
 )
 
 
 class OpenAIProvider(api.Provider):
-    key_variables = (_OPENAI.key_variable,)
+    key_variables = (OPENAI.key_variable,)
     thread_safe = True
 
     def prepare(self, model: api.Model) -> None:
         with suppress(api.CallFailed):  # the call will report it
             server_of(model).prepare()
 
-    def price_reference(self, model: api.Model) -> tuple[str, str] | None:
-        from genai_prices.data_snapshot import get_snapshot
+    def address(self, model: api.Model) -> str | None:
+        return OPENAI.url_for(model)
 
-        with suppress(LookupError):
-            seller = get_snapshot().find_provider(None, None, model.base_url or _OPENAI.url)
-            return seller.id, vendor_id(model)
+    def price_reference(self, model: api.Model) -> tuple[str, str] | None:
+        url = OPENAI.url_for(model)
+        if not is_this_machine(url):
+            from genai_prices.data_snapshot import get_snapshot
+
+            with suppress(LookupError):
+                return get_snapshot().find_provider(None, None, url).id, vendor_id(model)
         # Behind a gateway, a closed model still has a list price. An open one has many.
-        return ("openai", vendor_id(model)) if catalogue.openai(vendor_id(model)) else None
+        return catalogue.maker_and_id(vendor_id(model))
 
 
 def server_of(model: api.Model) -> Server:
-    return Server("openai", "OpenAI", _OPENAI.address(model))
+    return Server("openai", "OpenAI", OPENAI.address(model))
 
 
 def look_up(model: api.Model, *, needed: bool = False) -> Event:
     """The model's entry in the server's list, or else any: many serve what they do not list."""
     server = server_of(model)
-    if same_origin(server.address.url, _OPENAI.url):
+    if OPENAI.is_direct(model):
         return server.look_up(f"/models/{model.id}", official=True)
     entries = listed_models(server, needed=needed)
     first = next(iter(entries.values()), {})

@@ -9,10 +9,10 @@ from puzzlebench import api
 from puzzlebench_providers import failures, wire
 from puzzlebench_providers.abilities import nearest
 from puzzlebench_providers.batches import Result
-from puzzlebench_providers.hosted import HostedOptions
+from puzzlebench_providers.hosted import HostedOptions, sees_images
 from puzzlebench_providers.openai import batches, common
 from puzzlebench_providers.openai.common import server_of, usage_of
-from puzzlebench_providers.stream import Event, Transcript, count, table
+from puzzlebench_providers.stream import Event, Transcript, table
 
 
 class OpenAIResponses(common.OpenAIProvider):
@@ -26,11 +26,13 @@ class OpenAIResponses(common.OpenAIProvider):
 
     def __init__(self) -> None:
         # An organisation that OpenAI has not verified is refused any summary of the reasoning.
-        self._without_summary: set[tuple[str, str | None]] = set()
+        self._spare = wire.SpareFields("reasoning.summary", "metadata")
 
     def inspect(self, model: api.Model) -> api.ModelFacts:
         common.look_up(model)
-        return api.ModelFacts(versions={"openai": version("openai")})
+        return api.ModelFacts(
+            versions={"openai": version("openai")}, vision=sees_images(model, None)
+        )
 
     def adapt(
         self, model: api.Model, facts: api.ModelFacts, settings: api.Settings
@@ -38,16 +40,14 @@ class OpenAIResponses(common.OpenAIProvider):
         return nearest(replace(settings, top_k=None), common.abilities_of(model), model.options)
 
     def call(self, request: api.Request) -> api.Reply:
-        sent = self._fields(request)
-        try:
-            return _call(request, sent)
-        except api.Rejected as failure:
-            # That refusal is free, and comes before the model is reached.
-            if not self._note_refused_summary(request.model, failure) or failure.billable:
-                raise
-            if (without := self._fields(request)) == sent:
-                raise
-        return _call(request, without)
+        return self._spare.call(request, self._call_fields, _send)
+
+    def _call_fields(self, request: api.Request) -> dict[str, Any]:
+        model = request.model
+        if common.OPENAI.is_direct(model) or not self._spare.takes(model, "metadata"):
+            return self._fields(request)
+        # This API takes no seed. The label keeps a gateway's cache from answering a repeat.
+        return {"metadata": {"draw": str(request.seed)}, **self._fields(request)}
 
     def batch_problem(self, model: api.Model) -> str | None:
         return None
@@ -69,24 +69,20 @@ class OpenAIResponses(common.OpenAIProvider):
         if results is None:
             return None
         for line, result in results.items():
-            if isinstance(result, api.Rejected) and self._note_refused_summary(batch.model, result):
+            if isinstance(result, api.Rejected) and "reasoning.summary" in result.body:
+                self._spare.note(batch.model, result)
                 # Unless the user asked for the summary, the next batch goes without it.
                 asked = self._fields(batch.requests[line]).get("reasoning", ())
                 if "summary" not in asked:
                     results[line] = api.Outage(str(result), billable=False)
         return results.items()
 
-    def _note_refused_summary(self, model: api.Model, failure: api.CallFailed) -> bool:
-        if is_refused := "reasoning.summary" in failure.body:
-            self._without_summary.add((model.name, model.base_url))
-        return is_refused
-
     def _fields(self, request: api.Request) -> dict[str, Any]:
         """All of the body but the prompt."""
         model, settings = request.model, request.settings
         able = common.abilities_of(model)
         may_think = able.thinking != "never" and settings.thinking is not False
-        has_summary = may_think and (model.name, model.base_url) not in self._without_summary
+        has_summary = may_think and self._spare.takes(model, "reasoning.summary")
         fields = {
             "model": model.id,
             "max_output_tokens": settings.max_tokens,
@@ -103,7 +99,7 @@ class OpenAIResponses(common.OpenAIProvider):
         return sent
 
 
-def _call(request: api.Request, sent: dict[str, Any]) -> api.Reply:
+def _send(request: api.Request, sent: dict[str, Any]) -> api.Reply:
     events = server_of(request.model).stream("/responses", _body(request, sent), request.timeout)
     return ResponsesTranscript(sent, request.live).read(events)
 
@@ -120,7 +116,7 @@ def _items(message: api.Message) -> Iterator[dict[str, Any]]:
         images = [{"type": "input_image", "image_url": url, "detail": "high"} for url in urls]
         text = {"type": "input_text", "text": message.text}
         yield {"role": message.role, "content": [*images, text]}
-    else:
+    elif message.role != "assistant" or message.text.strip():  # some servers refuse an empty one
         yield {"role": message.role, "content": message.text}
 
 
@@ -135,9 +131,12 @@ class ResponsesTranscript(Transcript):
     def __init__(self, sent: Mapping[str, Any], live: api.LiveCall | None = None) -> None:
         super().__init__(sent, live)
         self._items: list[Event] = []
+        self._is_commentary = False  # the message that is being written
 
     def take(self, event: Event) -> None:
         match event.get("type"):
+            case "response.output_text.delta" if self._is_commentary:
+                self.add(thinking=event["delta"])
             case "response.output_text.delta":
                 self.add(text=event["delta"])
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
@@ -146,12 +145,15 @@ class ResponsesTranscript(Transcript):
                 self.add(thinking="\n\n")
             case "response.output_item.added":
                 self.has_begun = True
+                self._is_commentary = table(event.get("item")).get("phase") == "commentary"
             case "response.output_item.done":
                 self._items.append(event["item"])
             case "response.completed" | "response.incomplete" | "response.failed" as kind:
                 self._finish({"status": kind.removeprefix("response."), **event["response"]})
             case None if "status" in event:  # the whole reply at once
                 self._finish(event)
+            case "[DONE]":  # from a server that translates the chat API
+                self.is_over = True
 
     def blocks(self) -> Sequence[Mapping[str, Any]]:
         # Nothing is stored with the vendor, so reasoning can go back only in its encrypted form.
@@ -166,19 +168,43 @@ class ResponsesTranscript(Transcript):
         if response["status"] != "completed" and reason not in _INCOMPLETE:
             raise failures.broke_off(response.get("error") or reason or response["status"])
         self._items = [it for it in self._items or response.get("output") or () if "type" in it]
-        if parts := self._parts("message", "content"):
-            self.text = [part.get("text") or part.get("refusal") or "" for part in parts]
-        if not self.thinking:
-            thoughts = self._parts("reasoning", "summary") or self._parts("reasoning", "content")
-            self.add(thinking="\n\n".join(part.get("text") or "" for part in thoughts))
+        self._take_items()
         # Ollama and llama.cpp call a reply `completed` even when the cap has cut it.
-        cap = count(self.sent.get("max_output_tokens"))
-        capped = cap and usage and (usage.output_tokens or 0) >= cap
-        if any(part.get("type") == "refusal" for part in parts):
+        capped = self.cap and usage and (usage.output_tokens or 0) >= self.cap
+        if any(part.get("type") == "refusal" for it in self._items for part in _parts(it)):
             self.stop_reason = "refusal"
         else:
             self.stop_reason = _INCOMPLETE.get(reason or "", "cap" if capped else "done")
             self.refusal = reason
 
-    def _parts(self, kind: str, field: str) -> list[Event]:
-        return [part for it in self._items if it["type"] == kind for part in it.get(field) or ()]
+    def _take_items(self) -> None:
+        """Put the finished items in place of what was streamed. Commentary is no answer."""
+        messages = [it for it in self._items if it["type"] == "message" and _parts(it)]
+        answers = [it for it in messages if it.get("phase") == "final_answer"]
+        answers = answers or [it for it in messages if it.get("phase") != "commentary"]
+        if messages:
+            self.text = ["\n\n".join(map(_text_of, answers))]
+        thoughts = [
+            "\n\n".join(part.get("text") or "" for part in it.get("summary") or _parts(it))
+            for it in self._items
+            if it["type"] == "reasoning"
+        ]
+        streamed = "".join(self.thinking)
+        thoughts = [streamed] if streamed else thoughts
+        asides = [_text_of(it) for it in messages if it not in answers]
+        thoughts += [aside for aside in asides if aside not in streamed]
+        self.thinking = ["\n\n".join(filter(None, thoughts))]
+        # The vendor answers some tools itself, and then goes on to a message.
+        for item in self._items:
+            is_last_call = item is self._items[-1] and item["type"].endswith("_call")
+            if item["type"] == "function_call" or is_last_call:
+                arguments = item.get("arguments") or item.get("input") or item.get("action")
+                self.add_tool_call({"name": item.get("name", item["type"]), "arguments": arguments})
+
+
+def _parts(item: Event) -> Sequence[Event]:
+    return item.get("content") or ()
+
+
+def _text_of(message: Event) -> str:
+    return "".join(part.get("text") or part.get("refusal") or "" for part in _parts(message))

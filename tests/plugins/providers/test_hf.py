@@ -12,7 +12,7 @@ import pytest
 
 import puzzlebench
 from puzzlebench import api
-from tests.providers.routes import route
+from tests.plugins.providers.routes import route
 from tests.support import countdown
 from tests.support.needs import needed_path
 

@@ -6,7 +6,7 @@ import pytest
 
 from puzzlebench import api
 from puzzlebench_providers.litellm import sdk
-from tests.providers.routes import OFF, THINK_8K, route
+from tests.plugins.providers.routes import OFF, THINK_8K, route
 from tests.support.bench import wait_until
 from tests.support.model_server import Say
 from tests.support.model_server_dialects import event

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from puzzlebench import api
-from tests.providers.routes import DEFAULT_64K, OFF, PROVIDERS, THINK_8K, route
+from tests.plugins.providers.routes import DEFAULT_64K, OFF, PROVIDERS, THINK_8K, route
 from tests.support.model_server import Held, Say
 
 MODELS = {

@@ -8,7 +8,15 @@ from dataclasses import replace
 import pytest
 
 from puzzlebench import api
-from tests.providers.routes import KEY, OFF, PROVIDERS, SERVED, THINK_8K, route, served_route
+from tests.plugins.providers.routes import (
+    KEY,
+    OFF,
+    PROVIDERS,
+    SERVED,
+    THINK_8K,
+    route,
+    served_route,
+)
 from tests.support.model_server import Say
 from tests.support.stand_in import StandIn
 

@@ -12,7 +12,7 @@ import pytest
 
 from puzzlebench import api
 from puzzlebench_providers.ollama import Ollama, servers
-from tests.providers.routes import route
+from tests.plugins.providers.routes import route
 from tests.support.processes import await_gone
 
 SERVER = f"""#!{sys.executable} -IS

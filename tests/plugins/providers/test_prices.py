@@ -3,7 +3,7 @@
 import genai_prices
 import pytest
 
-from tests.providers.routes import route
+from tests.plugins.providers.routes import route
 
 OPENROUTER = {"base_url": "https://openrouter.ai/api/v1"}
 GATEWAY = {"base_url": "https://gateway.invalid/v1"}

@@ -8,8 +8,8 @@ import pytest
 
 from puzzlebench.study.config import ConfigFile, load_config
 from puzzlebench.study.plugins import load_registry
-from tests.providers.routes import PROVIDERS
-from tests.providers.server_faults import CASES, STOP_REASONS, model_keys, say, told
+from tests.plugins.providers.routes import PROVIDERS
+from tests.plugins.providers.server_faults import CASES, STOP_REASONS, model_keys, say, told
 from tests.support.bench import wait_until
 from tests.support.model_server import Held, Say
 from tests.support.stand_in import StandIn
@@ -65,7 +65,9 @@ def test_every_server_fault_in_one_real_run(bench, serve):
     requests = Counter(call.model for call in server.calls)
     for name, case in CASES.items():
         right = STOP_REASONS.get(case["right"])
-        assert [call["stop_reason"] for call in calls[name]] == [right] * requests[name], name
+        assert [call["stop_reason"] for call in calls[name]] == [right] * (requests[name] or 1), (
+            name
+        )
         scored = [episode for episode in episodes[name] if episode["outcome"] != "aborted"]
         assert len(scored) == (2 if right else 0), name
         if right == "done":
@@ -79,7 +81,15 @@ def test_every_server_fault_in_one_real_run(bench, serve):
             is_lasting = "max_requests" in case or name.startswith(
                 ("answer-in", "empty-length", "error-field")
             )
-            assert requests[name] == (1 if "levels" in case else 2 if is_lasting else 4), name
+            assert requests[name] == (
+                0
+                if name == "context-below-cap"
+                else 1
+                if "levels" in case
+                else 2
+                if is_lasting
+                else 4
+            ), name
         for record in calls[name] + episodes[name]:
             assert all((record[it] or 0) >= 0 for it in ("input_tokens", "output_tokens", "cost"))
 

@@ -7,7 +7,7 @@ from secrets import token_hex
 import pytest
 
 from puzzlebench import api
-from tests.providers.routes import PROVIDERS, THINK_8K, route
+from tests.plugins.providers.routes import PROVIDERS, THINK_8K, route
 from tests.support.model_server import Say
 
 
@@ -43,8 +43,11 @@ def test_a_line_is_the_same_request_and_reply_as_a_plain_call(way):
     batch = batch_of(way, "a", "b")
     replies = results(way, batch)
     assert [reply.text for reply in replies] == ["to a", "to b"]
-    assert replies == [way.provider.call(request) for request in batch.requests.values()]
+    called = [way.provider.call(request) for request in batch.requests.values()]
+    assert [replace(one, sent={}) for one in replies] == [replace(one, sent={}) for one in called]
     line, _, plain, _ = way.other_end.calls
+    # Only a plain call can meet a gateway's cache, and is set apart from its repeats.
+    assert plain.body.pop("metadata", None) or plain.body.pop("stop_sequences")
     assert {**line.body, "stream": True} == plain.body
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from puzzlebench import api
-from tests.providers.routes import DEFAULT_64K, OFF, THINK_8K, route
+from tests.plugins.providers.routes import DEFAULT_64K, OFF, THINK_8K, route
 from tests.support.model_server import Held, Say
 
 ADAPTIVE = {"type": "adaptive", "display": "summarized"}

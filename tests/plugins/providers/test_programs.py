@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from puzzlebench import api
-from tests.providers.routes import DEFAULT_64K, OFF, THINK_8K, route
+from tests.plugins.providers.routes import DEFAULT_64K, OFF, THINK_8K, route
 from tests.support.model_server import Say
 from tests.support.processes import await_gone
 from tests.support.stand_in import StandIn, claude_events, codex_events

@@ -10,17 +10,19 @@ from hypothesis import strategies as st
 from puzzlebench import api
 from puzzlebench.engine.failures import judged
 from puzzlebench_providers.stream import DONE, read_events
-from tests.providers.routes import OFF, SERVED, THINK_8K, route, served_route
-from tests.providers.server_faults import CASES, STOP_REASONS, model_keys, say, told
+from tests.plugins.providers.routes import OFF, SERVED, THINK_8K, route, served_route
+from tests.plugins.providers.server_faults import CASES, STOP_REASONS, model_keys, say, told
 from tests.support.model_server import Held, Say
 from tests.support.model_server_dialects import event, typed
 from tests.support.reach import reached, reaches
 
+END = "data: [DONE]\n\n"
 CONDITIONS = {
     "standard": OFF,
     "roomy": api.Settings(thinking=False, max_tokens=3000),
     "think-2k": api.Settings(thinking=True, effort="medium", max_tokens=2048),
 }
+STOPS = {"context": api.RowUnavailable, "daily": api.ModelUnavailable}
 
 
 def verdict(way, settings=OFF):
@@ -29,7 +31,7 @@ def verdict(way, settings=OFF):
         result = way.provider.call(request)
     except api.CallFailed as failure:
         result = failure
-    assert len(way.other_end.calls) == 1
+    assert len(way.other_end.calls) <= 1
     return judged(request, result)
 
 
@@ -57,7 +59,9 @@ def test_each_known_fault_has_its_right_result(serve, case):
     with pytest.raises(api.CallFailed, match=told(case)):
         raise result
     if "max_requests" in case:
-        assert type(result) is (api.ModelUnavailable if "levels" in case else api.Rejected)
+        assert type(result) is (
+            STOPS[case["id"].split("-")[0]] if "levels" in case else api.Rejected
+        )
 
 
 @pytest.mark.parametrize("prefix", ["", "hosted_vllm/", "openrouter/"])
@@ -71,13 +75,27 @@ def test_each_known_fault_has_its_right_result(serve, case):
         (Say("The request queue is full.", status=503), api.Throttled),
         (Say("Context size has been exceeded.", status=500), api.Throttled),
         (Say("Limit of tokens per day (TPD) reached", status=429), api.ModelUnavailable),
-        (Say("Request too large on tokens per min (TPM)", status=429), api.ModelUnavailable),
-        (Say("model requires more system memory (9 GiB)", status=500), api.ModelUnavailable),
+        (Say("Request too large on tokens per min (TPM)", status=429), api.RowUnavailable),
+        (Say("model requires more system memory (9 GiB)", status=500), api.RowUnavailable),
         (Say("Method Not Allowed", status=405), api.ModelUnavailable),
         (Say("This model is retired", status=410), api.ModelUnavailable),
         (Say(stream=chunk("null", content="a") + chunk("stop")), "done"),
         (Say(stream=chunk(content="half") + chunk("error")), api.Outage),
-        (Say(stream=chunk(content="half") + "data: [DONE]\n\n"), api.Outage),
+        (Say("Proxy Authentication Required", status=407), api.ModelUnavailable),
+        (Say("Failed to parse input at pos 0: exceeds the context", status=500), "garbled"),
+        (Say("error parsing tool call: raw='{'", status=500), "garbled"),
+        (
+            Say("a reply of 512 tokens is more than this plan allows", status=400),
+            api.RowUnavailable,
+        ),
+        (Say("the request is malformed", status=400), api.Rejected),
+        (Say(stream=chunk(content="Moves: UUL") + END), "done"),
+        (Say(stream=chunk(content='{"moves": "UUL"}') + END), "done"),
+        (Say(stream=chunk(content='{"moves": "UUL"}')), api.Outage),
+        (Say(stream=chunk(content='{"moves": "UU') + END), api.Outage),
+        (Say(stream=chunk(content="First I push the") + END), api.Outage),
+        (Say(stream=chunk(content="<think>Up, then.") + END), api.Outage),
+        (Say(stream=chunk(content=" and so" * 512) + END), "cap"),
         (Say(stream=chunk(content="a") + "data: {lost\n\n" + chunk("stop")), api.Outage),
         (Say(stream=chunk("stop", content=7)), api.Outage),
         (Say(stream=chunk("length", content="a") + chunk("stop")), "cap"),
@@ -113,7 +131,7 @@ def test_an_error_in_a_form_of_the_servers_own_reaches_the_user(serve, monkeypat
         ("tool_use", 9, "message_stop", "done"),
         (None, 9, "message_stop", "done"),
         (None, 512, "message_stop", "cap"),
-        (None, 0, "message_stop", api.Outage),
+        (None, 0, "message_stop", "done"),
         (None, 9, "ping", api.Outage),
     ],
 )
@@ -126,9 +144,9 @@ def test_a_mislabelled_end_in_the_messages_api(serve, reason, output, last, righ
 
 
 def test_a_cap_that_vllm_shrank_to_fit_its_context_is_not_scored(serve):
-    said = Say("", thinking="so", stop="cap", input_tokens=400, output_tokens=7792)
-    result = verdict(chat(serve, said, owned_by="vllm", max_model_len=8192), THINK_8K)
-    assert "context of 8,192" in str(result)
+    said = Say("", thinking="so", stop="cap", input_tokens=400, output_tokens=8000)
+    result = verdict(chat(serve, said, owned_by="vllm", max_model_len=8400), THINK_8K)
+    assert "context of 8,400" in str(result)
 
 
 @pytest.mark.parametrize(("context", "right"), [(None, api.Rejected), (8704, api.Reply)])

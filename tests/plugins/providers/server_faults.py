@@ -26,7 +26,7 @@ _TOLD = {
     "error-event": "longer than the context of 256",
     "web-page": "web page.*Please sign in to the proxy",
     "context-as-500": "raise the context.*does not fit the context size",
-    "context-below": "output_limit.*max_tokens is too large",
+    "context-below": "smaller than the prompt and the cap.*output_limit",
     "daily-quota": "day's quota.*(free-models-per-day|Quota used up)",
     "outage-after": "ended before the reply did",
 }

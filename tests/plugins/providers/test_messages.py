@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from puzzlebench import api
-from tests.providers.routes import MESSAGES, OFF, SERVED, THINK_8K, route, served_route
+from tests.plugins.providers.routes import MESSAGES, OFF, SERVED, THINK_8K, route, served_route
 from tests.support.model_server import Held, Say
 
 THOUGHT = {"type": "thinking", "thinking": "let me see", "signature": "signed"}

@@ -11,7 +11,7 @@ import pytest
 
 from puzzlebench import api
 from puzzlebench_providers import connection
-from tests.providers.routes import PROVIDERS, SERVED, route, served_route
+from tests.plugins.providers.routes import PROVIDERS, SERVED, route, served_route
 from tests.support.bench import wait_until
 from tests.support.model_server import Say
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.bench import bench  # noqa: F401
 from tests.support.needs import needed_path
-from tests.support.postgres import postgres, postgres_server  # noqa: F401
+from tests.support.postgres import pgbouncer, postgres, postgres_server  # noqa: F401
 
 MODEL_VARIABLES = re.compile(
     r"^(?!PUZZLEBENCH_TEST_).*(ANTHROPIC|OPENAI|OLLAMA|CLAUDE|CODEX|AZURE|LITELLM|OPENROUTER"

@@ -10,7 +10,7 @@ import json
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import IO
@@ -100,7 +100,8 @@ def open_folder(root: Path) -> Iterator[Folder]:
             raise UserError(f"{index} is not a puzzlebench report; move it or use another folder")
         (root / FILES).mkdir(parents=True, exist_ok=True)
         with (root / FILES / ".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            with suppress(OSError):  # some cluster file systems have no locks
+                fcntl.flock(lock, fcntl.LOCK_EX)
             yield Folder(root)
     except OSError as error:
         raise UserError(f"cannot write the report to {root}: {error.strerror}") from error

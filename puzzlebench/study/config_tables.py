@@ -13,6 +13,7 @@ from puzzlebench.study.raw import leaves
 from puzzlebench.study.validation import Place, suggestion
 
 MAX_LEVELS = 100_000
+_LEAST_PRICE = 0.001  # less than any model costs for a million tokens, and more than for one
 
 Tables = dict[str, dict[str, Any]]
 
@@ -69,11 +70,21 @@ class EndpointKeys(Options):
     slots: PositiveInt = 1
 
 
+def _per_million(price: float) -> float:
+    """Refuse a price in dollars a token, with which the spending cap would hold nothing back."""
+    if 0 < price < _LEAST_PRICE:
+        raise ValueError(
+            f"a price is in US dollars a million tokens; if {price:g} is for one token, "
+            f"write {price * 1e6:g}"
+        )
+    return price
+
+
 class PriceKeys(Options):
     """US dollars a million tokens. The cache prices default to `input`."""
 
-    input: NonNegativeFloat
-    output: NonNegativeFloat
+    input: Annotated[NonNegativeFloat, AfterValidator(_per_million)]
+    output: Annotated[NonNegativeFloat, AfterValidator(_per_million)]
     cached: NonNegativeFloat | None = None
     cache_write: NonNegativeFloat | None = None
 

@@ -11,11 +11,16 @@ from typing import Any
 
 _OUTPUT_CAP = re.compile(r"max.*(tokens?|len|length|tokenstosample|tokencount)|(n|num)predict")
 _REPLIES = ("n", "bestof", "candidatecount", "numreturnsequences", "numgenerations")
-_AT_LIST_PRICE = ("auto", "default", "standard", "standard_only", "flex")
+# Fields that change the price, each with the values that do not raise it.
+_STANDARD = ("auto", "default", "standard", "standard_only", "flex")
+_AT_LIST_PRICE = {"service_tier": _STANDARD, "speed": _STANDARD, "inference_geo": ("global",)}
+# Work that the vendor does beside the reply, and bills by the use.
+_BILLED_APART = re.compile(r"search|grounding|^plugins$|code_?(execution|interpreter)", re.I)
+_OUR_TOOLS = ("function", "custom")
 
 
 def leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    """Each plain value inside nested tables and lists, with the names that lead to it."""
+    """Yield each plain value inside nested tables and lists, with the names that lead to it."""
     if isinstance(value, Mapping):
         for name, item in value.items():
             yield from leaves(item, (*path, str(name)))
@@ -27,7 +32,7 @@ def leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, 
 
 
 def most_output(raw: Mapping[str, Any], cap: int) -> float:
-    """The most output tokens that a request can be billed for. Infinite if `raw` lifts the cap."""
+    """Return the most output tokens that can be billed, or infinity if `raw` lifts the cap."""
     caps: list[float] = [cap]
     replies = [1.0]
     for path, value in leaves(raw):
@@ -42,29 +47,46 @@ def most_output(raw: Mapping[str, Any], cap: int) -> float:
 
 
 def output_caps(raw: Mapping[str, Any]) -> Iterator[float]:
-    """The numbers in `raw` that may replace the condition's output cap."""
+    """Yield the numbers in `raw` that may replace the condition's output cap."""
     for path, value in leaves(raw):
         if _OUTPUT_CAP.fullmatch(_squeezed(path[-1])) and _positive(value):
             yield _positive(value)
 
 
 def text_bytes(raw: Mapping[str, Any]) -> int:
-    """The size of the text in `raw`, which may be billed as input (a system prompt, or tools)."""
+    """Measure the text in `raw`, which may be billed as input (a system prompt, or tools)."""
     texts = (".".join(path) + value for path, value in leaves(raw) if isinstance(value, str))
     return sum(len(text.encode()) for text in texts)
 
 
 def cost_problem(raw: Mapping[str, Any], model_id: str, *, own_price: bool) -> str | None:
-    """Why the cost of a paid call with this `raw` has no known bound, or None if it has one."""
+    """Say why a paid call with this `raw` has no known worst case, or return None."""
     for path, value in leaves(raw):
         written = f"{'.'.join(path)} = {value!r}"
         if _lifts_cap(path, value):
             return f"{written} leaves the cost of a call with no bound; give a positive number"
         other_model = path in (("model",), ("extra_body", "model")) and value != model_id
-        dearer = path[-1] in ("service_tier", "speed") and value not in _AT_LIST_PRICE
+        dearer = value not in _AT_LIST_PRICE.get(path[-1], (value,))
         if (other_model or dearer) and not own_price:
-            return f"with {written} the list price does not apply; give the model a price"
-    return None
+            return _needs_price(written)
+    extras = [] if own_price else list(_billed_apart(raw))
+    return _needs_price(extras[0]) if extras else None
+
+
+def _needs_price(written: str) -> str:
+    return f"with {written} the list price does not apply; give the model a price"
+
+
+def _billed_apart(raw: Mapping[str, Any]) -> Iterator[str]:
+    """Name the searches and other tools that the vendor runs. An empty table can turn one on."""
+    for name, value in raw.items():
+        if _BILLED_APART.search(name) and value not in (False, None, []):
+            yield name
+        elif name == "type" and value not in _OUR_TOOLS:
+            yield f"the tool {value}"
+        elif name in ("tools", "extra_body"):
+            for table in value if isinstance(value, list | tuple) else [value]:
+                yield from _billed_apart(table) if isinstance(table, Mapping) else ()
 
 
 def _lifts_cap(path: tuple[str, ...], value: object) -> bool:
@@ -79,7 +101,7 @@ def _squeezed(name: str) -> str:
 
 
 def _positive(value: Any) -> float:
-    """The value as a positive number, or else 0."""
+    """Return the value as a positive number, or else 0."""
     try:
         number = 0 if isinstance(value, bool) else float(value)
     except (TypeError, ValueError):

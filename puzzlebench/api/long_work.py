@@ -2,7 +2,6 @@
 
 import sys
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, nullcontext
@@ -11,7 +10,6 @@ from typing import Protocol, TypeVar
 
 Outcome = TypeVar("Outcome")
 
-_POLL_SECONDS = 0.05
 _NOTICE_SECONDS = 15
 
 
@@ -20,11 +18,8 @@ class Watcher(Protocol):
 
     def say(self, line: str) -> None: ...
 
-    def showing(self) -> AbstractContextManager[None]:
-        """Entered for as long as the work lasts."""
-
-    def while_waiting(self) -> None:
-        """Called many times a second. Raises to interrupt the work."""
+    def watching(self, stop: Callable[[], None]) -> AbstractContextManager[None]:
+        """Entered for as long as the work lasts. To interrupt it, calls `stop` and raises."""
 
 
 watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
@@ -44,20 +39,17 @@ def long_work(
     """
     future: Future[Outcome] = Future()
     thread = threading.Thread(target=_run, args=(work, future), daemon=True)
-    listener, notice_due = watcher.get(), time.monotonic() + quiet_seconds
-    thread.start()
-    try:
-        with listener.showing() if listener else nullcontext():
-            while not wait([future], _POLL_SECONDS).done:
-                if listener is not None:
-                    listener.while_waiting()
-                if time.monotonic() >= notice_due:
-                    (listener.say if listener else _say)(describe())
-                    notice_due = time.monotonic() + _NOTICE_SECONDS
-    except BaseException:
-        stop()
-        thread.join()
-        raise
+    listener, quiet = watcher.get(), quiet_seconds
+    with listener.watching(stop) if listener else nullcontext():
+        thread.start()
+        try:
+            while not wait([future], quiet).done:
+                (listener.say if listener else _say)(describe())
+                quiet = _NOTICE_SECONDS
+        except BaseException:
+            stop()
+            thread.join()
+            raise
     return future.result()
 
 

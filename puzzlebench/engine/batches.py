@@ -3,10 +3,10 @@
 The store decides what is pending: any later run follows a batch that it finds there.
 """
 
+import asyncio
 import time
 import uuid
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
@@ -23,10 +23,10 @@ from puzzlebench.api import (
     Request,
     SubmitsBatches,
 )
-from puzzlebench.engine.call_records import Recorder
-from puzzlebench.engine.services import Services
-from puzzlebench.engine.stopping import Stopped
-from puzzlebench.engine.tasks import on_thread
+from puzzlebench.engine.calls import Failures, Recorder
+from puzzlebench.engine.dispatch import MOST_LINES
+from puzzlebench.engine.threads import on_thread
+from puzzlebench.engine.worker import Worker
 from puzzlebench.store.batches import (
     BatchFields,
     add_batch,
@@ -38,9 +38,7 @@ from puzzlebench.store.episodes import CallFields
 from puzzlebench.study.text import counted
 
 Outcome = TypeVar("Outcome")
-Failures = Mapping[str, Exception]  # by the call's key
 
-MOST_LINES = 10_000
 _MOST_BYTES = 40 * 10**6
 _LINGER_SECONDS = 0.5  # for the other cases of a round to ask their questions
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.25, 60
@@ -56,56 +54,53 @@ class _Round:
     requests: list[Request] = field(default_factory=list)
     size: int = 0
     grown: float = field(default_factory=time.monotonic)
-    answered: Future[Failures] = field(default_factory=Future)
+    answered: asyncio.Task[Failures] = field(init=False)
 
 
 class Batcher:
     """The batches of one row. `request` has all that its requests share."""
 
-    def __init__(
-        self, services: Services, recorder: Recorder, row_key: str, request: Request
-    ) -> None:
+    def __init__(self, worker: Worker, recorder: Recorder, row_key: str, request: Request) -> None:
         assert isinstance(recorder.entry.provider, SubmitsBatches)
-        self._services, self._recorder = services, recorder
+        self._worker, self._recorder = worker, recorder
         self._provider: SubmitsBatches = recorder.entry.provider
         self._row_key, self._request = row_key, request
         self._round: _Round | None = None
-        self._followed: dict[str, Future[Failures]] = {}
+        self._followed: dict[str, asyncio.Task[Failures]] = {}
 
-    def add(self, line: CallFields, request: Request) -> Future[Failures]:
+    def add(self, line: CallFields, request: Request) -> asyncio.Task[Failures]:
         """Put a call in the next batch. The future is done once the call's record is stored."""
         size, this = sum(map(_bytes, request.messages)), self._round
         if this is None or len(this.lines) == MOST_LINES or this.size + size > _MOST_BYTES:
             this = self._round = _Round()
-            this.answered = self._services.tasks.spawn(self._submit(this))
+            this.answered = asyncio.create_task(self._submit(this))
         this.lines.append(line)
         this.requests.append(request)
         this.size, this.grown = this.size + size, time.monotonic()
         return this.answered
 
-    def follow(self, key: str) -> Future[Failures]:
+    def follow(self, key: str) -> asyncio.Task[Failures]:
         """Collect a batch that an earlier run or another worker submitted."""
         if key not in self._followed:
-            self._followed[key] = self._services.tasks.spawn(self._take_up(key))
+            self._followed[key] = asyncio.create_task(self._take_up(key))
         return self._followed[key]
 
     async def _submit(self, this: _Round) -> Failures:
-        services, tasks = self._services, self._services.tasks
-        await tasks.until(
-            lambda: not tasks.has_backlog and time.monotonic() - this.grown > _LINGER_SECONDS
-        )
+        worker = self._worker
+        while worker.starting or time.monotonic() - this.grown < _LINGER_SECONDS:
+            await worker.stop.sleep(_LINGER_SECONDS)
         if self._round is this:
             self._round = None
         stored = {
             "key": uuid.uuid4().hex[:24],
-            "run_key": services.worker.run_key,
+            "run_key": worker.lease.run_key,
             "row_key": self._row_key,
             "vendor_id": None,
             "submitted": time.time(),
             "lines": this.lines,
         }
-        await services.write(
-            partial(add_batch, database=services.worker.database, batch=stored), durable=True
+        await worker.writer.write(
+            partial(add_batch, database=worker.lease.database, batch=stored), durable=True
         )
         batch = self._batch(stored, this.requests)
         try:
@@ -115,21 +110,21 @@ class Batcher:
                 return await self._collect(stored, batch, None, failure)
             return await self._close(stored, batch, {}, failure)
         await self._accepted(batch, vendor_id)
-        services.say(
+        worker.say(
             f"{batch.model.name}: submitted a batch of {counted(len(this.lines), 'request')}. "
             "You may stop with Ctrl-C; the same command will collect it"
         )
         return await self._collect(stored, batch, vendor_id)
 
     async def _take_up(self, key: str) -> Failures:
-        stored = await self._services.write(partial(read_batch, key=key))
+        stored = await self._worker.writer.write(partial(read_batch, key=key))
         if stored is None:
             return {}
         # Collecting needs the requests' settings, but not their messages.
         batch = self._batch(
             stored, [replace(self._request, seed=x["seed"]) for x in stored["lines"]]
         )
-        self._services.say(
+        self._worker.say(
             f"{batch.model.name}: collecting a batch of {counted(len(batch.requests), 'request')} "
             "that was submitted earlier"
         )
@@ -140,7 +135,7 @@ class Batcher:
     ) -> Failures:
         wait = _FIRST_POLL_SECONDS
         while True:
-            await self._services.tasks.sleep(wait)
+            await self._worker.stop.sleep(wait)
             wait = min(wait * 1.5, _LONGEST_POLL_SECONDS)
             try:
                 vendor_id = vendor_id or await self._find(batch)
@@ -157,7 +152,7 @@ class Batcher:
                 if not isinstance(failure, Outage):
                     raise ModelUnavailable(f"its batch cannot be collected: {failure}") from None
                 if wait > _QUIET_POLL_SECONDS:
-                    self._services.say_once(f"{batch.model.name}: waiting for a batch: {failure}")
+                    self._worker.say_once(f"{batch.model.name}: waiting for a batch: {failure}")
                 continue
             if results is not None:
                 missing = Outage("the batch's results left this request out")
@@ -170,7 +165,7 @@ class Batcher:
         return vendor_id
 
     async def _accepted(self, batch: Batch, vendor_id: str) -> None:
-        await self._services.write(
+        await self._worker.writer.write(
             partial(set_vendor_id, key=batch.token, vendor_id=vendor_id), durable=True
         )
 
@@ -186,7 +181,7 @@ class Batcher:
         otherwise: CallFailed,
     ) -> Failures:
         """Store every line's result, or `otherwise` for a line that has none."""
-        services, calls, failures = self._services, [], {}
+        worker, calls, failures = self._worker, [], {}
         for line, (name, request) in zip(stored["lines"], batch.requests.items(), strict=True):
             known = {**line, "batch_key": batch.token}
             del known["reserved"], known["seed"]
@@ -197,10 +192,10 @@ class Batcher:
 
         def store(connection: sa.Connection) -> None:
             close_batch(connection, stored, calls)
-            services.ledger.forget(connection, *(call["key"] for call in calls))
+            worker.ledger.forget(connection, *(call["key"] for call in calls))
 
-        await services.write(store, durable=True)
-        services.open_batches.forget(batch.token)
+        await worker.writer.write(store, durable=True)
+        worker.open_batches.forget(batch.token)
         return failures
 
     def _batch(self, stored: BatchFields, requests: list[Request]) -> Batch:
@@ -209,17 +204,13 @@ class Batcher:
         return Batch(token, self._request.model, named, stored["submitted"])
 
     async def _interruptible(self, work: Callable[[], Outcome]) -> Outcome:
-        future = on_thread(work)
-        await self._services.tasks.until(future.done)
-        return future.result()
+        async with self._worker.stop.waiting():
+            return await on_thread(work)
 
     async def _uninterrupted(self, work: Callable[[], Outcome]) -> Outcome:
         """Like a call in flight, a submission is waited for until the second Ctrl-C."""
-        future, stop = on_thread(work), self._services.stop
-        await self._services.tasks.until(lambda: future.done() or stop.abandoned, stoppable=False)
-        if not future.done():
-            raise Stopped("interrupted while a batch was being submitted")
-        return future.result()
+        async with self._worker.stop.calling():
+            return await on_thread(work)
 
 
 def _bytes(message: Message) -> int:

@@ -1,14 +1,31 @@
-"""The Assignment that a worker is given with a case, and the Result that it reports."""
+"""The scheduler: which case runs next, on which worker, and on which endpoint.
+
+A case waits as a Job in the Lane of its model. The Dispatcher hands it to a worker with an
+Assignment, and learns from its Result.
+
+Loading a model can take minutes. So an endpoint stays on its model; then takes the model with the
+most work left for each endpoint on it; and joins a busy model only if that work outweighs a load.
+"""
 
 import math
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from statistics import fmean
 from typing import Literal
 
 from puzzlebench.api import Endpoint, ModelFacts, Settings
+
+# A retired endpoint is tried again, since a run can last days. One that still answers, sooner.
+RETIRED_SECONDS, RESTED_SECONDS = 300, 60
+MOST_LINES = 10_000  # of a vendor's batch
+_MOST_MOVES = 3
+_VERDICTS_A_WORKER = 64
+# Cases that take no time are handed out in bunches, so that they share their commits.
+_BUNCH = 64
+_INSTANT_SECONDS = 0.1
 
 # `played` is for a game with nothing to win. A `moved` case is run again, on another endpoint.
 # An `unbegun` case was handed out but never started, and is not reported as a test.
@@ -32,7 +49,7 @@ class Assignment:
     anchor_rows: tuple[str, ...] = ()  # the row key for each of the game's anchors
     settings: Settings = field(default_factory=Settings)
     facts: ModelFacts = field(default_factory=ModelFacts)
-    alone: bool = True  # its worker runs nothing else meanwhile, so its calls need no thread
+    alone: bool = True  # it takes the user's thread, so its worker plays no other model meanwhile
     endpoint: Endpoint | None = None
     can_move: bool = False
     unload: tuple[tuple[str, Endpoint], ...] = ()  # models that hold this endpoint's GPUs
@@ -48,6 +65,7 @@ class Lane:
     concurrency: int | None = None  # of the model, over all its lanes
     alone: bool = True  # each of its cases needs a worker to itself
     resident: bool = False  # its servers keep their models loaded, as vLLM does
+    may_bunch: bool = False  # a worker may hold many of its cases, if they prove instant
     facts_at: Mapping[Endpoint, ModelFacts] = field(default_factory=dict)  # where they differ
     queue: deque["Job"] = field(default_factory=deque)
     running: Counter[Endpoint | None] = field(default_factory=Counter)
@@ -68,7 +86,7 @@ class Job:
 
 
 def side_by_side(endpoints: Iterable[Endpoint]) -> list[Endpoint]:
-    """The most of these endpoints that can work at once."""
+    """Choose as many of these endpoints as can work at once."""
     chosen: list[Endpoint] = []
     for endpoint in sorted(set(endpoints), key=lambda one: (len(one.gpus), one.name)):
         if not any(share_a_gpu(endpoint, other) for other in chosen):
@@ -77,25 +95,12 @@ def side_by_side(endpoints: Iterable[Endpoint]) -> list[Endpoint]:
 
 
 def capacity(endpoints: Iterable[Endpoint]) -> int:
-    """How many cases these endpoints can run at once."""
+    """Count the cases that these endpoints can run at once."""
     return sum(endpoint.slots for endpoint in side_by_side(endpoints))
 
 
 def share_a_gpu(one: Endpoint, other: Endpoint) -> bool:
     return one != other and not set(one.gpus).isdisjoint(other.gpus)
-
-
-# Decides which case runs next, on which endpoint, and whether it shares its worker.
-#
-# Loading a model can take minutes. So an endpoint stays on its model; then takes the model with the
-# most work left for each endpoint on it; and joins a busy model only if that work outweighs a load.
-#
-
-
-# A retired endpoint is tried again, since a run can last days. One that still answers, sooner.
-RETIRED_SECONDS, RESTED_SECONDS = 300, 60
-_MOST_MOVES = 3
-_VERDICTS_A_WORKER = 64
 
 
 class Dispatcher:
@@ -125,14 +130,14 @@ class Dispatcher:
         return len(self._held[worker])
 
     def take(self, worker: str, workers: int) -> Job | None:
-        """One more job for this worker, one of `workers` in all. None if it has to wait."""
+        """Give this worker, one of `workers` in all, another job. None if it has to wait."""
         held = self._held[worker]
-        newest = next(reversed(held)).assignment if held else None
-        if newest and newest.alone and not newest.verdict:
-            return None
-        # Verdicts take no time, and the user should see them now.
-        if self._quick and self._quick[0].assignment.verdict:
-            verdicts_held = len(held) if newest and newest.verdict else 0
+        newest = next(reversed(held), None)
+        if newest and newest.assignment.alone and not newest.assignment.verdict:
+            job = self._another_like(newest) if len(held) < _BUNCH else None
+        elif self._quick and self._quick[0].assignment.verdict:
+            # These take no time, and the user should see them now.
+            verdicts_held = len(held) if newest and newest.assignment.verdict else 0
             job = self._quick.popleft() if verdicts_held < _VERDICTS_A_WORKER else None
         else:
             job = self._next_job(workers, idle=all(one.assignment.verdict for one in held))
@@ -190,6 +195,16 @@ class Dispatcher:
             self._quick.extendleft(Job(job.index, verdict) for job in reversed(lane.queue))
             lane.queue.clear()
 
+    def _another_like(self, job: Job) -> Job | None:
+        """Take the next job of a bunch: of an instant mock, or of anchors."""
+        lane = job.lane
+        if lane is None:
+            pair = [one.assignment for one in (job, *islice(self._quick, 1))]
+            are_anchors = len(pair) == 2 and all(one.row_key and not one.verdict for one in pair)
+            return self._quick.popleft() if are_anchors else None
+        is_instant = lane.may_bunch and lane.seconds < lane.finished * _INSTANT_SECONDS
+        return lane.queue.popleft() if is_instant and lane.queue else None
+
     def _next_job(self, workers: int, *, idle: bool) -> Job | None:
         running: Counter[str] = Counter()
         for lane in self._lanes:
@@ -219,7 +234,7 @@ class Dispatcher:
         ]
 
     def _usable(self, lane: Lane) -> list[Endpoint]:
-        """With no healthy endpoint left, the retired ones get a last try with full patience."""
+        """Return the healthy endpoints, or else the retired ones."""
         return self._healthy(lane) or [one for one in lane.endpoints if one not in self._dead]
 
     def _take_local(self, lanes: Sequence[Lane]) -> Job | None:
@@ -273,7 +288,7 @@ class Dispatcher:
         return len(lane.queue) * fmean(each or [1])
 
     def _load_seconds(self, lane: Lane) -> float:
-        """Until any case has finished, an idle card is taken to be the greater waste."""
+        """Return the expected load time, or 0 if it is unknown."""
         return fmean([one.load_seconds for one in self._timed_like(lane)] or [0])
 
     def _timed_like(self, lane: Lane) -> list[Lane]:
@@ -301,4 +316,5 @@ class Dispatcher:
             capacity(endpoint for lane in local for endpoint in self._usable(lane)),
             sum(min(len(x.queue) + x.running.total(), x.concurrency or workers) for x in local),
         )
-        return sum(lane.running[None] for lane in alone) < workers - kept
+        newest = (next(reversed(held)).lane for held in self._held.values() if held)
+        return sum(lane in alone and lane not in local for lane in newest) < workers - kept

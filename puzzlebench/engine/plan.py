@@ -1,5 +1,10 @@
-"""Checks whether a model can be played now, and on which endpoints."""
+"""Plans a run before any call.
 
+It checks that each model can be played and on which endpoints, fixes its rows, finds what is
+recorded, and decides how many of its calls may be in flight.
+"""
+
+import inspect
 import math
 import os
 from collections import Counter
@@ -21,8 +26,8 @@ from puzzlebench.api import (
     UserError,
     UsesEndpoints,
 )
-from puzzlebench.engine.batches import MOST_LINES
 from puzzlebench.engine.dispatch import (
+    MOST_LINES,
     Assignment,
     Job,
     Lane,
@@ -58,12 +63,12 @@ def check_access(entry: ModelConfig, config: Config, started: Sequence[Endpoint]
         return Access(entry.provider.inspect(entry.model))
 
     provider = entry.provider
-    inspect = provider.inspect_endpoint if isinstance(provider, PoolsServers) else provider.inspect
+    examine = provider.inspect_endpoint if isinstance(provider, PoolsServers) else provider.inspect
     found: dict[Endpoint, ModelFacts] = {}
     problems: dict[str, str] = {}
     for endpoint in candidates:
         try:
-            found[endpoint] = inspect(entry.at(endpoint))
+            found[endpoint] = examine(entry.at(endpoint))
         except CallFailed as failure:
             problems[endpoint.name] = str(failure)
     if not found:
@@ -321,24 +326,20 @@ def new_lane(entry: ModelConfig, endpoints: Sequence[Endpoint]) -> Lane:
     limit = entry.keys.concurrency or (None if endpoints else _DEFAULTS[entry.kind])
     if entry.keys.batch:
         return Lane(entry.name, concurrency=MOST_LINES, alone=False)
+    # A mock with no limit is all computation, which a thread for each call would only slow down.
+    is_computation = not (limit or endpoints)
     return Lane(
         entry.name,
         endpoints,
         limit,
-        # A mock with no limit is all computation, which threads would only slow down.
-        alone=not (entry.provider.thread_safe and (limit or endpoints)),
+        alone=is_computation or not _calls_overlap(entry),
         resident=not isinstance(entry.provider, UsesEndpoints),
+        may_bunch=is_computation and not has_price(entry),
     )
 
 
-def avoid_sharing_workers(lanes: Collection[Lane], workers: int) -> None:
-    """If there is a worker for every call that can be in flight, let no case share one.
-
-    Each case then runs inside its own test's call phase, as pytest's plugins expect.
-    """
-    if _most_in_flight(lanes) <= workers:
-        for lane in lanes:
-            lane.alone = True
+def _calls_overlap(entry: ModelConfig) -> bool:
+    return entry.provider.thread_safe or inspect.iscoroutinefunction(entry.provider.call)
 
 
 def useful_workers(config: Config, gpus: int) -> int:
@@ -396,7 +397,7 @@ def _model_advice(entry: ModelConfig, lane: Lane, facts: ModelFacts, workers: in
             f"{counted(slots, 'slot')}. To use it all, {_slots_remedy(facts, needed)}, "
             f"and give it slots = {needed} under [endpoints]"
         )
-    if usable > workers and not entry.provider.thread_safe:
+    if usable > workers and not _calls_overlap(entry):
         yield (
             f"{entry.name}: provider {entry.provider.name} is not thread-safe, so each worker "
             f"makes one call at a time. For a concurrency of {usable}, give -n {usable}"
@@ -413,10 +414,3 @@ def _model_advice(entry: ModelConfig, lane: Lane, facts: ModelFacts, workers: in
 def _slots_remedy(facts: ModelFacts, slots: int) -> str:
     remedy = facts.slots_remedy or "let the server take {slots} calls at once"
     return remedy.replace("{slots}", str(slots))
-
-
-def _most_in_flight(lanes: Collection[Lane]) -> int:
-    local = {lane.model: lane.concurrency or math.inf for lane in lanes if lane.endpoints}
-    cloud = {lane.model: lane.concurrency or 0 for lane in lanes if not lane.endpoints}
-    slots = capacity(endpoint for lane in lanes for endpoint in lane.endpoints)
-    return int(min(slots, sum(local.values()))) + sum(cloud.values())

@@ -1,4 +1,7 @@
-"""What a worker's cases are waiting for, as it is stored for the live display."""
+"""Describes the runs in progress.
+
+Each worker stores what its cases are waiting for, so that any shell can ask.
+"""
 
 import time
 from collections import Counter

@@ -7,12 +7,12 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from typing import Any, Protocol
+from typing import Any
 
 from puzzlebench.api import Endpoint, StartsServers, UserError
 from puzzlebench.engine.dispatch import Assignment, Dispatcher, Job, Result
-from puzzlebench.engine.engine import Engine
-from puzzlebench.engine.plan import Plan, avoid_sharing_workers, concurrency_advice
+from puzzlebench.engine.plan import Plan, concurrency_advice
+from puzzlebench.engine.worker import Worker
 from puzzlebench.play.scoring import Scoring
 from puzzlebench.store.database import (
     RUN_PATIENCE_SECONDS,
@@ -35,15 +35,6 @@ from puzzlebench.study.identity import Fields, may_have_older_key
 from puzzlebench.study.text import counted
 
 LOCAL_WORKER = "main"
-
-
-class LocalWorker(Protocol):
-    """A front end's way to play jobs in this process, usually by passing them to an Engine."""
-
-    def start(self, job: Job) -> None: ...
-
-    def step(self) -> Iterable[tuple[Job, Result | None]]:
-        """Work for a moment, and give the jobs that have ended."""
 
 
 class Run:
@@ -103,9 +94,9 @@ class Run:
         else:
             self._dispatcher = Dispatcher(Job(index, Assignment()) for index in range(len(cases)))
 
-    def engine(self) -> Engine:
-        """An engine in this process, which stops when the run does."""
-        engine = Engine(
+    def worker(self) -> Worker:
+        """Make a worker in this process, which stops when the run does."""
+        worker = Worker(
             self.plan.config,
             self._open,
             run_key=self.key,
@@ -114,16 +105,16 @@ class Run:
             redactor=self.redactor,
             say=self._say,
         )
-        self.on_stop.append(engine.stop.request)
-        return engine
+        self.on_stop.append(worker.stop.request)
+        return worker
 
-    def play_here(self, worker: LocalWorker) -> None:
-        """Play every job with one worker, in this process."""
+    def play_here(self, start: Callable[[Job], None], serve: Callable[[], None]) -> None:
+        """Play every job in this process. `start` or a later `serve` must `finish` each."""
         while not self.finished:
-            while job := self.take(LOCAL_WORKER, workers=1):
-                worker.start(job)
-            for job, result in worker.step():
-                self.finish(job, result)
+            if job := self.take(LOCAL_WORKER, workers=1):
+                start(job)
+            else:
+                serve()
 
     def take(self, worker: str, workers: int) -> Job | None:
         return None if self.stopped else self.dispatcher.take(worker, workers)
@@ -176,7 +167,6 @@ class Run:
 
         database = self._open()
         jobs = plan.jobs(cases, finished_levels(database, list(plan.rows)))
-        avoid_sharing_workers(plan.lanes.values(), workers)
         tiers = dict.fromkeys(case.tier for case in selected)
         for game in {tier.game.name: tier.game for tier in tiers}.values():
             scoring = Scoring(game, config.registry.scorers_for(game.name))

@@ -6,13 +6,13 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future
 from contextlib import closing, suppress
+from functools import partial
 from numbers import Real
 
 from puzzlebench.api import UserError
+from puzzlebench.engine.case import start
 from puzzlebench.engine.dispatch import Job, Result
-from puzzlebench.engine.engine import Engine
 from puzzlebench.engine.progress import progress_lines
 from puzzlebench.engine.run import Interrupts, Run
 from puzzlebench.engine.stopping import ending_signals
@@ -66,14 +66,14 @@ def run(
 
     tell = say if progress else lambda line: None
     current = Run(chosen, None if db is None else os.fspath(db), max_cost=max_cost, say=tell)
-    worker = _Worker(current, cases, tell)
-    interrupts = Interrupts(current, tell, worker.engine.stop.abandon)
-    with current.resources, ending_signals(interrupts), closing(worker.engine):
+    tally = _Tally(current, cases, tell)
+    interrupts = Interrupts(current, tell, tally.worker.stop.abandon)
+    with current.resources, ending_signals(interrupts), closing(tally.worker):
         current.begin(cases)
-        current.play_here(worker)
+        current.play_here(tally.start, tally.serve)
 
-    problems = [*chosen.registry.problems, *worker.problems()]
-    if worker.ended and all(status in ("skipped", "failed") for status, _ in worker.ended):
+    problems = [*chosen.registry.problems, *tally.problems()]
+    if tally.ended and all(status in ("skipped", "failed") for status, _ in tally.ended):
         raise UserError("\n".join(problems).replace("--bench-max-cost", "max_cost"))
     for problem in problems:
         say(problem)
@@ -102,35 +102,31 @@ def _registry_with(plugins: Iterable[object]) -> Registry:
     return registry
 
 
-class _Worker:
-    """An engine.run.LocalWorker that counts how the cases end."""
+class _Tally:
+    """Plays a run's jobs in this process, shows their progress, and counts how they end."""
 
     def __init__(self, run: Run, cases: Sequence[Case], say: Callable[[str], None]) -> None:
-        self.engine: Engine = run.engine()
+        self.worker = run.worker()
         self.ended: Counter[tuple[str, str]] = Counter()  # by status and message
         self._run, self._cases, self._say = run, cases, say
-        self._done: list[tuple[Job, Future[Result] | Result]] = []
         self._progress_due = time.monotonic() + _PROGRESS_SECONDS
 
     def start(self, job: Job) -> None:
         if job.assignment.verdict:
-            self._done.append((job, job.assignment.verdict))
+            self._finish(job, job.assignment.verdict)
         else:
-            future = self.engine.start(self._cases[job.index], job.assignment)
-            future.add_done_callback(lambda _: self._done.append((job, future)))
+            start(self.worker, self._cases[job.index], job.assignment, partial(self._finish, job))
 
-    def step(self) -> list[tuple[Job, Result]]:
-        if not self._done:
-            self.engine.step()
-        if time.monotonic() > self._progress_due and self._run.database:
+    def serve(self) -> None:
+        self.worker.serve(max(0, self._progress_due - time.monotonic()))
+        if time.monotonic() >= self._progress_due and self._run.database:
             self._progress_due = time.monotonic() + _PROGRESS_SECONDS
             with suppress(StoreFailed):
                 self._say("\n".join(progress_lines(self._run.database, self._run.key, room=5)))
-        # Not in the callback, where an exception would be dropped and its job would never end.
-        done = [(job, end if isinstance(end, Result) else end.result()) for job, end in self._done]
-        self._done = []
-        self.ended.update((result.status, result.message) for _, result in done)
-        return done
+
+    def _finish(self, job: Job, result: Result) -> None:
+        self.ended[result.status, result.message] += 1
+        self._run.finish(job, result)
 
     def problems(self) -> list[str]:
         reasons = [

@@ -4,7 +4,7 @@ The controller and every worker each do so.
 """
 
 import gc
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -197,8 +197,6 @@ def _relative(path: Path, root: Path) -> str:
 
 
 class CaseItem(pytest.Item):
-    play: Callable[[], None]  # set by the worker that is given the case
-
     def __init__(self, *, case: Case, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.case = case
@@ -211,7 +209,7 @@ class CaseItem(pytest.Item):
         return len(self.own_markers) > 1
 
     def runtest(self) -> None:
-        self.play()
+        """Do nothing: the case is played between its setup and this phase."""
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name

@@ -1,28 +1,25 @@
 """The pytest hooks of the process that the user started."""
 
 import threading
-import time
 from collections.abc import Sequence
 from dataclasses import astuple
+from functools import partial
 from typing import Any
 
 import pytest
 
-from puzzlebench.engine.engine import Engine
 from puzzlebench.engine.progress import progress_lines
 from puzzlebench.engine.run import Interrupts, Run
-from puzzlebench.engine.stopping import ending_signals, signals_held
+from puzzlebench.engine.stopping import ending_signals
+from puzzlebench.engine.worker import Worker
 from puzzlebench.pytest_plugin.collect import CaseItem, Setup, usage_errors
-from puzzlebench.pytest_plugin.items import ItemRunner
-from puzzlebench.pytest_plugin.reporting import is_watched
-from puzzlebench.pytest_plugin.scheduler import Link, Node, Scheduler
+from puzzlebench.pytest_plugin.reports import ItemRunner, is_watched, wrap_terminal
 from puzzlebench.pytest_plugin.screen import Screen, Summary
-from puzzlebench.pytest_plugin.worker import ABANDON, STOP
+from puzzlebench.pytest_plugin.xdist import ABANDON, STOP, Link, Node, Scheduler
 from puzzlebench.study.cases import Case, Contestant
 from puzzlebench.study.text import plain
 
 _PROGRESS_SECONDS = 60
-_POLL_SECONDS = 0.05
 
 
 class Controller:
@@ -41,7 +38,7 @@ class Controller:
         self._interrupts = Interrupts(self._run, self._say_soon, self._abandon)
         self._summary = Summary(config, self._run)
         self._links: dict[Node, Link] = {}
-        self._engine: Engine | None = None  # with no xdist
+        self._worker: Worker | None = None  # with no xdist
         self._screen: Screen | None = None
         self._session: pytest.Session | None = None
         self._expected = self._failures = 0
@@ -53,10 +50,9 @@ class Controller:
         self._run.resources.enter_context(ending_signals(self._interrupts))
         if self._config.pluginmanager.has_plugin("terminalreporter"):
             interval = self._config.option.bench_progress
-            writer: Any = self._config.get_terminal_writer()
-            self._screen = writer._file = Screen(
-                writer._file, self._progress, _PROGRESS_SECONDS if interval is None else interval
-            )
+            interval = _PROGRESS_SECONDS if interval is None else interval
+            screen = partial(Screen, progress=self._progress, interval=interval)
+            self._screen = wrap_terminal(self._config, screen)
 
     def pytest_report_header(self) -> list[str]:
         return [plain(f"puzzlebench: {line}") for line in self._setup.config.registry.problems]
@@ -82,10 +78,7 @@ class Controller:
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_xdist_make_scheduler(self) -> Scheduler:
-        # Ctrl-C would kill a crashed worker's replacement as it starts, and xdist with it.
-        xdist: Any = self._config.pluginmanager.get_plugin("dsession")
-        xdist._clone_node = signals_held()(xdist._clone_node)
-        return Scheduler(self._run, self._links, self._expected, self._begin_by_id)
+        return Scheduler(self._config, self._run, self._links, self._expected, self._begin_by_id)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
@@ -95,12 +88,13 @@ class Controller:
         )
         if self._links or collection_failed:
             return None
-        self._session, self._engine = session, self._run.engine()
+        self._session, self._worker = session, self._run.worker()
         self._begin([item.case if isinstance(item, CaseItem) else None for item in session.items])
         try:
-            self._run.play_here(ItemRunner(session, self._engine, self._run.redactor))
+            items = ItemRunner(session, self._worker, self._run.finish)
+            self._run.play_here(items.start, items.serve)
         finally:
-            self._engine.close()
+            self._worker.close()
         return True
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -119,10 +113,9 @@ class Controller:
         if self._run.begun and not self._run.finished:
             self._run.stop("the session ended early, as it does when too many workers crash")
         # xdist is about to kill its workers, whose calls in flight are paid for.
-        while (
-            any(link.is_busy for link in self._links.values()) and len(self._interrupts.times) < 3
-        ):
-            time.sleep(_POLL_SECONDS)
+        if len(self._interrupts.times) < 3:
+            for link in self._links.values():
+                link.wait_until_idle()
         if self._screen is not None:
             self._screen.end_progress()
         if self._interrupts.times:
@@ -170,8 +163,8 @@ class Controller:
         return plain(self._run.redactor.message(f"puzzlebench: {line}"))
 
     def _abandon(self) -> None:
-        if self._engine is not None:
-            self._engine.stop.abandon()
+        if self._worker is not None:
+            self._worker.stop.abandon()
         self._tell_workers(ABANDON)
 
     def _tell_workers(self, message: str) -> None:

@@ -16,7 +16,7 @@ from rich.console import Console
 from puzzlebench.api import UserError
 from puzzlebench.engine.run import Run
 from puzzlebench.pytest_plugin.collect import lasting_objects, load_setup
-from puzzlebench.pytest_plugin.reporting import LETTERS, result_of
+from puzzlebench.pytest_plugin.reports import LETTERS, result_of
 from puzzlebench.store.database import LONG_PATIENCE_SECONDS, Database, StoreFailed
 from puzzlebench.study.text import counted, plain
 from puzzlebench.tables.terminal import print_leaderboard

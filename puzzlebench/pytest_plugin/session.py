@@ -20,7 +20,7 @@ from puzzlebench.pytest_plugin.collect import (
     usage_errors,
 )
 from puzzlebench.pytest_plugin.controller import Controller
-from puzzlebench.pytest_plugin.worker import RemoteWorker
+from puzzlebench.pytest_plugin.xdist import RemoteWorker
 from puzzlebench.tables.terminal import say
 
 

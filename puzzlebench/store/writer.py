@@ -1,15 +1,16 @@
 """Commits many writes in one transaction, and waits out a database that is briefly away."""
 
+import asyncio
 import json
 import os
 import random
 import tempfile
 import time
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -28,82 +29,101 @@ Outcome = TypeVar("Outcome")
 
 PATIENCE_SECONDS = 300
 _RETRY_SECONDS = 0.5
+_SLOW_SECONDS = 3
 _LAST = "~"
 
 
 @dataclass(frozen=True)
-class Write(Generic[Outcome]):
-    """`apply` must be safe to repeat, since a commit can succeed and its answer be lost."""
-
+class _Write(Generic[Outcome]):
     apply: Callable[[sa.Connection], Outcome]
-    durable: bool = False  # see Database.write
-    order: str = _LAST  # workers that take their locks in one order cannot deadlock
-    on_trouble: Callable[[], None] = lambda: None  # called after each attempt that fails
-    done: Future[Outcome] = field(default_factory=Future)
+    durable: bool
+    order: str
+    done: asyncio.Future[Outcome]
 
 
 class Writer:
-    """Any thread may submit a write. One thread flushes them."""
+    """Commits for an asyncio loop, on a thread of its own so that a slow database stalls no call.
 
-    def __init__(self, database: Database, wake: Callable[[], None] = lambda: None) -> None:
-        self._database, self._wake = database, wake
-        self._queue: deque[Write[Any]] = deque()
+    What is written while one transaction is under way shares the next. A failure that may pass is
+    retried for as long as `is_patient()`. `on_wait` is called when the database keeps it waiting.
+    """
+
+    def __init__(
+        self, database: Database, is_patient: Callable[[], bool], on_wait: Callable[[], None]
+    ) -> None:
+        self._database, self._is_patient, self._on_wait = database, is_patient, on_wait
+        self._thread = ThreadPoolExecutor(1, "puzzlebench-writer")
+        self._queue: list[_Write[Any]] = []
+        self._committing: asyncio.Task[None] | None = None
         self._failing_since: float | None = None
-        self._retry_at = 0.0
 
-    @property
-    def is_waiting(self) -> bool:
-        """Whether writes are held up until the database comes back."""
-        return self._failing_since is not None
+    def write(
+        self,
+        apply: Callable[[sa.Connection], Outcome],
+        *,
+        durable: bool = False,
+        order: str = _LAST,
+    ) -> asyncio.Future[Outcome]:
+        """Queue `apply` for the next transaction. Reads use this too, for its retries.
 
-    def submit(self, write: Write[Outcome]) -> Future[Outcome]:
-        self._queue.append(write)
-        self._wake()
+        `apply` must be safe to repeat, since a commit can succeed and its answer be lost. For
+        `durable`, see `Database.write`. Workers that take their locks in one `order` cannot
+        deadlock.
+        """
+        loop = asyncio.get_running_loop()
+        self._queue.append(write := _Write(apply, durable, order, loop.create_future()))
+        self._committing = self._committing or loop.create_task(self._commit_all())
         return write.done
 
-    def flush(self, *, patient: bool = False) -> None:
-        """Commit all that was submitted. If `patient`, keep it while a failure may yet pass."""
-        if not self._queue:
-            return
-        if patient and time.monotonic() < self._retry_at:
-            for write in list(self._queue):
-                write.on_trouble()
-            return
-        writes = [self._queue.popleft() for _ in range(len(self._queue))]
-        self._commit(sorted(writes, key=lambda write: write.order), patient)
+    def write_soon(self, apply: Callable[[sa.Connection], object]) -> None:
+        """Queue a write that nobody waits for, and whose failure does not matter."""
+        self.write(apply).cancel()
 
-    def _commit(self, writes: Sequence[Write[Any]], patient: bool) -> None:
+    def close(self) -> None:
+        self._thread.shutdown(wait=False)
+
+    async def _commit_all(self) -> None:
+        while self._queue:
+            writes, self._queue = sorted(self._queue, key=attrgetter("order")), []
+            await self._commit(writes)
+        self._committing = None
+
+    async def _commit(self, writes: Sequence[_Write[Any]]) -> None:
+        loop = asyncio.get_running_loop()
+        slow = loop.call_later(_SLOW_SECONDS, self._on_wait)
         try:
-            with self._database.write(durable=any(one.durable for one in writes)) as connection:
-                outcomes = [write.apply(connection) for write in writes]
-        except BaseException as error:
-            self._after_failure(writes, error, patient)
+            outcomes = await loop.run_in_executor(self._thread, self._transact, writes)
+        except Exception as error:
+            slow.cancel()
+            await self._after_failure(writes, error)
             return
+        slow.cancel()
         self._failing_since = None
         for write, outcome in zip(writes, outcomes, strict=True):
-            write.done.set_result(outcome)
+            if not write.done.cancelled():
+                write.done.set_result(outcome)
 
-    def _after_failure(
-        self, writes: Sequence[Write[Any]], error: BaseException, patient: bool
-    ) -> None:
+    def _transact(self, writes: Sequence[_Write[Any]]) -> list[Any]:
+        with self._database.write(durable=any(one.durable for one in writes)) as connection:
+            return [write.apply(connection) for write in writes]
+
+    async def _after_failure(self, writes: Sequence[_Write[Any]], error: Exception) -> None:
         may_pass = isinstance(error, StoreFailed) and error.may_pass
-        if len(writes) > 1 and isinstance(error, Exception) and not may_pass:
+        if len(writes) > 1 and not may_pass:
             for write in writes:  # so that one bad write does not take the others with it
-                self._commit([write], patient)
+                await self._commit([write])
             return
-        for write in writes:
-            write.on_trouble()
-        now = time.monotonic()
         if may_pass:
+            now = time.monotonic()
             self._failing_since = self._failing_since or now
-        if may_pass and patient and now - (self._failing_since or now) < PATIENCE_SECONDS:
-            self._retry_at = now + _RETRY_SECONDS * random.uniform(0.5, 1.5)
-            self._queue.extendleft(reversed(writes))
-            return
+            if self._is_patient() and now - self._failing_since < PATIENCE_SECONDS:
+                self._on_wait()
+                await asyncio.sleep(_RETRY_SECONDS * random.uniform(0.5, 1.5))
+                self._queue[:0] = writes
+                return
         for write in writes:
-            write.done.set_exception(error)
-        if not isinstance(error, Exception):
-            raise error
+            if not write.done.cancelled():
+                write.done.set_exception(error)
 
 
 _KEY = "[0-9a-f]" * 24 + "*"

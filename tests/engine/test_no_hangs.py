@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from puzzlebench.api import ModelUnavailable, Provider, Reply, Usage, hookimpl
-from puzzlebench.engine import engine
+from puzzlebench.engine import worker as worker_module
 from puzzlebench.store.database import Database
 from puzzlebench.store.rows import record_run
 from puzzlebench.store.spending import Ledger
@@ -89,5 +89,5 @@ def test_an_amount_that_the_room_allows_can_be_reserved(tmp_path):
 
 
 def test_an_error_outside_any_case_reaches_the_caller(play, monkeypatch):
-    monkeypatch.setattr(engine, "restore_rescued", lambda _: 1 / 0)
+    monkeypatch.setattr(worker_module, "restore_rescued", lambda _: 1 / 0)
     assert isinstance(ends(lambda: play({"mine": lambda _: ""})), ZeroDivisionError)

@@ -67,7 +67,7 @@ def test_no_files_import_each_other_in_a_circle():
         for module, path in modules.items()
     }
     TopologicalSorter(graph).prepare()  # raises CycleError, which names the circle
-    assert "puzzlebench.play.loop" in graph["puzzlebench.engine.runner"]
+    assert "puzzlebench.play.loop" in graph["puzzlebench.engine.case"]
 
 
 def test_the_core_names_no_game_and_no_vendor():

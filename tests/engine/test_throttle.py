@@ -1,27 +1,9 @@
-"""The parts of the engine that depend on time, under a clock or a provider of the test's own."""
+"""The throttle, under a clock of the test's own."""
 
-import time
-from types import SimpleNamespace
-
-from puzzlebench.api import LiveCall, Outage, Rejected, Reply, Throttled
-from puzzlebench.engine.flights import Flights
-from puzzlebench.engine.stopping import Stop
-from puzzlebench.engine.throttle import Throttle
+from puzzlebench.api import Reply, Throttled
+from puzzlebench.engine.limits import Throttle
 
 ANSWER = Reply(text="")
-
-
-def test_a_providers_own_timeout_is_the_deadline_and_not_an_outage_to_retry():
-    def call(request):
-        time.sleep(0.02)
-        raise Outage("read timed out")
-
-    def ending(timeout):
-        request = SimpleNamespace(timeout=timeout, live=LiveCall())
-        flights, provider = Flights(Stop()), SimpleNamespace(call=call)
-        return flights.launch(provider, request, lambda result, _: result, threaded=True).result()
-
-    assert (type(ending(0.01)), type(ending(60))) == (Rejected, Outage)
 
 
 def admitted(throttle, most=1000):

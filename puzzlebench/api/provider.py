@@ -255,3 +255,22 @@ class Probes(Protocol):
     """Optional for a provider: `puzzlebench probe`."""
 
     def probe(self, model: Model, facts: ModelFacts) -> Speed: ...
+
+
+@runtime_checkable
+class RunsInProcess(Protocol):
+    """Optional for a provider that holds its models in the worker's own memory."""
+
+    def devices(self, gpus: Sequence[int]) -> Sequence[Endpoint]:
+        """Return an endpoint for each of `--bench-gpus`, or the default one if there are none.
+
+        Each is used by one worker, for one model at a time. A call's `base_url` is its `url`.
+        """
+
+
+@runtime_checkable
+class FindsCheckpoints(Protocol):
+    """Optional for a provider: an id with `*` stands for a model at each step of its training."""
+
+    def checkpoints(self, pattern: str) -> Sequence[str]:
+        """Return the ids that match."""

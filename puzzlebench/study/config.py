@@ -14,7 +14,7 @@ from puzzlebench.study.config_tables import (
     Scope,
     overlap,
 )
-from puzzlebench.study.models import ModelConfig, ModelReader
+from puzzlebench.study.models import ModelConfig, ModelReader, with_checkpoints
 from puzzlebench.study.plugins import Registry
 from puzzlebench.study.redaction import Redactor, credentials_in
 from puzzlebench.study.suites import Tier, make_tier
@@ -175,11 +175,12 @@ def make_config(
     endpoints = _endpoints(tables.endpoints, place.at("endpoints"))
     conditions = read_conditions(tables, place, registry, templates or {})
     reader = ModelReader(registry, endpoints, conditions.names())
-    models = {
+    written = {
         name: reader.read(name, table, place.at("models", name))
         for name, table in tables.models.items()
         if not registry.skip_if_plugin_failed(f"model {name!r}", "provider", table.get("provider"))
     }
+    models = with_checkpoints(written)
     config = Config(
         place=place,
         registry=registry,
@@ -193,7 +194,9 @@ def make_config(
     )
     _check_tier_keys(config)
     _check_scopes(config)
-    return replace(config, models=reader.chosen(only, models)) if only else config
+    if only:
+        return replace(config, models=with_checkpoints(reader.chosen(only, written | models)))
+    return config
 
 
 def _endpoints(tables: Mapping[str, Mapping[str, Any]], place: Place) -> dict[str, Endpoint]:

@@ -1,12 +1,22 @@
 """The `[models.NAME]` tables of the config."""
 
 import ipaddress
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import urlsplit
 
-from puzzlebench.api import Billing, Endpoint, Model, Provider, SubmitsBatches, UsesEndpoints
+from puzzlebench.api import (
+    Billing,
+    Endpoint,
+    FindsCheckpoints,
+    Model,
+    Provider,
+    SubmitsBatches,
+    UsesEndpoints,
+)
 from puzzlebench.study.config_tables import (
     ConditionKeys,
     FileKeys,
@@ -20,6 +30,8 @@ from puzzlebench.study.plugins import Registry
 from puzzlebench.study.validation import Place, suggestion, validate, validate_shared
 
 ALL_GPUS = "all-gpus"  # the endpoint that `--bench-gpus` starts over all the cards
+_NAMED_STEP = re.compile(r".*(?:checkpoint|ckpt|step)s?[-_=]?(\d{1,18})(?!\d)", re.IGNORECASE)
+_LAST_NUMBER = re.compile(r"(?<!\d)(\d{1,18})[^\d/]*$")  # of the folder's own name
 
 
 @dataclass(frozen=True)
@@ -164,6 +176,40 @@ class ModelReader:
                 and provider.price_reference(replace(model, base_url=urls[0] or None)) is None
             )
         return "local" if local else "paid"
+
+
+def with_checkpoints(models: Mapping[str, ModelConfig]) -> dict[str, ModelConfig]:
+    """Replace each model whose id is a pattern by those that it matches, in order of step.
+
+    One that matches nothing stays, and is refused when it is played: training may not have begun.
+    """
+    found: dict[str, ModelConfig] = {}
+    for entry in models.values():
+        provider, pattern = entry.provider, entry.model.id
+        matches = []
+        if "*" in pattern and isinstance(provider, FindsCheckpoints):
+            matches = [_checkpoint(entry, found_id) for found_id in provider.checkpoints(pattern)]
+        matches.sort(key=lambda one: (one.keys.series or "", one.keys.step or 0, one.name))
+        for one in matches or [entry]:
+            if found.setdefault(one.name, one).model.id != one.model.id:
+                raise entry.place.error(f"two models are named {one.name!r}; rename one")
+    return found
+
+
+def _checkpoint(entry: ModelConfig, model_id: str) -> ModelConfig:
+    """Name a match by the part of its path that varies, and read its step from that name."""
+    pattern = PurePosixPath(entry.model.id).parts
+    first = next(place for place, part in enumerate(pattern) if "*" in part)
+    parts = PurePosixPath(model_id).parts[first - len(pattern) :]
+    stem = pattern[:first] if entry.name == entry.model.id else [entry.name]
+    name = str(PurePosixPath(*stem, *parts))
+    keys: dict[str, Any] = {"id": model_id}
+    if number := _NAMED_STEP.match(name) or _LAST_NUMBER.search(name):
+        series = f"{name[: number.start(1)]}*{name[number.end(1) :]}"
+        keys |= {"step": int(number[1]), "series": entry.keys.series or series}
+    model = replace(entry.model, name=name, id=model_id)
+    written = {**entry.written, **keys}
+    return replace(entry, model=model, keys=entry.keys.model_copy(update=keys), written=written)
 
 
 def _loopback(url: str | None) -> bool:

@@ -36,6 +36,8 @@ class Checkpoint:
     @classmethod
     def find(cls, model_id: str, revision: str | None) -> "Checkpoint":
         """Return the folder of this name, or else download the Hub's model."""
+        if "*" in model_id:
+            raise _unavailable(f"no folder matches {model_id}, seen from {Path.cwd()}")
         folder = Path(os.path.expanduser(model_id))
         found = cls(folder.absolute() if folder.is_dir() else _download(model_id, revision))
         if (found.folder / "adapter_config.json").exists():

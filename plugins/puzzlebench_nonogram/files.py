@@ -15,17 +15,21 @@ SUFFIXES = (".non", ".nonpack", ".nin", ".xml", ".pbn", ".xpbn")
 
 def read_puzzles(path: Path) -> Iterator[Listing | UserError]:
     """The puzzles of a file, or of a folder's files by name. A bad one's error takes its place."""
+    return (listing for _, listing in puzzles_by_file(path))
+
+
+def puzzles_by_file(path: Path) -> Iterator[tuple[Path, Listing | UserError]]:
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
-        yield from _read_file(path)
+        yield from ((path, listing) for listing in _read_file(path))
         return
     files = sorted(file for file in path.glob("[!.]*") if file.suffix.lower() in SUFFIXES)
     if not files:
         raise UserError(f"{path}: this folder has no file that ends in {', '.join(SUFFIXES)}")
     for file in files:
         try:
-            yield from _read_file(file)
+            yield from ((file, listing) for listing in _read_file(file))
         except UserError as error:
-            yield error
+            yield file, error
 
 
 def solve_puzzles(path: Path) -> Iterator[Mapping[str, Any] | UserError]:

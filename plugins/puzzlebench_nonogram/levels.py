@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import Field
 
 from puzzlebench.api import Level, Levels, Options, UserError
-from puzzlebench_nonogram.files import read_puzzles
+from puzzlebench_nonogram.files import puzzles_by_file
 from puzzlebench_nonogram.generator import DEFAULT_SET, TIER_SIZE, generate
 from puzzlebench_nonogram.listing import Listing
 from puzzlebench_nonogram.rules import level_of
@@ -24,8 +24,9 @@ def tier_levels(tier: str, options: NonogramOptions) -> Levels:
         return Levels(partial(_generated_level, options.set, tier), TIER_SIZE, DEFAULT_LEVELS)
     if options.set != DEFAULT_SET:
         raise UserError(f"{options.file}: tier {tier} has both `file` and `set`; remove one")
-    listings = list(read_puzzles(options.file))
-    return Levels(lambda index: _user_level(listings[index]), len(listings), len(listings))
+    files, listings = zip(*puzzles_by_file(options.file), strict=True)
+    stems = [file.stem for file in files]
+    return Levels(lambda index: _user_level(listings[index]), len(stems), len(stems), stems)
 
 
 def _generated_level(set_name: str, tier: str, index: int) -> Level:

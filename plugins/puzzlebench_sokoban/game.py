@@ -76,6 +76,7 @@ class Sokoban(DistanceGame[State]):
     )
     starts_on_any_thread = True
     hand_protocol = controls.PROTOCOL
+    one_turn_options = MappingProxyType({"max_plan": UNLIMITED})
     hand_options: Mapping[str, Any] = controls.OPTIONS
     suffixes: Sequence[str] = (".xsb", ".sok", ".slc", ".txt")
 

@@ -35,6 +35,7 @@ class Levels:
     load: Callable[[int], Level]
     available: int | None = None  # None: no end
     default: int = 10  # how many are played unless the user says otherwise
+    stems: Sequence[str] = ()  # of the levels' own files, by which `puzzlebench grade` knows them
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,9 @@ class Game(ABC, Generic[State]):
     # suite's folder) names a file of levels, and lets the tier have any name. All other fields
     # count as rules: results under different values never merge.
     options: type[Options] = Options
+
+    # The options that `puzzlebench grade` changes, so that one reply can hold a whole solution.
+    one_turn_options: Mapping[str, Any] = MappingProxyType({})
 
     retries: int = 0  # further calls after an unreadable reply
     win: str | None = "solved"  # the outcome that counts as success; None if there is none

@@ -29,6 +29,7 @@ GROUPS = {
             "status": "Show the progress of running cases.",
             "show": "Print a case's messages with no call, or its recorded transcript.",
             "play": "Play the models' levels yourself, in a browser.",
+            "grade": "Grade a file of replies that were made elsewhere.",
         },
     ),
     "Read and publish results": (

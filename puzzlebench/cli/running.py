@@ -1,4 +1,4 @@
-"""The commands that go with a run: `status`, `show`, and `play`, with which a person plays."""
+"""Commands beside `run`: `status` and `show`, and the other ways in, `play` and `grade`."""
 
 import os
 import re
@@ -8,6 +8,7 @@ import webbrowser
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,13 +16,15 @@ import sqlalchemy as sa
 import typer
 
 from puzzlebench.api import Condition, ImageMessage, Message, UserError
-from puzzlebench.cli.common import ConfigPath, Db, open_database, read_config, say
+from puzzlebench.cli.common import ConfigPath, Db, complain, open_database, read_config, say
+from puzzlebench.curate.grade import grade_file
 from puzzlebench.curate.recorded import Recorded, why_not_replayable
 from puzzlebench.engine.progress import progress_lines
 from puzzlebench.play.loop import Opening, Play
 from puzzlebench.results.load import load_rows
 from puzzlebench.store.database import RUN_PATIENCE_SECONDS, Database, database_location
 from puzzlebench.store.schema import EPISODES, LEVELS, ROWS
+from puzzlebench.study.cases import offered_tiers
 from puzzlebench.study.conditions import check_prompt
 from puzzlebench.study.config import Config
 from puzzlebench.study.config_tables import MAX_LEVELS
@@ -30,6 +33,10 @@ from puzzlebench.study.suites import Tier, installed_tiers, load_suite
 from puzzlebench.study.text import plain
 from puzzlebench.study.validation import Place
 from puzzlebench.tables.transcript import message_lines, transcript_lines
+
+Suites = Annotated[
+    list[Path] | None, typer.Argument(help="Suite files. Default: every game's tiers.")
+]
 
 _CASE = re.compile(
     r"(?:(?P<suite>[^\[]+)::)?(?P<tier>[^\[]+)-(?P<position>[0-9]{1,9})"
@@ -215,9 +222,7 @@ def _suite_path(name: str, config: Config) -> Path:
 
 
 def play(
-    suites: Annotated[
-        list[Path] | None, typer.Argument(help="Suite files. Default: every game's tiers.")
-    ] = None,
+    suites: Suites = None,
     name: Annotated[
         str | None, typer.Option(help="Store first attempts under this name. Default: practice.")
     ] = None,
@@ -232,7 +237,7 @@ def play(
     config: ConfigPath = None,
     db: Db = None,
 ) -> None:
-    from puzzlebench.person.player import Player, checked_name, offered_tiers
+    from puzzlebench.person.player import Player, checked_name
     from puzzlebench.person.server import listen, serve
 
     study = read_config(config)
@@ -254,6 +259,22 @@ def play(
 
         with suppress(KeyboardInterrupt):
             serve(listener, player, study.redactor(database_location(db)), announce)
+
+
+def grade(
+    file: Annotated[
+        Path, typer.Argument(help="JSON Lines, each with a model, tier, level and reply.")
+    ],
+    suites: Suites = None,
+    config: ConfigPath = None,
+    db: Db = None,
+) -> None:
+    study = read_config(config)
+    tiers = offered_tiers(study, suites or ())
+    graded = grade_file(file, tiers, study, partial(open_database, db, create=True), complain)
+    for line in graded.lines():
+        say(line)
+    raise typer.Exit(1 if graded.bad else 0)
 
 
 def _database(db: str | None, *, create: bool) -> Database | None:

@@ -132,7 +132,7 @@ class _GameRescorer:
         stored = recorded.episode
         try:
             episode = recorded.replayed(self._game)
-            if recorded.answered and not self._asks_the_same(recorded, row):
+            if row.prompt and not self._asks_the_same(recorded, row):
                 raise RulesChanged(recorded.level.name)
             if episode.outcome == UNFINISHED:
                 raise ValueError(

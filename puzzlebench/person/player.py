@@ -1,12 +1,9 @@
 """Drives the turn loop with a person's replies, and stores each turn of a first attempt."""
 
-import platform
 import unicodedata
-import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from puzzlebench.api import Anchor, Level, Reply, UserError
@@ -23,11 +20,11 @@ from puzzlebench.store.episodes import (
     attempt_outcomes,
     first_attempt,
 )
-from puzzlebench.store.rows import record_game, record_rows, record_run, stored_row
+from puzzlebench.store.rows import record_game, record_rows, record_run_without_calls, stored_row
 from puzzlebench.study import identity
 from puzzlebench.study.config import Config
 from puzzlebench.study.identity import Fields
-from puzzlebench.study.suites import Tier, installed_tiers, load_suite
+from puzzlebench.study.suites import Tier
 from puzzlebench.study.text import escape_controls, plain
 
 
@@ -128,17 +125,6 @@ def checked_name(name: str) -> str:
     return name
 
 
-def offered_tiers(config: Config, suites: Sequence[Path]) -> list[Tier]:
-    """The tiers of these suites, or else of every game, under the rules that models play by."""
-    registry = config.registry
-    found = [load_suite(path, registry) for path in suites] or [
-        installed_tiers(game, registry, game.tiers) for game in registry.games.values()
-    ]
-    if not any(found):
-        raise UserError("there is no tier to play; `puzzlebench list` shows the games that load")
-    return [config.adjusted(tier) for tiers in found for tier in tiers]
-
-
 class Player:
     """With no `name` everything is practice, and `database` only gives the models' results."""
 
@@ -237,10 +223,7 @@ class Player:
     @cached_property
     def _run_key(self) -> str:
         assert self.database is not None
-        key, packages = uuid.uuid4().hex, self.registry.versions
-        versions = {"python": platform.python_version(), "packages": packages, "models": {}}
-        record_run(self.database, key, versions, to_play=0, max_cost=None)
-        return key
+        return record_run_without_calls(self.database, self.registry.versions)
 
 
 def _by_id(tiers: Sequence[Tier]) -> dict[str, Tier]:

@@ -5,7 +5,7 @@ script, and a training loop or a person with their own text.
 """
 
 import json
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from random import Random
@@ -57,6 +57,13 @@ class Opening:
             rng = Random(f"{extras.turned}/{json.dumps(level.data, sort_keys=True)}")
             level = game.turned(level, rng)
         return cls(game, tier, level, options, game.start(level, options), extras)
+
+    def with_options(self, changes: Mapping[str, Any]) -> "Opening":
+        """Start the level again with some options changed, if any are."""
+        if not changes:
+            return self
+        options = self.options.model_copy(update=changes)
+        return self.of(self.game, self.tier, self.level, options)
 
     def under(self, prompt: Prompt) -> "Opening":
         """This opening with the prompt's extras. A level that they turn is started again."""

@@ -8,7 +8,7 @@ from puzzlebench.api import Call, Episode, Example, Extras, Game, Level, Prompt
 from puzzlebench.api.condition import NO_EXTRAS
 from puzzlebench.play.loop import Opening, Play, Question, Reading, Response, as_stored
 from puzzlebench.play.reading import FIRST_READER, read_as_first_reader
-from puzzlebench.play.scripted import ANCHOR, PERSON
+from puzzlebench.play.scripted import ANCHOR, IMPORTED, PERSON, STOPPED_SHORT
 
 UNFINISHED = "aborted"
 
@@ -44,7 +44,7 @@ def replay(
     With the row's `prompt`, the questions that `on_question` is given have their messages.
     """
     options = game.options.model_validate(row.rules)
-    if row.kind in (ANCHOR, PERSON):
+    if row.kind in (ANCHOR, PERSON, IMPORTED):
         options = options.model_copy(update=row.options)
     extras = stored_extras(row.prompt)
     opening = Opening.of(game, level.tier, Level(level.data, level.title), options, extras)
@@ -54,7 +54,7 @@ def replay(
             if play.question:
                 on_question(play.question)
                 play.respond(response)
-    return play.episode(UNFINISHED)
+    return play.episode(STOPPED_SHORT if row.kind == IMPORTED and turns else UNFINISHED)
 
 
 def _stored_responses(turn: StoredTurn, calls: Sequence[Call]) -> Iterator[Response]:

@@ -1,6 +1,7 @@
-"""The players that are no model: anchors, the mock's oracle, and people."""
+"""The players that are not called: anchors, the mock's oracle, imported replies and people."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache, partial
 from random import Random
 from typing import Any
@@ -16,8 +17,9 @@ from puzzlebench.api import (
     PlaysWithDefects,
     RatesDifficulty,
     Reply,
+    UserError,
 )
-from puzzlebench.play.loop import Opening, Play, Response
+from puzzlebench.play.loop import Opening, Play, Reading, Response
 from puzzlebench.play.scoring import Scoring
 
 ANCHOR = "anchor"  # the condition, and the kind of row, of every anchor
@@ -26,10 +28,7 @@ FUNCTION = "python function"  # the provider of a function given to `puzzlebench
 
 def play_anchor(opening: Opening, anchor: Anchor[Any], seed: str) -> Episode[Any] | None:
     """The anchor's episode, or None if it cannot play this level."""
-    if anchor.options:
-        options = opening.options.model_copy(update=anchor.options)
-        opening = Opening.of(opening.game, opening.tier, opening.level, options)
-    play, rng = Play(opening, seed=seed), Random(seed)
+    play, rng = Play(opening.with_options(anchor.options), seed=seed), Random(seed)
     while play.question:
         text = anchor.reply(play.question.state, rng)
         if text is None:
@@ -71,6 +70,20 @@ def oracle_for(
 @cache  # checking a protocol costs as much as the rest of a mock's call
 def _abilities(kind: type) -> tuple[bool, bool]:
     return issubclass(kind, PlaysWithDefects), issubclass(kind, RatesDifficulty)
+
+
+IMPORTED = "imported"  # the condition, provider and kind of a row of replies made elsewhere
+STOPPED_SHORT = "stopped_short"  # the outcome of such a reply, if the level goes on after it
+
+
+def play_imported(opening: Opening, call: Call) -> Episode[Any]:
+    """Play a reply as the level's only turn, with no retry and no fallback."""
+    play = Play(opening)
+    if play.question is None:
+        raise UserError("this level is over before its first turn")
+    read = Reading.of(opening.game, play.state, call.reply, thinking=False, tries_left=None)
+    play.respond(Response([call], replace(read, fallback=read.answer is None)))
+    return play.episode(STOPPED_SHORT)
 
 
 PERSON = "person"  # the kind of a person's row

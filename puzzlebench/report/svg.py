@@ -53,8 +53,9 @@ _KINDS = {
     "subscription": _CLOUD,
     "person": _Look(GREEN, _TRIANGLE, "1 2 1 8", "person"),
     "mock": _Look(PURPLE, _DIAMOND, "", "mock"),  # its label says so too
+    "imported": _Look(RED, _WEDGE, "3 2", "imported"),
 }
-_SERIES = [*dict.fromkeys(_KINDS.values()), _Look(RED, _WEDGE), _Look(SKY, _HOURGLASS)]
+_SERIES = [*dict.fromkeys(_KINDS.values()), _Look(SKY, _HOURGLASS)]
 
 Place = tuple[float, float]
 Key = Sequence[tuple[str, str]]  # signs, each drawn from (0, 0) to (24, 0), and what they mean

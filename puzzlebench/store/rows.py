@@ -1,6 +1,8 @@
 """Stores a run's own record, its games and its rows, and looks up what is finished already."""
 
+import platform
 import time
+import uuid
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from operator import itemgetter
 
@@ -36,6 +38,14 @@ def record_run(
     values = {"versions": versions, "to_play": to_play, "max_cost": max_cost, "planned": planned}
     with database.write() as connection:
         connection.execute(sa.insert(RUNS).values(key=key, started=time.time(), **values))
+
+
+def record_run_without_calls(database: Database, packages: Mapping[str, str]) -> str:
+    """Store a run that asks no model, such as a person's, and return its key."""
+    key = uuid.uuid4().hex
+    versions = {"python": platform.python_version(), "packages": packages, "models": {}}
+    record_run(database, key, versions, to_play=0, max_cost=None)
+    return key
 
 
 def correct_plans(database: Database, finished: Fields) -> None:

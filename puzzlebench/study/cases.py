@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import islice, zip_longest
+from pathlib import Path
 from typing import Any
 
 from puzzlebench.api import Anchor, Condition, ModelFacts, Settings, UserError
@@ -12,7 +13,7 @@ from puzzlebench.study import raw
 from puzzlebench.study.canonical import is_our_field
 from puzzlebench.study.config import Config
 from puzzlebench.study.models import ModelConfig
-from puzzlebench.study.suites import Tier
+from puzzlebench.study.suites import Tier, installed_tiers, load_suite
 from puzzlebench.study.validation import Place
 
 MAX_CASES = 500_000  # selected for one run
@@ -84,6 +85,17 @@ def suite_cases(
                 for tier, position in zip(played, positions, strict=True):
                     if position is not None:
                         yield Case(tier, position, player, repeat)
+
+
+def offered_tiers(config: Config, suites: Sequence[Path]) -> list[Tier]:
+    """Load the tiers of these suites, or else of every game, under the config's rules."""
+    registry = config.registry
+    found = [load_suite(path, registry) for path in suites] or [
+        installed_tiers(game, registry, game.tiers) for game in registry.games.values()
+    ]
+    if not any(found):
+        raise UserError("there is no tier to play; `puzzlebench list` shows the games that load")
+    return [config.adjusted(tier) for tiers in found for tier in tiers]
 
 
 def named_tiers(

@@ -9,7 +9,7 @@ from typing import Any
 
 from puzzlebench.api import Anchor, Level, Message, ModelFacts, Prompt, Settings
 from puzzlebench.play.loop import Question
-from puzzlebench.play.scripted import ANCHOR, BY_HAND, PERSON, hand_options, hand_protocol
+from puzzlebench.play.scripted import ANCHOR, BY_HAND, IMPORTED, PERSON, hand_options, hand_protocol
 from puzzlebench.study.canonical import canonical, digest, has_set, same_but_for_order, sorted_sets
 from puzzlebench.study.cases import Contestant
 from puzzlebench.study.redaction import STRUCK, Redactor, credentials_in
@@ -122,6 +122,22 @@ def person_row(tier: Tier, name: str) -> Fields:
         notes=[hand_protocol(tier.game)],
         prompt={},
         options=dict(hand_options(tier.game)),
+    )
+
+
+def imported_row(tier: Tier, model: str) -> Fields:
+    return _row(
+        tier,
+        model=model,
+        condition=IMPORTED,
+        kind=IMPORTED,
+        provider=IMPORTED,
+        model_id=model,
+        weights=None,
+        settings={},
+        notes=[],
+        prompt={},
+        options=dict(tier.game.one_turn_options),
     )
 
 

@@ -1,8 +1,9 @@
 import pytest
 
-from puzzlebench.person.player import Player, offered_tiers
+from puzzlebench.person.player import Player
 from puzzlebench.person.server import make_app
 from puzzlebench.store.database import Database
+from puzzlebench.study.cases import offered_tiers
 from puzzlebench.study.config import make_config
 from puzzlebench.study.plugins import load_registry
 from tests.support import countdown

@@ -180,9 +180,11 @@ def _parsed(text: str) -> dict[str, Any]:
         line = json.loads(text.encode())
     except UnicodeError:
         raise UserError("it is not UTF-8 text") from None
-    except (ValueError, RecursionError) as error:
-        why = f"{error.msg} at column {error.colno}" if hasattr(error, "colno") else "too large"
+    except json.JSONDecodeError as error:
+        why = f"{error.msg} at column {error.colno}"
         raise UserError(f"it is not JSON ({why}); write one object on each line") from None
+    except (ValueError, RecursionError):
+        raise UserError("a number or a nesting in it is too large") from None
     if not isinstance(line, dict):
         raise UserError(f"it is not an object with the fields {', '.join(_FIELDS)}")
     for name in _FIELDS:

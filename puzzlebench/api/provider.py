@@ -82,6 +82,7 @@ class Request:
     messages: Sequence[Message]
     settings: Settings  # as `Provider.adapt` returned them
     asked: Settings | None = None  # as the condition has them
+    case: str = ""  # its name as pytest shows it, such as "micro-000[mine/standard]"
     seed: int = 0  # differs by case, turn and attempt; below 2**31
     timeout: float = 3600  # seconds; the harness enforces it, so the SDK need only wait as long
     answered: int = 0  # calls answered so far in this episode

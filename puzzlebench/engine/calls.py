@@ -28,7 +28,7 @@ from puzzlebench.api import (
     Usage,
 )
 from puzzlebench.engine.failures import judged
-from puzzlebench.engine.limits import Route, Ticket, back_off
+from puzzlebench.engine.limits import Route, RowWatch, Ticket, back_off
 from puzzlebench.engine.progress import Activity
 from puzzlebench.engine.stopping import Stopped
 from puzzlebench.engine.threads import as_exception, loop, on_thread
@@ -105,8 +105,8 @@ class Caller:
                 self.activity.waits_for("back-off")
                 await self.worker.stop.sleep(back_off(outages, result.retry_after))
             else:
-                if isinstance(result, ModelUnavailable) and not self.can_move:
-                    gate.stop_model(self.route.model, str(result))
+                if not (self.can_move and isinstance(result, ModelUnavailable)):
+                    gate.failed(self.route, result)
                 raise result
 
     async def reserve(self, question: Question) -> Ticket:
@@ -136,14 +136,14 @@ class Caller:
             return await self._from_batch(call_key, self.batches().follow(batch_key))
         ticket = await self.reserve(question)
         request = self._request(question, journal)
-        is_batched = self.recorder.entry.keys.batch
-        if not is_batched:
+        admitted = None
+        if not self.recorder.entry.keys.batch:
             self.activity.waits_for("back-off")
-            await self.worker.gate.admit(self.route, check)
+            admitted = await self.worker.gate.admit(self.route, check)
         known, self._ticket = self._known(ticket, question, journal), None
         try:
-            if not is_batched:
-                return await self._call(ticket, known, request, journal)
+            if admitted is not None:
+                return await self._call(ticket, known, request, journal, admitted)
             line = {**known, "reserved": ticket.reserved, "seed": request.seed}
             return await self._from_batch(ticket.key, self.batches().add(line, request))
         except Exception:
@@ -151,7 +151,7 @@ class Caller:
             raise
 
     async def _call(
-        self, ticket: Ticket, known: CallFields, request: Request, journal: Journal
+        self, ticket: Ticket, known: CallFields, request: Request, journal: Journal, admitted: float
     ) -> Attempt:
         self.activity.waits_for("call", request.live)
         result = None
@@ -159,7 +159,7 @@ class Caller:
             call, result = self.recorder.record(known, request, *await self._send(request))
             await _Commit(self.worker, journal, call, ticket.reserved).store()
         finally:
-            self.worker.gate.leave(self.route, result)
+            self.worker.gate.leave(self.route, result, admitted)
         return call, result
 
     async def _send(self, request: Request) -> tuple[Reply | Exception, float]:
@@ -263,6 +263,7 @@ class Recorder:
     entry: ModelConfig
     redactor: Redactor
     keeps_blocks: bool = False  # they repeat the reply, and only a conversation needs them
+    watch: RowWatch | None = None
 
     def record(
         self, known: CallFields, request: Request, result: Reply | Exception, seconds: float
@@ -270,11 +271,17 @@ class Recorder:
         """Return the record, and the result as judged. `known` holds the earlier fields."""
         if isinstance(result, Reply | CallFailed):
             result = judged(request, result)
+        if isinstance(result, Reply) and self.watch:
+            served = self.redactor.data(result.served_model)  # as the row's earlier ones are stored
+            result = self.watch.vet(replace(result, served_model=served))
         call: dict[str, Any] = {**BLANK_CALL, **known, "seconds": seconds}
         if isinstance(result, Reply):
             call |= self._answer(result, seconds)
         else:
             call["failure"] = self.redactor.message(f"{type(result).__name__}: {result}")
+            if isinstance(result, Rejected | ModelUnavailable) and (void := result.partial):
+                call["text"] = self.redactor.reply(str(void.text))
+                call["thinking"] = self.redactor.reply(str(void.thinking))
         if isinstance(result, CallFailed) and not result.billable and has_price(self.entry):
             call["cost"] = 0.0
         usage = (result.usage if isinstance(result, Reply | CallFailed) else None) or Usage()

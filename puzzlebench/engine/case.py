@@ -22,6 +22,7 @@ from puzzlebench.api import (
     ModelUnavailable,
     Outage,
     Request,
+    RowUnavailable,
     Turn,
     Unloads,
     Unreachable,
@@ -139,7 +140,9 @@ class _Player:
             if isinstance(journal, Journal):
                 self.has_begun = True
                 return await self._play_to_the_end(play, journal, caller)
-            return Result("skipped", _HELD) if journal is Unclaimed.HELD else Result("recorded")
+            if journal is not Unclaimed.HELD:
+                return Result("recorded")
+            return Result("skipped" if self.assignment.was_held else "held", _HELD)
 
     @asynccontextmanager
     async def _holding(self, key: str, caller: Caller) -> AsyncIterator[None]:
@@ -226,12 +229,14 @@ class _Player:
     def _caller(self, contestant: Contestant) -> Caller:
         worker, assignment, entry = self.worker, self.assignment, contestant.model
         converses = contestant.condition.prompt.extras.converses
-        recorder = Recorder(entry, worker.redactor, keeps_blocks=converses)
         row_key = assignment.row_key
+        watch = worker.gate.watch(row_key, assignment.so_far)
+        recorder = Recorder(entry, worker.redactor, keeps_blocks=converses, watch=watch)
         request = Request(
             model=entry.at(assignment.endpoint),
             facts=assignment.facts,
             messages=(),
+            case=self.case.name,
             settings=assignment.settings,
             asked=contestant.condition.settings,
             timeout=entry.keys.timeout,
@@ -353,7 +358,9 @@ class _Player:
 
     def _after_failure(self, failure: CallFailed) -> Result:
         assignment, player = self.assignment, self.case.player
-        model = self.case.model_and_condition[0]
+        model, condition = self.case.model_and_condition
+        if isinstance(failure, RowUnavailable):
+            return Result("aborted", f"{model}/{condition}: {failure}", stops="row")
         where = f" on {assignment.endpoint.name}" if assignment.endpoint else ""
         message = f"{model}{where}: {failure}"
         endpoint_down = assignment.endpoint is not None and isinstance(failure, Unreachable)

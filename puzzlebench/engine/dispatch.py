@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from statistics import fmean
-from typing import Literal
+from typing import Literal, get_args
 
 from puzzlebench.api import Endpoint, ModelFacts, Settings
 
@@ -27,11 +27,12 @@ _VERDICTS_A_WORKER = 64
 _BUNCH = 64
 _INSTANT_SECONDS = 0.1
 
-# `played` is for a game with nothing to win. A `moved` case is run again, on another endpoint.
-# An `unbegun` case was handed out but never started, and is not reported as a test.
-Status = Literal[
-    "won", "lost", "played", "recorded", "skipped", "aborted", "failed", "moved", "unbegun"
-]
+# `played` is for a game with nothing to win.
+Outcome = Literal["won", "lost", "played", "recorded", "skipped", "aborted", "failed"]
+# These are not reported, since the case goes back to its queue. A `moved` case is played on another
+# endpoint, a `held` one is another run's for now, and an `unbegun` one was never started.
+Return = Literal["moved", "held", "unbegun"]
+Status = Outcome | Return
 
 
 @dataclass(frozen=True)
@@ -42,16 +43,37 @@ class Result:
     seconds: float = 0  # that its calls took; the dispatcher uses it to predict the work left
     load_seconds: float = 0  # spent loading the model
 
+    @property
+    def is_final(self) -> bool:
+        return self.status not in get_args(Return)
+
+
+@dataclass
+class RowSoFar:
+    """What a row has measured, from which the gate tells whether that is what its label says."""
+
+    served: set[str] = field(default_factory=set)  # the names that servers gave to its model
+    replies: int = 0
+    cut_off: int = 0  # of those, by the cap
+    if_cut_off: str = ""  # names the cap and the remedy; empty if the user chose the cap
+
+    def add(self, served: str | None, stop_reason: str, replies: int = 1) -> None:
+        self.served.update(filter(None, [served]))
+        self.replies += replies
+        self.cut_off += replies * (stop_reason == "cap")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Assignment:
     row_key: str = ""
+    so_far: RowSoFar = field(default_factory=RowSoFar)  # when the run began
     anchor_rows: tuple[str, ...] = ()  # the row key for each of the game's anchors
     settings: Settings = field(default_factory=Settings)
     facts: ModelFacts = field(default_factory=ModelFacts)
     alone: bool = True  # it takes the user's thread, so its worker plays no other model meanwhile
     endpoint: Endpoint | None = None
     can_move: bool = False
+    was_held: bool = False  # by another run, when it was first tried
     unload: tuple[tuple[str, Endpoint], ...] = ()  # models that hold this endpoint's GPUs
     verdict: Result | None = None  # known beforehand: report it and play nothing
 
@@ -111,6 +133,7 @@ class Dispatcher:
         self._held: defaultdict[str, dict[Job, None]] = defaultdict(dict)  # by worker
         self._lanes: dict[Lane, None] = {}
         self._quick: deque[Job] = deque()
+        self._for_last: list[Job] = []  # another run held them, and may since have died
         self._loaded: dict[Endpoint, Lane] = {}
         self._retired: dict[tuple[Endpoint, str | None], float] = {}  # for one model or all; until
         self._dead: set[Endpoint] = set()
@@ -121,7 +144,8 @@ class Dispatcher:
 
     @property
     def waiting(self) -> int:
-        return len(self._quick) + sum(len(lane.queue) for lane in self._lanes)
+        queues = (self._quick, self._for_last, *(lane.queue for lane in self._lanes))
+        return sum(map(len, queues))
 
     def jobs_of(self, worker: str) -> list[Job]:
         return list(self._held[worker])
@@ -155,15 +179,23 @@ class Dispatcher:
             self._retired[endpoint, None if is_down else lane.model] = until
             self._loaded.pop(endpoint, None)
             job.moves += 1
-        if result and result.status in ("moved", "unbegun"):
-            self.requeue(job)
-        else:
-            self._take_back(job)
+        self._take_back(job)
+        if result and result.status == "held":
+            job.assignment = replace(job.assignment, was_held=True)
+            self._for_last.append(job)
+        elif result and not result.is_final:
+            self._put_first(job)
         if lane and result and result.status != "moved":
             self._learn(job, lane, result)
+        if not self.running and self.waiting == len(self._for_last):
+            while self._for_last:
+                self._put_first(self._for_last.pop())
 
     def requeue(self, job: Job) -> None:
         self._take_back(job)
+        self._put_first(job)
+
+    def _put_first(self, job: Job) -> None:
         (job.lane.queue if job.lane else self._quick).appendleft(job)
         if job.lane and job.lane.endpoints and not self._usable(job.lane):
             self._give_up([job.lane], Result("aborted", f"{job.lane.model}: no endpoint is left"))

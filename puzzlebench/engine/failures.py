@@ -188,7 +188,12 @@ def _cut_by_server(request: Request, reply: Reply) -> CallFailed | None:
 
 Cause = tuple[type[CallFailed], str]  # the kind of failure that it calls for, and the remedy
 
-_KINDS = (Throttled, Unreachable, Outage, ModelUnavailable, RowUnavailable, Rejected)
+
+class Overfull(Throttled):
+    """The server took more calls than it has room for, and so dropped them part-way."""
+
+
+_KINDS = (Overfull, Throttled, Unreachable, Outage, ModelUnavailable, RowUnavailable, Rejected)
 _LONGEST_SEARCH = 20_000  # characters
 
 
@@ -290,7 +295,7 @@ def _too_large(request: Request, failure: CallFailed, said: str) -> Cause | None
     if _NO_MEMORY.search(said):  # the context is the condition's
         return RowUnavailable, "the server has too little memory; lower the context, or free some"
     if _SHARED_CONTEXT_FULL.search(said):
-        return Throttled, "the server's context is full; raise it, or lower the model's concurrency"
+        return Overfull, "the server's context is full; raise it, or lower the model's concurrency"
     is_too_long = _TOO_LONG.search(said)
     if is_too_long and _has_history(request):
         return Rejected, "the conversation has outgrown the context; raise the context"

@@ -32,6 +32,7 @@ from puzzlebench.engine.dispatch import (
     Job,
     Lane,
     Result,
+    RowSoFar,
     Status,
     capacity,
     side_by_side,
@@ -137,6 +138,7 @@ class Plan:
 
     access: dict[str, Access] = field(default_factory=dict)  # by model
     rows: dict[str, identity.Fields] = field(default_factory=dict)
+    so_far: dict[str, RowSoFar] = field(default_factory=dict)  # by row
     selection: set[tuple[str, str]] = field(default_factory=set)  # row key and tier
     lanes: dict[tuple[str, int | None], Lane] = field(default_factory=dict)
     changed_levels: set[str] = field(default_factory=set)  # recorded, but with other content
@@ -203,7 +205,7 @@ class Plan:
     def _lane(self, entry: ModelConfig, context: int | None) -> Lane:
         if (entry.name, context) not in self.lanes:
             access = self.access[entry.name]
-            lane = new_lane(entry, smallest_that_fit(access, context))
+            lane = new_lane(entry, smallest_that_fit(access, context), access.facts.concurrency)
             self.lanes[entry.name, context] = replace(lane, facts_at=access.facts_at)
         return self.lanes[entry.name, context]
 
@@ -252,7 +254,26 @@ class Plan:
         if entry.kind == "paid" and settings.max_tokens is None:
             raise CallFailed("with no output cap its cost has no bound; set output_limit")
         row = identity.model_row(tier, contestant, facts, settings, notes, self.redactor)
-        return Assignment(row_key=self._add_row(row), settings=settings, facts=facts)
+        key = self._add_row(row)
+        remedy = self._larger_cap(tier, contestant, settings)
+        so_far = self.so_far.setdefault(key, RowSoFar(if_cut_off=remedy))
+        return Assignment(row_key=key, so_far=so_far, settings=settings, facts=facts)
+
+    def _larger_cap(self, tier: Tier, contestant: Contestant, settings: Settings) -> str:
+        """Say how to give the model more tokens, unless the user chose how many it has."""
+        name, cap = contestant.condition.name, settings.max_tokens
+        is_written = "max_tokens" in self.config.conditions.written(name)
+        if contestant.is_chosen or is_written or cap in (None, contestant.model.keys.output_limit):
+            return ""
+        native = self.config.condition(tier.game.name, "native")
+        room = (native and native.settings.max_tokens) or 0
+        better = "a condition with a higher max_tokens"
+        if cap and room > cap:
+            better = f"the condition native, which allows {room:,}"
+        return (
+            f"the cap of {cap:,} tokens. Give the model {better}; or, to play on under this cap, "
+            f"name the condition {name} yourself"
+        )
 
     def _require_payable(self, entry: ModelConfig) -> None:
         if entry.kind == "paid" and self.max_cost is None:
@@ -322,8 +343,11 @@ _CALLS_A_WORKER = 256  # beyond this, reading the streams can fill a core
 _MOST_WORKERS = 32
 
 
-def new_lane(entry: ModelConfig, endpoints: Sequence[Endpoint]) -> Lane:
-    limit = entry.keys.concurrency or (None if endpoints else _DEFAULTS[entry.kind])
+def new_lane(
+    entry: ModelConfig, endpoints: Sequence[Endpoint], suggested: int | None = None
+) -> Lane:
+    """Make the model's lane. `suggested` is the concurrency that suits its server."""
+    limit = entry.keys.concurrency or (None if endpoints else suggested or _DEFAULTS[entry.kind])
     if entry.keys.batch:
         return Lane(entry.name, concurrency=MOST_LINES, alone=False)
     # A mock with no limit is all computation, which a thread for each call would only slow down.

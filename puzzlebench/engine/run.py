@@ -21,6 +21,7 @@ from puzzlebench.store.database import (
     database_location,
 )
 from puzzlebench.store.rows import (
+    answered_calls,
     correct_plans,
     finished_levels,
     record_game,
@@ -28,7 +29,7 @@ from puzzlebench.store.rows import (
     record_run,
     stored_row,
 )
-from puzzlebench.store.workers import remove_worker, worker_key
+from puzzlebench.store.workers import refuse_other_hosts, remove_worker, worker_key
 from puzzlebench.study.cases import Case, Contestant, name_clashes
 from puzzlebench.study.config import Config
 from puzzlebench.study.identity import Fields, may_have_older_key
@@ -152,7 +153,9 @@ class Run:
 
     def _open(self) -> Database:
         if self._opened is None:
-            self._opened = Database(self.location, create=True, patience=RUN_PATIENCE_SECONDS)
+            self._opened = Database(
+                self.location, create=True, patience=RUN_PATIENCE_SECONDS, say=self._say
+            )
             self.resources.callback(self._opened.close)
         return self._opened
 
@@ -166,7 +169,11 @@ class Run:
         plan.prepare(selected)
 
         database = self._open()
+        refuse_other_hosts(database, self._say)
         jobs = plan.jobs(cases, finished_levels(database, list(plan.rows)))
+        rows_to_play = {job.assignment.row_key for job in jobs if job.lane}
+        for row_key, served, stop_reason, count in answered_calls(database, rows_to_play):
+            plan.so_far[row_key].add(served, stop_reason, count)
         tiers = dict.fromkeys(case.tier for case in selected)
         for game in {tier.game.name: tier.game for tier in tiers}.values():
             scoring = Scoring(game, config.registry.scorers_for(game.name))

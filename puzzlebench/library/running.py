@@ -125,7 +125,8 @@ class _Tally:
                 self._say("\n".join(progress_lines(self._run.database, self._run.key, room=5)))
 
     def _finish(self, job: Job, result: Result) -> None:
-        self.ended[result.status, result.message] += 1
+        if result.is_final:
+            self.ended[result.status, result.message] += 1
         self._run.finish(job, result)
 
     def problems(self) -> list[str]:

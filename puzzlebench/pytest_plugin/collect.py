@@ -59,10 +59,6 @@ class Setup:
     installed: Sequence[Path]  # those of the suites that no argument names
     offered: Sequence[Tier]  # the suites' tiers, before any is selected
 
-    @property
-    def kept_out(self) -> dict[str, str]:
-        return {}
-
     @cached_property
     def models_with_cases(self) -> set[str]:
         players = (case.player for suite in self.suites.values() for case in suite.cases)

@@ -16,7 +16,7 @@ from puzzlebench.pytest_plugin.collect import CaseItem, Setup, usage_errors
 from puzzlebench.pytest_plugin.reports import ItemRunner, is_watched, wrap_terminal
 from puzzlebench.pytest_plugin.screen import Screen, Summary
 from puzzlebench.pytest_plugin.xdist import ABANDON, STOP, Link, Node, Scheduler
-from puzzlebench.study.cases import Case, Contestant
+from puzzlebench.study.cases import Case
 from puzzlebench.study.text import plain
 
 _PROGRESS_SECONDS = 60
@@ -25,14 +25,14 @@ _PROGRESS_SECONDS = 60
 class Controller:
     def __init__(self, config: pytest.Config, setup: Setup) -> None:
         self._config, self._setup = config, setup
-        option = config.option
+        options = setup.options
         self._run = Run(
             setup.config,
-            option.bench_db,
-            max_cost=option.bench_max_cost,
+            options.db,
+            max_cost=options.max_cost,
             say=self._say,
-            gpus=option.bench_gpus or (),
-            keyword=option.keyword,
+            gpus=options.gpus,
+            keyword=config.option.keyword,
         )
         self._run.on_stop.append(lambda _: self._tell_workers(STOP))
         self._interrupts = Interrupts(self._run, self._say_soon, self._abandon)
@@ -49,7 +49,7 @@ class Controller:
     def pytest_sessionstart(self) -> None:
         self._run.resources.enter_context(ending_signals(self._interrupts))
         if self._config.pluginmanager.has_plugin("terminalreporter"):
-            interval = self._config.option.bench_progress
+            interval = self._setup.options.progress
             interval = _PROGRESS_SECONDS if interval is None else interval
             screen = partial(Screen, progress=self._progress, interval=interval)
             self._screen = wrap_terminal(self._config, screen)
@@ -134,12 +134,6 @@ class Controller:
             self._run.begin(cases, workers)
         for warning in self._setup.warnings:
             self._say(warning)
-        has_model = any(case and isinstance(case.player, Contestant) for case in cases)
-        for model, kept_out in self._setup.kept_out.items():
-            if kept_out and not (has_model and model in self._setup.models_with_cases):
-                self._say(kept_out)
-            elif any(cases) and model not in self._setup.models_with_cases:
-                self._say(f"{model} has no case: these games have none of its conditions")
 
     def _measured_nothing(self) -> bool:
         asked_for_anchors = self._config.option.keyword or self._config.option.markexpr

@@ -134,7 +134,7 @@ class _Phases:
                 reports.append(call := call_and_report(item, "call", log=False))
                 call.start, call.duration = self._setup.stop, time.time() - self._setup.stop
             reports.append(call_and_report(item, "teardown", log=False, nextitem=None))
-        if result and result.status in ("moved", "unbegun"):
+        if result and not result.is_final:
             return
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         for report in self._with_result(reports, result) if result else reports:

@@ -27,8 +27,6 @@ from puzzlebench.tables.terminal import say
 def start(config: pytest.Config) -> None:
     with lasting_objects():
         setup = load_setup(config)
-    for name, value in vars(setup.options).items():
-        vars(config.option).setdefault(f"bench_{name}", value)
     if setup.options.suites_only:
         config.pluginmanager.register(_PlainHeader(), "puzzlebench-header")
     config.pluginmanager.register(Collection(setup), "puzzlebench-collection")

@@ -179,7 +179,7 @@ class RemoteWorker:
             lambda: self._open(handed["db"]),
             run_key=handed["run"],
             name=given["workerid"],
-            max_cost=config.option.bench_max_cost,
+            max_cost=setup.options.max_cost,
             redactor=self._redactor,
             say=self._send,
         )

@@ -195,3 +195,18 @@ def finished_levels(database: Database, row_keys: Collection[str]) -> Finished:
         for row_key, tier, repeat, *name_and_key in connection.execute(query):
             finished.setdefault((row_key, tier, repeat), set()).update(name_and_key)
     return finished
+
+
+def answered_calls(
+    database: Database, row_keys: Collection[str]
+) -> Sequence[tuple[str, str | None, str, int]]:
+    """Count these rows' answered calls, by row, served model and stop reason."""
+    kind = (EPISODES.c.row_key, CALLS.c.served_model, CALLS.c.stop_reason)
+    query = (
+        sa.select(*kind, sa.func.count())
+        .select_from(EPISODES.join(CALLS))
+        .where(EPISODES.c.row_key.in_(row_keys), CALLS.c.failure.is_(None))
+        .group_by(*kind)
+    )
+    with database.read() as connection:
+        return [tuple(group) for group in connection.execute(query)]

@@ -25,6 +25,7 @@ class Contestant:
 
     model: ModelConfig
     condition: Condition
+    is_chosen: bool = True  # False if the user named no condition, and it got the default
 
 
 Player = Contestant | Anchor[Any]
@@ -136,11 +137,12 @@ def _players(
     game = tiers[0].game
     in_study = set() if config.models else set(tiers)
     for model in config.models.values():
+        is_chosen = bool(breadth.conditions) or "conditions" in model.keys.model_fields_set
         for name in dict.fromkeys(breadth.conditions or model.keys.conditions):
             played = [tier for tier in tiers if config.plays(model, name, game.name, tier.name)]
             if condition := config.condition(game.name, name):
                 in_study.update(played)
-                yield Contestant(model, condition), played
+                yield Contestant(model, condition, is_chosen), played
     for anchor in game.anchors():
         yield anchor, [tier for tier in tiers if tier in in_study]
 

@@ -3,11 +3,10 @@
 import re
 import threading
 import time
-from dataclasses import replace
 
 import pytest
 
-from tests.core.helpers import ONE_STEP, repeats
+from tests.core.helpers import repeats
 from tests.engine.helpers import Crowd, chat, finished, played, varied
 from tests.support.model_server import Held, Say
 
@@ -110,12 +109,6 @@ def test_a_model_that_only_refuses_is_stopped(play, serve, capsys):
     play(chat(server, concurrency=1), levels=20, max_cost=99)
     assert len(server.calls) == 10
     assert "it refused 10 calls in a row" in capsys.readouterr().err
-
-
-def test_a_change_of_served_model_is_said_once(play, serve, capsys):
-    server = serve(lambda _: replace(ONE_STEP, served_model=f"v{len(server.calls)}"))
-    play(chat(server), levels=1, max_cost=9)
-    assert capsys.readouterr().err.count("the served model changed from v1 to v2") == 1
 
 
 def pool(*servers, slots):

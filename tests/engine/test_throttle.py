@@ -13,14 +13,12 @@ def admitted(throttle, most=1000):
 def test_throttling_lowers_the_limit_to_what_the_server_took_and_time_lifts_it():
     now = [100.0]
     throttle = Throttle(lambda: now[0])
-    assert admitted(throttle) == 1  # the first call's head start
-    throttle.leave(ANSWER)
     assert admitted(throttle, 256) == 256
 
     for _ in range(216):
-        throttle.leave(Throttled("slow down"))
+        throttle.leave(Throttled("slow down"), 100)
     assert admitted(throttle) == 0
-    throttle.leave(ANSWER)
+    throttle.leave(ANSWER, 100)
     assert admitted(throttle) == 1
     now[0] += 5
     assert admitted(throttle) == 40
@@ -30,7 +28,7 @@ def test_retry_after_holds_back_every_call():
     now = [100.0]
     throttle = Throttle(lambda: now[0])
     throttle.admit()
-    throttle.leave(Throttled("slow down", retry_after=20))
+    throttle.leave(Throttled("slow down", retry_after=20), 100)
     now[0] += 19.9
     assert admitted(throttle) == 0
     now[0] += 5.2

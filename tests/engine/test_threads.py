@@ -1,0 +1,172 @@
+"""Blocking and async models, the threads that they are called on, and being a good guest."""
+
+import asyncio
+import signal
+import threading
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from puzzlebench.api import Outage, Provider, Reply, hookimpl, long_work
+from tests.engine.helpers import finished
+from tests.engine.test_no_hangs import ends
+from tests.support import countdown
+
+WINS = '{"step": 3}'
+
+
+def test_an_async_function_plays_many_cases_at_once_on_one_loop(play, tmp_path):
+    loops, everyone = set(), asyncio.Barrier(4)
+
+    async def model(messages):
+        loops.add(asyncio.get_running_loop())
+        await everyone.wait()
+        return WINS
+
+    for name in ("first", "second"):  # what the first run bound to the loop still works
+        models = {name: {"function": model, "concurrency": 4}}
+        assert finished(play(models, tier="long", levels=4), name) == [True] * 4
+    assert len(loops) == 1
+
+
+def test_inside_a_notebooks_loop_a_function_is_called_on_the_users_thread(play):
+    threads = set()
+
+    def blocking(messages):
+        threads.add(threading.current_thread())
+        return WINS
+
+    async def awaited(messages):
+        return WINS
+
+    async def cell():
+        return play({"blocking": blocking, "awaited": awaited}, levels=2)
+
+    results = asyncio.run(cell())
+    assert finished(results, "blocking") == finished(results, "awaited") == [True, True]
+    assert threads == {threading.current_thread()}
+
+
+def test_a_function_may_start_a_loop_of_its_own(play):
+    results = play({"tiny": lambda _: asyncio.run(asyncio.sleep(0, WINS))}, levels=1)
+    assert finished(results) == [True]
+
+
+def test_an_async_provider_is_cancelled_at_its_deadline(play, capsys):
+    cancelled = []
+
+    class Slow(Provider):
+        name, billing = "slow", "local"
+
+        async def call(self, request):
+            try:
+                await asyncio.sleep(60 if request.case.startswith("easy-001[") else 0)
+            except asyncio.CancelledError:
+                cancelled.append(request.case)
+                raise
+            return Reply(text=WINS)
+
+    plugin = SimpleNamespace(puzzlebench_providers=hookimpl(lambda: [Slow()]))
+    model = {"provider": "slow", "timeout": 0.3, "concurrency": 3}
+    results = play({"tiny": model}, levels=3, plugins=[countdown, plugin])
+    assert finished(results) == [True, False, True]
+    assert cancelled == ["easy-001[tiny/standard]"]
+    assert "no whole reply within 0.3 s" in capsys.readouterr().err
+
+
+def test_a_providers_own_timeout_is_the_deadline_and_not_an_outage_to_retry(play, capsys):
+    calls = []
+
+    async def model(messages):
+        calls.append(messages)
+        time.sleep(0.2)  # so that it fails before the loop can see the deadline
+        raise Outage("read timed out")
+
+    play({"tiny": {"function": model, "timeout": 0.1}}, levels=1)
+    assert len(calls) == 1
+    assert "no whole reply within 0.1 s" in capsys.readouterr().err
+
+
+def test_a_deadline_leaves_the_alarm_to_others(play, capsys):
+    """pytest-timeout, among others, keeps its limit with SIGALRM."""
+    alarms = []
+
+    def model(messages):
+        alarms.append((signal.getsignal(signal.SIGALRM), signal.getitimer(signal.ITIMER_REAL)))
+        time.sleep(60)
+
+    before = signal.getsignal(signal.SIGALRM)
+    assert finished(play({"tiny": {"function": model, "timeout": 0.2}}, levels=1)) == [False]
+    assert "aborted: tiny: no whole reply within 0.2 s" in capsys.readouterr().err
+    assert alarms == [(before, (0, 0))]
+
+
+@pytest.mark.parametrize("kind", ["one at a time", "on threads", "async"])
+def test_a_function_that_raises_keyboard_interrupt_ends_the_run(play, kind):
+    def model(messages):
+        raise KeyboardInterrupt
+
+    async def awaited(messages):
+        model(messages)
+
+    def run():
+        function, at_once = awaited if kind == "async" else model, 1 if "one" in kind else 4
+        with pytest.raises(KeyboardInterrupt):
+            play({"tiny": {"function": function, "concurrency": at_once}}, levels=8)
+        return "interrupted"
+
+    assert ends(run) == "interrupted"
+
+
+FORKS = """
+import multiprocessing, time
+import puzzlebench
+
+def model(messages):
+    with multiprocessing.get_context("fork").Pool(2) as pool:  # which ends them with SIGTERM
+        pool.apply_async(time.sleep, [600])
+        return pool.apply(str, ['{"step": 3}'])
+
+results = puzzlebench.run(model, game="countdown", tier="easy", levels=2)
+print([episode["outcome"] for episode in results.episodes(condition="standard")])
+"""
+
+
+def test_a_models_forked_helpers_can_be_terminated(project):
+    project.write("forks.py", FORKS)
+    assert "['solved', 'solved']" in project.start(module="forks").wait(120).ok().stdout
+
+
+@pytest.mark.parametrize("where", ["start", "play"])
+def test_long_searches_hold_up_no_other_cases_calls(play, where):
+    others_done, waited = threading.Event(), []
+
+    def search(at, size):
+        is_planning = threading.current_thread() is threading.main_thread()
+        if at == where and size < 6 and not is_planning:  # three levels outnumber the threads
+            waited.append(long_work(lambda: others_done.wait(20), stop=print, describe=str))
+
+    class Slow(countdown.Countdown):
+        starts_on_any_thread = True
+
+        def start(self, level, options):
+            search("start", level.data)
+            return super().start(level, options)
+
+        def play(self, state, answer):
+            search("play", state.size)
+            return super().play(state, answer)
+
+    def model(messages):
+        if "From 7, turn 3" in messages[-1]["content"]:
+            others_done.set()
+        return WINS
+
+    plugin = SimpleNamespace(
+        puzzlebench_games=hookimpl(lambda: [Slow()]),
+        puzzlebench_conditions=countdown.puzzlebench_conditions,
+    )
+    results = play({"tiny": {"function": model, "concurrency": 5}}, levels=5, plugins=[plugin])
+    assert finished(results) == [True] * 5
+    assert set(waited) == {True}

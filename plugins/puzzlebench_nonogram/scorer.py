@@ -61,12 +61,14 @@ class NonogramScorer(Scorer):
             label="Wrong cells",
             description="Cells stated wrongly, in a readable answer.",
             better="lower",
+            lowest=0,
         ),
         Column(
             name="unknown_cells",
             label="Unknown cells",
             description="Cells left as ?, in a readable answer.",
             better="lower",
+            lowest=0,
         ),
         Column(
             name="confidence",
@@ -83,6 +85,8 @@ class NonogramScorer(Scorer):
             better="lower",
             digits=3,
             brief=True,
+            lowest=0,
+            highest=1,
         ),
         Column(
             name="sure_but_wrong",

@@ -282,6 +282,7 @@ _COLUMNS = (
         description="Moves played over the optimal number, on solved levels.",
         better="lower",
         digits=2,
+        lowest=1,
     ),
     Column(
         name="optimal_share",
@@ -298,6 +299,7 @@ _COLUMNS = (
         label="Wasted moves",
         description="Moves that detours added to a level, before any fatal move. "
         "A model that loses early wastes few.",
+        lowest=0,
     ),
     Column(
         name="closest_approach",
@@ -310,6 +312,7 @@ _COLUMNS = (
         name="fatal_move",
         label="Fatal move",
         description="The number of the move that made the level unsolvable, where one did.",
+        lowest=1,
     ),
     Column(
         name="illegal_rate",
@@ -333,5 +336,6 @@ _COLUMNS = (
         name="moves_before_illegal",
         label="Moves before illegal",
         description="How many moves ran, in the plans that an illegal move stopped.",
+        lowest=0,
     ),
 )

@@ -86,6 +86,10 @@ class Column:
     digits: int = 1  # decimals shown
     unit: Literal["", "usd", "seconds"] = ""
     brief: bool = False  # also in the terminal leaderboard
+    # The least and the greatest value that a `mean` can take. Its interval stays between them.
+    lowest: float | None = None
+    highest: float | None = None
+    answered_only: bool = False  # leave out the episodes in which no reply could be read
 
 
 class Scorer(ABC):

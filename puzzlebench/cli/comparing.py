@@ -1,8 +1,8 @@
 """`puzzlebench compare`, and its use as a regression gate."""
 
 import json
-from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -19,21 +19,20 @@ from puzzlebench.cli.common import (
     filters_of,
     say,
 )
-from puzzlebench.results.compare import GameComparison, compare_rows, comparison_records, verdict
+from puzzlebench.results.compare import (
+    DEFAULT_MARGIN,
+    RowComparison,
+    compare_rows,
+    comparison_records,
+    gate,
+)
 from puzzlebench.results.filters import Filters
-from puzzlebench.stats.paired import FEWEST_DIFFERING
 from puzzlebench.store.database import Database, database_location
+from puzzlebench.study.text import plain
 from puzzlebench.tables.terminal import print_comparison
 
 _CANNOT_TELL = 2
-_GATE = {
-    "not worse": (0, "Passed: the paired test does not find B worse than A."),
-    "worse": (1, "Failed: B is worse than A."),
-    "too few levels": (
-        2,
-        f"Cannot tell: the test needs at least {FEWEST_DIFFERING} levels that both played.",
-    ),
-}
+_STATUS = {"not worse": 0, "worse": 1, "too few levels": _CANNOT_TELL}
 
 
 def compare(
@@ -42,9 +41,13 @@ def compare(
     fail_if_worse: Annotated[
         bool,
         typer.Option(
-            "--fail-if-worse", help="Exit with 1 if B is worse than A, and 2 if it cannot be told."
+            "--fail-if-worse",
+            help="Exit with 0 if B is within the margin of A, 1 if it is worse, and else 2.",
         ),
     ] = False,
+    margin: Annotated[
+        float, typer.Option(metavar="POINTS", help="How far B may be behind A, and still pass.")
+    ] = DEFAULT_MARGIN,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     db: Db = None,
     db_a: Annotated[
@@ -58,36 +61,31 @@ def compare(
     tier: ByTier = None,
     hidden: Hidden = False,
 ) -> None:
+    if not 0 <= margin <= 100:
+        raise typer.BadParameter("give it in points, from 0 to 100", param_hint="--margin")
     filters = filters_of(None, condition, game, tier, None, hidden)
     try:
-        games = compare_in(db_a or db, a, db_b or db, b, filters)
+        found = _compare_in(db_a or db, a, db_b or db, b, filters)
     except UserError as error:
         if not fail_if_worse:
             raise
         complain(error)
         raise typer.Exit(_CANNOT_TELL) from None  # 1 would say that B is worse
-    raise typer.Exit(show_comparison(games, as_json=as_json, as_gate=fail_if_worse))
-
-
-def compare_in(
-    db_a: str | None, a: str, db_b: str | None, b: str, filters: Filters
-) -> list[GameComparison]:
-    """Compares two rows. Separate databases are never changed, as one may be a kept baseline."""
-    if database_location(db_a) == database_location(db_b):
-        with closing(Database(db_a)) as database:
-            return compare_rows(database, a, b, filters)
-    with closing(Database(db_a)) as first, closing(Database(db_b)) as second:
-        return compare_rows(first, a, b, filters, (second, filters))
-
-
-def show_comparison(games: Sequence[GameComparison], *, as_json: bool, as_gate: bool) -> int:
-    """Prints the comparison, and returns the exit status."""
-    status, sentence = _GATE[verdict(games)]
+    result = gate(found, margin)
     if as_json:
-        tests = list(comparison_records(games))
-        print(json.dumps({"verdict": verdict(games), "tests": tests}, indent=2))
+        print(json.dumps({**asdict(result), "tests": list(comparison_records(found))}, indent=2))
     else:
-        print_comparison(games, Console())
-        if as_gate:
-            say(sentence)
-    return status if as_gate else 0
+        print_comparison(found, Console())
+        if fail_if_worse:
+            say(plain(result.sentence))
+    raise typer.Exit(_STATUS[result.verdict] if fail_if_worse else 0)
+
+
+def _compare_in(
+    db_a: str | None, a: str, db_b: str | None, b: str, filters: Filters
+) -> RowComparison:
+    with closing(Database(db_a)) as first:
+        if database_location(db_a) == database_location(db_b):
+            return compare_rows(first, a, b, filters)
+        with closing(Database(db_b)) as second:
+            return compare_rows(first, a, b, filters, (second, filters))

@@ -29,16 +29,18 @@ from puzzlebench.cli.common import (
 )
 from puzzlebench.cli.comparing import compare
 from puzzlebench.results.diagnosis import diagnoses
-from puzzlebench.results.export import SHEETS, write_csv, write_jsonl
+from puzzlebench.results.export import SHEETS
 from puzzlebench.results.filters import NO_FILTERS, Filters
 from puzzlebench.results.load import load_results
 from puzzlebench.results.manifest import manifest as describe_study
 from puzzlebench.store.database import Database
 from puzzlebench.study.config_tables import ReportKeys
 from puzzlebench.study.validation import suggestion
+from puzzlebench.tables.diagnosis import loss_tables
 from puzzlebench.tables.latex import write_latex
 from puzzlebench.tables.markdown import write_markdown
-from puzzlebench.tables.terminal import print_diagnosis
+from puzzlebench.tables.sheets import write_csv, write_jsonl, write_parquet
+from puzzlebench.tables.terminal import print_diagnosis, print_table
 
 __all__ = ["compare", "diagnose", "export", "manifest", "report"]
 
@@ -56,6 +58,7 @@ class Records(StrEnum):
 class Format(StrEnum):
     csv = "csv"
     jsonl = "jsonl"
+    parquet = "parquet"
     markdown = "markdown"
     latex = "latex"
 
@@ -108,21 +111,27 @@ def diagnose(
 ) -> None:
     with open_database(db).read() as connection:
         results = load_results(connection, filters=Filters(hidden=hidden))
-    everyone = diagnoses(results.games, registry_with_complaints().games, unasked=True)
-    found = [each for each in everyone if model in (each.row.model, each.row.name)]
-    if not everyone:
+    games = registry_with_complaints().games
+    everyone = diagnoses(results.games, games, unasked=True)
+    losses = list(loss_tables(results, games))
+    rows = [*(each.row for each in everyone), *(row for row, _ in losses)]
+    if not rows:
         raise UserError(
             "no model has played a game that can be diagnosed; `puzzlebench run` plays them all"
         )
-    if not found:
-        names = [each.row.name for each in everyone]
-        models = dict.fromkeys([*(each.row.model for each in everyone), *names])
+    named = {row for row in rows if model in (row.model, row.name)}
+    if not named:
+        models = dict.fromkeys([*(row.model for row in rows), *(row.name for row in rows)])
         raise UserError(f"there is nothing to diagnose {model!r} from; {suggestion(model, models)}")
     # Without the database, a suggested command would pay for every level again. A URL may hold a
     # password, so it is not repeated.
     options = ["--db", "URL" if "://" in db else db] if db else []
-    for diagnosis in found:
-        print_diagnosis(diagnosis, Console(), options)
+    for diagnosis in everyone:
+        if diagnosis.row in named:
+            print_diagnosis(diagnosis, Console(), options)
+    for row, table in losses:
+        if row in named:
+            print_table(table, Console())
 
 
 def export(
@@ -155,11 +164,17 @@ def write_export(
     filters: Filters = NO_FILTERS,
     columns: Sequence[str] = (),
 ) -> None:
-    """Writes one snapshot of the database. Records are written one at a time."""
+    """Write one snapshot of the database. Records are written one at a time."""
     if format in _DOCUMENT_WRITERS and what != "summary":
-        raise UserError(f"{format} is for the summary only. Export {what} as csv or jsonl.")
+        raise UserError(
+            f"{format} is for the summary only. Export {what} as csv, jsonl or parquet."
+        )
+    if format == "parquet" and out.isatty():
+        raise UserError(f"Parquet is not text. Send it to a file: > {what}.parquet")
     with database.read() as connection:
-        if format in _RECORD_WRITERS:
+        if format == "parquet":
+            write_parquet(SHEETS[what](connection, filters).only(columns), out.buffer)
+        elif format in _RECORD_WRITERS:
             _RECORD_WRITERS[format](SHEETS[what](connection, filters).only(columns), out)
         else:
             _DOCUMENT_WRITERS[format](load_results(connection, filters=filters), columns, out)

@@ -3,14 +3,17 @@
 import os
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from puzzlebench.library.frames import frame_ready
 from puzzlebench.results.compare import compare_rows, comparison_records
 from puzzlebench.results.export import SHEETS
-from puzzlebench.results.filters import Filters
-from puzzlebench.results.load import Selection
+from puzzlebench.results.filters import Filters, Selection
 from puzzlebench.store.database import Database
+from puzzlebench.tables.sheets import arrow_table
+
+if TYPE_CHECKING:
+    import pyarrow
 
 Record = dict[str, Any]
 Names = str | Iterable[str] | None
@@ -28,7 +31,7 @@ class FilterArguments(TypedDict, total=False):
 
 
 def load(db: str | os.PathLike[str] | None = None) -> "Results":
-    """Opens a database by its path or PostgreSQL URL; by default the one that the commands use.
+    """Open a database by its path or PostgreSQL URL; by default the one that the commands use.
 
     Raises `puzzlebench.api.UserError` if there is none, or if it is not puzzlebench's.
     """
@@ -54,25 +57,33 @@ class Results:
         return f"<puzzlebench.Results in {self._name}>"
 
     def episodes(self, **filters: Unpack[FilterArguments]) -> list[Record]:
-        """One record for each case, with its outcome and metrics."""
+        """Return a record for each case, with its outcome and metrics."""
         return self._records("episodes", filters)
 
     def turns(self, **filters: Unpack[FilterArguments]) -> list[Record]:
-        """One record for each turn of a finished or aborted episode."""
+        """Return a record for each turn of a finished or aborted episode."""
         return self._records("turns", filters)
 
     def calls(self, **filters: Unpack[FilterArguments]) -> list[Record]:
-        """One record for each request to a model, with its messages, reply, tokens and cost."""
+        """Return a record for each request, with its messages, reply, tokens and cost."""
         return self._records("calls", filters)
 
     def summary(self, **filters: Unpack[FilterArguments]) -> list[Record]:
-        """One record for each row on each tier, with its figures and their 95% intervals."""
+        """Return a record for each row on each tier, with its figures and their 95% intervals."""
         return self._records("summary", filters)
+
+    def table(self, what: str, **filters: Unpack[FilterArguments]) -> "pyarrow.Table":
+        """Return the episodes, turns, calls or summary as an Arrow table. It needs pyarrow."""
+        if what not in SHEETS:
+            raise ValueError(f"there is no table {what!r}; choose from: {', '.join(SHEETS)}")
+        chosen = self._filters(filters)
+        with self._open() as database, database.read() as connection:
+            return arrow_table(SHEETS[what](connection, chosen))
 
     def compare(
         self, a: str, b: str, *, other: "Results | None" = None, **filters: Unpack[FilterArguments]
     ) -> list[Record]:
-        """Paired tests of row `a` against row `b`: one for each tier, and one over all of them.
+        """Test row `a` against row `b`: on each tier, and over all of them together.
 
         A row is named by `model`, `model/condition` or its key. `other` holds `b`, if given.
         """
@@ -81,8 +92,8 @@ class Results:
             b_from = None
             if other:
                 b_from = stack.enter_context(other._open()), other._filters(filters)
-            games = compare_rows(database, a, b, self._filters(filters), b_from)
-        return frame_ready(list(comparison_records(games)))
+            found = compare_rows(database, a, b, self._filters(filters), b_from)
+        return frame_ready(list(comparison_records(found)))
 
     def _records(self, what: str, arguments: FilterArguments) -> list[Record]:
         filters = self._filters(arguments)

@@ -261,6 +261,7 @@ def _tokens(name: str, each: str, per: str | None) -> Column:
         label=f"Tokens {each}",
         description=f"Output tokens {each}, thinking and retries included.",
         metric="output_tokens",
+        lowest=0,
         per=per,
         digits=0,
     )

@@ -16,12 +16,10 @@ from markupsafe import Markup
 from puzzlebench.report import links, plots
 from puzzlebench.report.charts import Chart
 from puzzlebench.report.folder import FILES, Folder, digest
-from puzzlebench.report.headline import headline_chart, headlines
+from puzzlebench.report.headline import answers, headline_chart
 from puzzlebench.report.outcomes import CauseOfLoss, kind_tables, outcome_grid
-from puzzlebench.report.places import tier_places
 from puzzlebench.report.svg import draw
-from puzzlebench.report.tables import compared_pairs, leaderboard, tier_lines
-from puzzlebench.report.verdicts import verdicts
+from puzzlebench.report.tables import compared_pairs, comparison_box, leaderboard, tier_figures
 from puzzlebench.results import (
     Figure,
     Flag,
@@ -36,7 +34,8 @@ from puzzlebench.results.records import grouped
 from puzzlebench.results.warnings import readers
 from puzzlebench.study.config_tables import ReportKeys
 from puzzlebench.study.text import counted, escape_controls
-from puzzlebench.tables.diagnosis import commands, diagnosis_tables, own_suite_note, verdict
+from puzzlebench.tables.diagnosis import commands, conclusion, diagnosis_tables, own_suite_note
+from puzzlebench.tables.layout import tier_places
 
 _PLAIN_INTERVAL = re.compile(r"([$\d.,]+)(%| s| min| h|) to ([$\d.,]+)\2")
 _FINDINGS_NOTE = (
@@ -78,12 +77,12 @@ class Pages:
         scored = [episode for standing in standings for episode in standing.episodes]
         by_model = grouped(standings, lambda standing: (standing.row.model, standing.row.kind))
         aborted = (episode for backlog in results.backlog for episode in backlog.aborted)
-        answers = list(headlines(results))
+        found = answers(results)
         return self._render(
             "index.html",
             base=f"{FILES}/",
-            headlines=answers,
-            headline_chart=headline_chart(answers),
+            answers=found,
+            headline_chart=headline_chart(found),
             leaderboard=leaderboards.get,
             matrix={model: grouped(own, lambda s: s.row.game) for model, own in by_model.items()},
             # By row and cause, since an outage aborts cases by the hundred.
@@ -103,14 +102,14 @@ class Pages:
         )
 
     def _tier_page(self, game: GameResults, tier: TierTable) -> str:
-        pairs, places = compared_pairs(tier), tier_places(game, tier)
+        pairs, places = compared_pairs(tier), tier_places(tier)
         return self._render(
             "tier.html",
             game=game,
             tier=tier,
             places=places,
-            table=tier_lines(game, tier, pairs),
-            verdicts=verdicts(pairs, places),
+            table=tier_figures(game, tier, pairs),
+            box=comparison_box(tier, pairs),
             grid=outcome_grid(tier, game.win, self.disclosure),
             kinds=kind_tables(tier, self.causes_of_loss.get(game.name)),
             bars=list(plots.bar_charts(game, tier)),
@@ -125,7 +124,7 @@ class Pages:
         section = self._render(
             "diagnosis_row.html",
             diagnosis=diagnosis,
-            verdict=verdict(diagnosis),
+            conclusion=conclusion(diagnosis),
             tables=diagnosis_tables(diagnosis),
             commands=suggested,
             own_suite_note=own_suite_note(suggested),

@@ -28,7 +28,6 @@ from puzzlebench.report.charts import (
     point,
     references,
 )
-from puzzlebench.report.places import tier_places
 from puzzlebench.results import (
     Entry,
     Figure,
@@ -42,7 +41,8 @@ from puzzlebench.results import (
 from puzzlebench.results.diagnosis import ModelDiagnosis
 from puzzlebench.results.figures import in_words, number
 from puzzlebench.results.records import grouped
-from puzzlebench.results.standings import named_columns
+from puzzlebench.results.tiers import named_columns
+from puzzlebench.tables.layout import tier_places
 
 _CONFIDENCE_BANDS = (20, 40, 60, 80, 90)
 _LENGTH_BANDS = 5
@@ -227,7 +227,7 @@ def trade_off_charts(game: GameResults, table: TierTable) -> Iterator[Chart]:
     rank = table.rank
     if rank is None:
         return
-    places = tier_places(game, table)
+    places = tier_places(table)
     for price in named_columns(table.columns, _PRICES):
         dots = [
             Dot(index, places[index], chart_label(e.row.label, e.flags), e.row.kind, found)

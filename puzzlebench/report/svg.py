@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from puzzlebench.report.charts import Axis, Bar, Bars, Chart, Lines, Point, Reference, Scatter
-from puzzlebench.report.places import spans
+from puzzlebench.tables.layout import spans
 
 # The light theme's colours. report.css replaces each with the reader's theme's.
 SURFACE, RULE, GREY, MUTED, INK = "#ffffff", "#e2dfd8", "#a7a9ad", "#5d636b", "#1c2127"

@@ -14,13 +14,14 @@ Everything follows from the stored columns, so no game has code here. Figures ar
 first read. Names, titles and problems are raw text from users and models: escape them to show them.
 """
 
-from puzzlebench.results.claims import Comparison, compare_episodes
+from puzzlebench.results.claims import Comparison
 from puzzlebench.results.figures import Figure, HorizonFigure, ScoreFigure
 from puzzlebench.results.filters import Filters
-from puzzlebench.results.load import Results, Selection, load_results
+from puzzlebench.results.load import Results, load_results
 from puzzlebench.results.records import Probe, Row, StoredEpisode, StoredLevel
 from puzzlebench.results.spending import Spending, Spent
-from puzzlebench.results.standings import Entry, GameResults, Standing, TierTable
+from puzzlebench.results.standings import GameResults, Standing
+from puzzlebench.results.tiers import Entry, TierTable
 from puzzlebench.results.warnings import Backlog, Flag
 
 __all__ = [
@@ -36,13 +37,11 @@ __all__ = [
     "Results",
     "Row",
     "ScoreFigure",
-    "Selection",
     "Spending",
     "Spent",
     "Standing",
     "StoredEpisode",
     "StoredLevel",
     "TierTable",
-    "compare_episodes",
     "load_results",
 ]

@@ -1,28 +1,30 @@
-"""Finds two rows by name, and compares them on the levels that both played."""
+"""Compares two rows that a user names, and decides the regression gate."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from puzzlebench.api import Column, UserError
-from puzzlebench.results.claims import Comparison, compare_episodes
+from puzzlebench.results.claims import HOW_TO_FINISH, Comparison, Difference, compare
+from puzzlebench.results.figures import Figure
 from puzzlebench.results.filters import NO_FILTERS, Filters
-from puzzlebench.results.load import load_results, load_rows
+from puzzlebench.results.load import Results, load_results, load_rows
 from puzzlebench.results.records import Row, grouped, matching, names_of, ways_to_name
 from puzzlebench.results.standings import GameResults, Standing
-from puzzlebench.stats.paired import FEWEST_DIFFERING
+from puzzlebench.results.warnings import Backlog
 from puzzlebench.store.database import Database
 
 ALL_TIERS = "all these tiers"
+DEFAULT_MARGIN = 10.0
 
 Verdict = Literal["worse", "not worse", "too few levels"]
 
 
 @dataclass(frozen=True)
-class PairedTest:
+class TierComparison:
     tier: str  # or the tiers that it takes together
     comparison: Comparison
-    decides: bool  # False for a tier that another test takes together with others
+    decides: bool  # False for a tier that another comparison takes together with others
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,21 @@ class GameComparison:
     game: str
     a: Standing
     b: Standing
-    tests: Sequence[PairedTest]
+    tiers: Sequence[TierComparison]
+
+
+@dataclass(frozen=True)
+class RowComparison:
+    games: Sequence[GameComparison]
+    # Cases left to either row where the other has played, which no test above allows for.
+    untested: Sequence[Backlog]
+
+
+@dataclass(frozen=True)
+class Gate:
+    verdict: Verdict
+    sentence: str
+    levels_needed: int | None = None  # about how many would settle it
 
 
 def compare_rows(
@@ -39,77 +55,139 @@ def compare_rows(
     b: str,
     filters: Filters = NO_FILTERS,
     b_from: tuple[Database, Filters] | None = None,
-) -> list[GameComparison]:
-    """Compares two rows in each game that both played. `b_from` finds B in another database.
+) -> RowComparison:
+    """Compare two rows in each game that both played. `b_from` finds B in another database.
 
     Each is named by `model`, `model/condition`, its label, or the start of its key.
     """
-    games_a = _games(database, filters)
-    games_b = games_a if b_from is None else _games(*b_from)
-    _check_name(a, games_a, database)
-    _check_name(b, games_b, database if b_from is None else b_from[0])
-    sections = []
-    for name in sorted(games_a.keys() & games_b.keys()):
-        pair = _pair(games_a[name], a, games_b[name], b)
-        if pair and (tests := _tests(games_a[name], *pair)):
-            sections.append(GameComparison(name, *pair, tests))
-    if not sections:
+    results_a = _load(database, filters)
+    results_b = results_a if b_from is None else _load(*b_from)
+    _check_name(a, results_a, database)
+    _check_name(b, results_b, database if b_from is None else b_from[0])
+    games_b = {game.name: game for game in results_b.games}
+    planned = [
+        (game.name, pair, parts)
+        for game in results_a.games
+        if game.name in games_b and (pair := _pair(game, a, games_b[game.name], b))
+        if (parts := _parts(game, pair[0].row, games_b[game.name], pair[1].row))
+    ]
+    if not planned:
         raise UserError(
             f'"{a}" and "{b}" have no scored level in common. Run both on the same tier first.'
         )
-    return sections
+    # The comparisons that decide share the 5%. A tier alone must stand out among them all.
+    decides = [part.decides for *_, parts in planned for part in parts]
+    games = [
+        GameComparison(name, *pair, [part.compared(decides) for part in parts])
+        for name, pair, parts in planned
+    ]
+    untested = [
+        *_untested(a, results_a, [(game, game.a.row) for game in games], b, results_b),
+        *_untested(b, results_b, [(game, game.b.row) for game in games], a, results_a),
+    ]
+    return RowComparison(games, untested)
 
 
-def verdict(games: Sequence[GameComparison]) -> Verdict:
-    """Whether B is worse than A in any game, with each game's tiers taken together."""
-    deciding = [test.comparison for game in games for test in game.tests if test.decides]
-    if any(comparison.winner is comparison.a for comparison in deciding):
-        return "worse"
-    could_tell = any(comparison.n >= FEWEST_DIFFERING for comparison in deciding)
-    return "not worse" if could_tell else "too few levels"
+def gate(found: RowComparison, margin: float = DEFAULT_MARGIN) -> Gate:
+    """Decide whether B is shown to be within `margin` points of A, or worse, in every game."""
+    deciding = [t.comparison.difference for game in found.games for t in game.tiers if t.decides]
+    beyond = [each for each in deciding if not _is_within(each, margin)]
+    if any(_is_worse(each) for each in beyond):
+        return Gate("worse", "Failed: B is worse than A.")
+    if found.untested:
+        left = "; ".join(
+            f"{each.row.label} has {each.text} on {each.tier}" for each in found.untested
+        )
+        return Gate("too few levels", f"Cannot tell: {left}. {HOW_TO_FINISH}")
+    if not beyond:
+        slightly = "worse than A, but " if any(map(_is_worse, deciding)) else ""
+        return Gate("not worse", f"Passed: B is {slightly}at most {margin:g} points behind A.")
+    doubt = f"Cannot tell whether B is within {margin:g} points of A"
+    if unfinished := sum(sum(each.unfinished) for each in beyond):
+        cases = "1 case" if unfinished == 1 else f"{unfinished:,} cases"
+        return Gate("too few levels", f"{doubt}: {cases} did not finish. {HOW_TO_FINISH}")
+    needed = max(_levels_to_tell(each, margin) for each in beyond)
+    advice = f"It would take about {needed:,} levels that both play. Play them all, then test once."
+    return Gate("too few levels", f"{doubt}. {advice}", needed)
 
 
-def comparison_records(games: Sequence[GameComparison]) -> Iterator[dict[str, Any]]:
-    """Yields a flat record for each test. docs/library.md lists the fields."""
-    for game in games:
-        for test in game.tests:
-            found = test.comparison
-            low, high = found.interval or (None, None)
+def comparison_records(found: RowComparison) -> Iterator[dict[str, Any]]:
+    """Yield a flat record for each test. docs/library.md lists the fields."""
+    for game in found.games:
+        for tier in game.tiers:
+            difference = tier.comparison.difference
+            test = difference.test
+            low, high = test.interval or (None, None)
             yield {
                 "game": game.game,
-                "tier": test.tier,
-                "column": found.column.name,
-                **_side("a", game.a, found.values_a),
-                **_side("b", game.b, found.values_b),
-                "levels": found.n,
-                "difference": found.difference,
+                "tier": tier.tier,
+                "column": difference.column.name,
+                **_side("a", game.a, difference.mean_a),
+                **_side("b", game.b, difference.mean_b),
+                "levels": difference.n,
+                "difference": test.mean,
                 "difference_low": low,
                 "difference_high": high,
-                "p": found.p,
-                "better": found.winner and ("a" if found.winner is found.a else "b"),
-                "levels_needed": found.levels_needed,
-                "decides": test.decides,
+                "p": test.p,
+                "better": ("a" if difference.a_is_ahead else "b") if test.significant else None,
+                "levels_needed": difference.levels_needed,
+                "decides": tier.decides,
+                "a_unfinished": difference.unfinished[0],
+                "b_unfinished": difference.unfinished[1],
+                "alpha": test.alpha,
             }
 
 
-def _side(letter: str, standing: Standing, values: Sequence[float]) -> dict[str, Any]:
+def _side(letter: str, standing: Standing, value: float) -> dict[str, Any]:
     return {
         letter: standing.row.label,
         f"{letter}_row": standing.row.shown_key,
         f"{letter}_flags": " ".join(flag.name.lower() for flag in standing.flags) or None,
-        f"{letter}_value": sum(values) / len(values),
+        f"{letter}_value": value,
     }
 
 
-def _games(database: Database, filters: Filters) -> dict[str, GameResults]:
+def _is_worse(difference: Difference) -> bool:
+    return difference.test.significant and difference.a_is_ahead
+
+
+def _allowed(difference: Difference, margin: float) -> float:
+    """Return the margin in the column's own unit. A point of a mean is 1% of A's."""
+    is_rate = difference.column.kind == "rate"
+    return margin / 100 * (1 if is_rate else abs(difference.mean_a) or difference.test.span)
+
+
+def _fall(difference: Difference, value: float) -> float:
+    """Turn A less B into how far B is behind."""
+    return -value if difference.column.better == "lower" else value
+
+
+def _is_within(difference: Difference, margin: float) -> bool:
+    interval = difference.test.interval
+    allowed = _allowed(difference, margin)
+    return interval is not None and all(_fall(difference, end) <= allowed for end in interval)
+
+
+def _levels_to_tell(difference: Difference, margin: float) -> int:
+    """Estimate the levels that would pass or fail B, if it is as far behind as it seems."""
+    test, behind = difference.test, _fall(difference, difference.test.mean)
+    to_pass = test.levels_to_clear(_allowed(difference, margin) - behind)
+    to_fail = test.levels_to_show() if behind > 0 else None
+    return difference.rounded_levels(min(filter(None, (to_pass, to_fail)), default=1)) or 1
+
+
+def _load(database: Database, filters: Filters) -> Results:
     with database.read() as connection:
-        return {game.name: game for game in load_results(connection, filters=filters).games}
+        return load_results(connection, filters)
 
 
-def _check_name(name: str, games: dict[str, GameResults], database: Database) -> None:
-    rows = [row for game in games.values() for row in _standings(game)]
+def _check_name(name: str, results: Results, database: Database) -> None:
+    rows = [row for game in results.games for row in _standings(game)]
     if matching(name, rows):
         return
+    if left := [each for each in results.backlog if matching(name, [each.row])]:
+        cases = "; ".join(f"{each.text} on {each.tier}" for each in left)
+        raise UserError(f'"{name}" has finished nothing, and has {cases}. {HOW_TO_FINISH}')
     with database.read() as connection:
         if any(row.hidden for row in matching(name, load_rows(connection).values())):
             raise UserError(f'"{name}" is hidden. Unhide it, or ask for hidden rows (--hidden).')
@@ -136,7 +214,7 @@ def _pair(
 
 
 def _only(name: str, rows: Sequence[Row], rivals: Sequence[Row]) -> Row:
-    """An anchor has a row for each set of rules: its rival's rules decide which is meant."""
+    """Pick the one row meant. An anchor has one for each set of rules, and its rival's decide."""
     rules = {rival.rules_key for rival in rivals}
     rows = [row for row in rows if not row.is_anchor or row.rules_key in rules] or rows
     if len(rows) > 1:
@@ -150,26 +228,46 @@ def _only(name: str, rows: Sequence[Row], rivals: Sequence[Row]) -> Row:
     return rows[0]
 
 
-def _tests(game: GameResults, a: Standing, b: Standing) -> list[PairedTest]:
-    """A test for each tier, then one for each group of tiers that are ranked on one column."""
-    by_tier = {
-        table.name: comparison
-        for table in game.tiers
-        if table.rank and (comparison := _compare(table.rank, [table.name], a, b))
-    }
-    ranks = {table.name: table.rank for table in game.tiers if table.rank}
-    groups = grouped(by_tier, lambda tier: ranks[tier].name).values()
-    tests = [PairedTest(tier, found, [tier] in groups) for tier, found in by_tier.items()]
+@dataclass(frozen=True)
+class _Part:
+    """A comparison still to be made, once it is known how many there are."""
+
+    tier: str
+    a: Figure
+    b: Figure
+    decides: bool
+
+    def compared(self, all_decide: Sequence[bool]) -> TierComparison:
+        found = compare(self.a, self.b, among=sum(all_decide) if self.decides else len(all_decide))
+        assert found is not None
+        if found.a.label == found.b.label:  # two databases can each hold a row of one name
+            a = replace(found.a, details=(*found.a.details, "A"))
+            found = replace(found, a=a, b=replace(found.b, details=(*found.b.details, "B")))
+        return TierComparison(self.tier, found, self.decides)
+
+
+def _parts(game_a: GameResults, a: Row, game_b: GameResults, b: Row) -> list[_Part]:
+    """Plan a test for each tier, then one for each group of tiers that rank on one column."""
+
+    def part(name: str, column: Column, tiers: Sequence[str], decides: bool) -> _Part:
+        sides = (game_a.played_by(a), game_b.played_by(b))
+        first, second = (Figure.of(column, (e for e in s if e.level.tier in tiers)) for s in sides)
+        return _Part(name, first, second, decides)
+
+    ranks = {table.name: table.rank for table in (*game_b.tiers, *game_a.tiers) if table.rank}
+    alone = [part(tier, column, [tier], decides=True) for tier, column in ranks.items()]
+    begun = [each for each in alone if each.a.levels.keys() & each.b.levels.keys()]
+    groups = grouped([each.tier for each in begun], lambda tier: ranks[tier].name).values()
+    parts = [replace(each, decides=[each.tier] in groups) for each in begun]
     for tiers in groups:
-        column = _pooling_column(game, ranks[tiers[0]], tiers)
-        if len(tiers) > 1 and (pooled := _compare(column, tiers, a, b)):
+        if len(tiers) > 1:
             name = ALL_TIERS if len(groups) == 1 else " and ".join(tiers)
-            tests.append(PairedTest(name, pooled, decides=True))
-    return tests
+            parts.append(part(name, _pooling_column(game_a, ranks[tiers[0]], tiers), tiers, True))
+    return [each for each in parts if each.a.observations.keys() & each.b.observations.keys()]
 
 
 def _pooling_column(game: GameResults, rank: Column, tiers: Sequence[str]) -> Column:
-    """Tiers count equally where the game's score weighs them so, and levels do elsewhere."""
+    """Choose the column for a test across tiers: the score, if they are all among its tiers."""
     score = game.overall
     if score is None or score.kind != "score" or not {*tiers} <= {*score.tiers}:
         return rank
@@ -178,16 +276,27 @@ def _pooling_column(game: GameResults, rank: Column, tiers: Sequence[str]) -> Co
     return replace(score, label=f"{score.label} on these tiers alone")
 
 
-def _compare(column: Column, tiers: Sequence[str], a: Standing, b: Standing) -> Comparison | None:
-    episodes_a, episodes_b = (
-        [episode for episode in standing.episodes if episode.level.tier in tiers]
-        for standing in (a, b)
-    )
-    comparison = compare_episodes(column, episodes_a, episodes_b)
-    if comparison is None or a.row.label != b.row.label:
-        return comparison
-    # Two databases can each hold a row of one name.
-    row_a, row_b = (
-        replace(row, details=(*row.details, letter)) for row, letter in ((a.row, "A"), (b.row, "B"))
-    )
-    return replace(comparison, a=row_a, b=row_b)
+def _untested(
+    name: str,
+    results: Results,
+    compared: Sequence[tuple[GameComparison, Row]],
+    rival: str,
+    rival_results: Results,
+) -> list[Backlog]:
+    """Find one side's cases that were never begun, or are on a tier that gave no test."""
+    rivals = matching(rival, rival_results.rows.values())
+    contested = {
+        (game.name, episode.level.tier)
+        for game in rival_results.games
+        for row in rivals
+        for episode in game.played_by(row)
+    }
+    chosen = {game.game: row for game, row in compared}
+    tested = {(game.game, each.tier) for game, _ in compared for each in game.tiers}
+    return [
+        each
+        for each in results.backlog
+        if matching(name, [each.row]) and chosen.get(each.row.game, each.row) is each.row
+        if (each.row.game, each.tier) in contested
+        if each.not_begun or (each.row.game, each.tier) not in tested
+    ]

@@ -5,27 +5,31 @@ A game declares what to compare with `api.Diagnosis`. docs/diagnosis.md explains
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from math import inf
 from typing import Any
 
-from puzzlebench.api import Column, Diagnosis, Game, Skill
+from puzzlebench.api import Column, Diagnosis, Game, Metrics, Skill
 from puzzlebench.play.scoring import SOLVED
-from puzzlebench.results.claims import Comparison, compare_episodes
-from puzzlebench.results.figures import Figure, HorizonFigure, number
-from puzzlebench.results.records import Row, StoredEpisode
+from puzzlebench.results.claims import Comparison, compare_together
+from puzzlebench.results.figures import Figure, HorizonFigure
+from puzzlebench.results.records import WON_BY_FALLBACK, Row, StoredEpisode
 from puzzlebench.results.standings import GameResults, Standing
 from puzzlebench.results.warnings import Flag
+from puzzlebench.study.text import natural
 
+STANDARD = "standard"
 # Shares of the way from a skill's chance level to 100%.
 WEAK_BELOW = 0.7
 SOUND_ABOVE = 0.5
 FEWEST_LEVELS = 8
 # A condition is said to show no effect only if one larger than this is ruled out.
 SMALL_EFFECT = 0.2
+# These are about a row's place in a table, which a diagnosis does not show.
+_IRRELEVANT_FLAGS = (Flag.OTHER_LEVELS,)
 
 
 class Finding(StrEnum):
@@ -46,19 +50,22 @@ class SkillCheck:
     skill: Skill
     episodes: Sequence[StoredEpisode]  # finished ones
     horizon_column: Column | None  # if the skill's tier has a horizon
+    unfinished: Sequence[StoredEpisode] = ()  # the intervals, and so the finding, allow for these
 
     @cached_property
     def figure(self) -> Figure:
-        return Figure(SOLVED, self.episodes)
+        return Figure(SOLVED, self.episodes, unfinished=self.unfinished)
 
     @cached_property
     def horizon(self) -> HorizonFigure | None:
-        return horizon_of(self.horizon_column, self.episodes)
+        """Of the answers that could be read."""
+        column = self.horizon_column and replace(self.horizon_column, answered_only=True)
+        return _horizon_of(column, self.figure)
 
     @cached_property
     def answered(self) -> "SkillCheck":
         """The same check, on the episodes that have a readable answer."""
-        own = [e for e in self.episodes if number(e, "unreadable_calls") != number(e, "calls")]
+        own = [e for e in self.episodes if not e.is_unanswered]
         return self if len(own) == len(self.episodes) else replace(self, episodes=own)
 
     @property
@@ -84,7 +91,7 @@ class SkillCheck:
         return Finding.UNCLEAR
 
     def falls_short(self) -> bool:
-        """Whether its rate is surely low, or surely falls to 50% within the lengths played."""
+        """Return whether its rate is surely low, or surely halves within the lengths played."""
         if self.figure.n < FEWEST_LEVELS or self.figure.interval is None:
             return False
         return self.figure.interval.high < self._bar(WEAK_BELOW) or is_limited(self.horizon)
@@ -93,20 +100,21 @@ class SkillCheck:
         return self.skill.chance + share * (1 - self.skill.chance)
 
 
-def horizon_of(column: Column | None, episodes: Sequence[StoredEpisode]) -> HorizonFigure | None:
-    figure = column and HorizonFigure(column, episodes)
-    return figure if figure and figure.n else None
+def _horizon_of(column: Column | None, rate: Figure) -> HorizonFigure | None:
+    figure = column and HorizonFigure(column, rate.episodes, unfinished=rate.unfinished)
+    return figure if figure and figure.fit else None
 
 
 def is_limited(horizon: HorizonFigure | None) -> bool:
-    """Whether the horizon's interval ends within the lengths played."""
+    """Return whether the horizon's interval ends within the lengths played."""
     return bool(horizon and horizon.interval and horizon.interval.high < inf)
 
 
 def is_undecided(effect: Comparison) -> bool:
-    """Whether the data neither show an effect nor rule out a large one."""
-    is_small = effect.interval is not None and max(map(abs, effect.interval)) <= SMALL_EFFECT
-    return not (effect.distinguishable or is_small)
+    """Return whether the data neither show an effect nor rule out a large one."""
+    interval = effect.difference.test.interval
+    is_small = interval is not None and max(map(abs, interval)) <= SMALL_EFFECT
+    return not (effect.winner or is_small)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -114,17 +122,13 @@ class Planning:
     """A row's play of the tier that the skills are meant to explain."""
 
     row: Row
-    episodes: Sequence[StoredEpisode]
+    figure: Figure
     floor: Figure | None  # the weakest anchor, on the same levels
     horizon_column: Column | None
 
     @cached_property
-    def figure(self) -> Figure:
-        return Figure(SOLVED, self.episodes)
-
-    @cached_property
     def horizon(self) -> HorizonFigure | None:
-        return horizon_of(self.horizon_column, self.episodes)
+        return _horizon_of(self.horizon_column, self.figure)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -166,23 +170,28 @@ class ModelDiagnosis:
     @cached_property
     def losses(self) -> Sequence[tuple[str, int]]:
         """What ended its lost episodes of the planning tier, and how many. Commonest first."""
-        lost = (
-            (e for e in self.planning.episodes if not e.metrics["solved"]) if self.planning else ()
-        )
-        causes = Counter(self.declared.cause_of_loss(e.outcome or "", e.metrics) for e in lost)
-        return sorted(causes.items(), key=lambda pair: (-pair[1], pair[0]))
+        episodes = self.planning.figure.episodes if self.planning else ()
+        return causes_of_loss(episodes, self.declared.cause_of_loss)
 
 
-STANDARD = "standard"
-
-# These are about a row's place in a table, which a diagnosis does not show.
-_IRRELEVANT_FLAGS = (Flag.OTHER_LEVELS,)
+def causes_of_loss(
+    episodes: Iterable[StoredEpisode], cause_of: Callable[[str, Metrics], str]
+) -> list[tuple[str, int]]:
+    """Count what ended the lost episodes, commonest first."""
+    causes = Counter(
+        "no reply was read"
+        if e.outcome == WON_BY_FALLBACK
+        else cause_of(e.outcome or "", e.metrics)
+        for e in episodes
+        if not e.metrics.get("solved")
+    )
+    return sorted(causes.items(), key=lambda pair: (-pair[1], pair[0]))
 
 
 def diagnoses(
     results: Sequence[GameResults], games: Mapping[str, Game[Any]], *, unasked: bool = False
 ) -> list[ModelDiagnosis]:
-    """A diagnosis for each model's row that has answered the questions of an installed game.
+    """Make a diagnosis for each model's row that has answered the questions of an installed game.
 
     `unasked` adds one for each model that has played only the planning game.
     """
@@ -194,11 +203,13 @@ def diagnoses(
         for standing in _subjects(by_name.get(name), by_name.get(declared.planning_game), unasked)
         if not standing.row.is_person
     ]
-    return sorted(found, key=lambda d: (d.row.is_mock, d.row.model, *_standard_first(d.row)))
+    return sorted(
+        found, key=lambda d: (d.row.is_mock, natural(d.row.model), *_standard_first(d.row))
+    )
 
 
 def declared_by(games: Mapping[str, Game[Any]]) -> dict[str, Diagnosis]:
-    """The `diagnosis` of each game that has one."""
+    """Return the `diagnosis` of each game that has one."""
     found = {name: getattr(game, "diagnosis", None) for name, game in games.items()}
     return {name: each for name, each in found.items() if isinstance(each, Diagnosis)}
 
@@ -229,15 +240,12 @@ def _diagnosis(
     suites: Mapping[str, str],
 ) -> ModelDiagnosis:
     row = standing.row
-    entries = standing.entries if row.game == skills_game else {}
-    checks = [
-        SkillCheck(
-            skill,
-            entries[skill.tier].episodes if skill.tier in entries else [],
-            _horizon_column(results.get(skills_game), skill.tier),
-        )
-        for skill in declared.skills
-    ]
+    skills = results.get(skills_game)
+    checks = []
+    for skill in declared.skills:
+        asked = _solved(skills.played_by(row) if skills else (), skill.tier)
+        horizon = _horizon_column(skills, skill.tier)
+        checks.append(SkillCheck(skill, asked.episodes, horizon, asked.unfinished))
     game, tier = results.get(declared.planning_game), declared.planning_tier
     planner = _planner(game, tier, row) if game else None
     flags = {*standing.flags, *(planner.entries[tier].flags if planner else ())}
@@ -248,13 +256,17 @@ def _diagnosis(
         flags=[flag for flag in Flag if flag in flags and flag not in _IRRELEVANT_FLAGS],
         checks=checks,
         planning=_planning(game, tier, planner) if game and planner else None,
-        effects=[effect for game in results.values() for effect in _effects(game, row)],
+        effects=compare_together(p for game in results.values() for p in _contrasts(game, row)),
         suites=suites,
     )
 
 
+def _solved(episodes: Iterable[StoredEpisode], tier: str) -> Figure:
+    return Figure.of(SOLVED, (episode for episode in episodes if episode.level.tier == tier))
+
+
 def _own(game: GameResults, row: Row) -> list[Standing]:
-    """The game's rows of the very same model: its weights and options too, not only its name."""
+    """Find the game's rows of the very same model: its weights and options too, not only name."""
 
     def identity(row: Row) -> object:
         options = json.dumps(row.options, sort_keys=True)
@@ -264,7 +276,7 @@ def _own(game: GameResults, row: Row) -> list[Standing]:
 
 
 def _planner(game: GameResults, tier: str, row: Row) -> Standing | None:
-    """The row that played the planning tier under the same condition. The closest, of several."""
+    """Find the closest row that played the planning tier under the same condition."""
     candidates = [
         s for s in _own(game, row) if s.row.condition == row.condition and tier in s.entries
     ]
@@ -283,13 +295,13 @@ def _planner(game: GameResults, tier: str, row: Row) -> Standing | None:
 def _planning(game: GameResults, tier: str, planner: Standing) -> Planning:
     entry = planner.entries[tier]
     anchors = [
-        Figure(SOLVED, [e for e in anchor.episodes if e.level.key in entry.level_keys])
+        _solved((e for e in game.played_by(anchor.row) if e.level.key in entry.level_keys), tier)
         for anchor in game.anchors
         if anchor.row.rules_key == planner.row.rules_key
     ]
     return Planning(
         row=planner.row,
-        episodes=entry.episodes,
+        figure=_solved(game.played_by(planner.row), tier),
         floor=min((f for f in anchors if f.n), key=lambda f: f.value or 0, default=None),
         horizon_column=_horizon_column(game, tier),
     )
@@ -300,17 +312,17 @@ def _horizon_column(game: GameResults | None, tier: str) -> Column | None:
     return next((column for column in horizons if not column.tiers or tier in column.tiers), None)
 
 
-def _effects(game: GameResults, row: Row) -> Iterator[Comparison]:
+def _contrasts(game: GameResults, row: Row) -> Iterator[tuple[Figure, Figure]]:
+    """Yield the solve rate under each of a model's other conditions, with its baseline's."""
     own = _own(game, row)
-    for standing in sorted(own, key=lambda standing: standing.row.label):
+    for standing in sorted(own, key=lambda standing: standing.row.name_order):
         if standing.row.condition != STANDARD and (baseline := _baseline(standing.row, own)):
-            yield from filter(
-                None, [compare_episodes(SOLVED, standing.episodes, baseline.episodes)]
-            )
+            changed, usual = game.played_by(standing.row), game.played_by(baseline.row)
+            yield Figure.of(SOLVED, changed), Figure.of(SOLVED, usual)
 
 
 def _baseline(row: Row, standings: Sequence[Standing]) -> Standing | None:
-    """The latest row under the same rules that differs in its prompt alone, or else `standard`."""
+    """Find the latest row under the same rules that differs only in prompt, or else `standard`."""
 
     def only_prompt_differs(other: Row) -> bool:
         is_standard = other.prompt.get("name") == STANDARD != row.prompt.get("name")

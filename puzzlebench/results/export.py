@@ -1,54 +1,232 @@
-"""Flat records, and the two formats that hold them."""
+"""Turns the results into flat records. docs/export.md lists the fields, whose names never change.
 
-import csv
-import json
-import re
+A sheet's fields and their types are those of the whole database, so a filter changes none of them.
+"""
+
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 from math import isfinite
-from typing import Any, TextIO
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, RowMapping, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, RowMapping, bindparam, case, func, select
 
-from puzzlebench.api import UserError
+from puzzlebench.api import Column, Metrics, UserError
 from puzzlebench.play.reading import FIRST_READER
 from puzzlebench.play.scripted import ANCHOR
 from puzzlebench.results.figures import Figure, HorizonFigure
 from puzzlebench.results.filters import Filters, episode_filter, run_keys
-from puzzlebench.results.load import Results, load_results, load_rows
+from puzzlebench.results.load import Corrections, Results, load_results, load_rows
 from puzzlebench.results.records import Row
-from puzzlebench.results.standings import Entry
+from puzzlebench.results.tiers import Entry
 from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, ROWS
 from puzzlebench.study.identity import with_whole_messages
-from puzzlebench.study.text import escape_controls
+from puzzlebench.study.text import natural
 
-# Spreadsheets skip leading blanks, and some take the full-width signs too.
-_FORMULA = re.compile(r"[\t\r]|[\s\x00-\x1f\ufeff]*+[-=+@\uff0b\uff0d\uff1d\uff20]")
+# Each field's type, in order: bool, int, float, str, or `object` for any JSON value.
+Fields = Mapping[str, type]
+Where = ColumnElement[bool]
+
+_BATCH = 200
+_LARGEST_INT = 2**63 - 1
+
+
+def _typed(kind: type, names: str) -> dict[str, type]:
+    return dict.fromkeys(names.split(), kind)
+
+
+_CASE = {**_typed(str, "game tier level model condition"), "repeat": int, "outcome": str}
+_IDENTITY = _typed(str, "kind notes row level_key episode")
+_EPISODE = {
+    **_CASE,
+    "turns": int,
+    "cost": float,
+    **_typed(int, "failed_calls unpriced_calls"),
+    "problem": str,
+    **_IDENTITY,
+}
+_TURN = {**_CASE, "turn": int, "played": object, "fallback": bool, "answer": object, **_IDENTITY}
+# Later fields come last, so that the earlier ones keep their places in a CSV file.
+_CALL = {
+    **_typed(int, "turn attempt"),
+    **_typed(float, "started seconds"),
+    **_typed(str, "endpoint failure stop_reason"),
+    **_typed(int, "input_tokens cached_tokens cache_write_tokens output_tokens reasoning_tokens"),
+    "cost": float,
+    **_typed(object, "price sent messages"),
+    **_typed(str, "text thinking served_model fingerprint refusal"),
+}
+_SUMMARY = {
+    **_typed(str, "game tier model condition kind notes flags row"),
+    **_typed(int, "levels episodes aborted"),
+}
+# Every game has these. The types of other metrics follow from their values.
+_USAGE = {
+    **_typed(int, "input_tokens cached_tokens output_tokens reasoning_tokens"),
+    **_typed(int, "cap_hits refusals loops"),
+    "seconds": float,
+}
 
 
 @dataclass(frozen=True)
 class Sheet:
-    fields: Sequence[str]
+    fields: Fields
     records: Iterable[Mapping[str, Any]]  # a field that a record lacks is null
 
     def only(self, columns: Sequence[str]) -> "Sheet":
-        """Keeps the named fields, in that order; or all of them, if none is named."""
+        """Keep the named fields, in that order; or all of them, if none is named."""
         for name in columns:
             if name not in self.fields:
-                close = get_close_matches(name.lower(), self.fields, n=1)
+                close = get_close_matches(name.lower(), list(self.fields), n=1)
                 hint = f"did you mean {close[0]}? " if close else ""
                 raise UserError(f'no column "{name}"; {hint}choose from: {", ".join(self.fields)}')
-        return Sheet(list(dict.fromkeys(columns)) or self.fields, self.records)
+        return Sheet({name: self.fields[name] for name in columns or self.fields}, self.records)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        """Yields each record with exactly the sheet's fields, in order."""
+        """Yield each record with exactly the sheet's fields, in order."""
         for record in self.records:
             yield {name: _finite(record.get(name)) for name in self.fields}
 
 
-def row_fields(row: Row) -> dict[str, Any]:
+def episode_sheet(connection: Connection, filters: Filters) -> Sheet:
+    chosen = episode_filter(connection, filters)
+    types = _metric_types(_every(connection, EPISODES.c.metrics))
+    names = _metric_fields(types, _EPISODE, ("turns", "cost"))
+    fields = {names[name]: _USAGE.get(name, kind) for name, kind in types.items()}
+    return Sheet(_EPISODE | fields | _EPISODE, _episode_records(connection, chosen, names))
+
+
+def turn_sheet(connection: Connection, filters: Filters) -> Sheet:
+    chosen = episode_filter(connection, filters)
+    stored = _every(connection, EPISODES.c.turns)
+    types = _metric_types(turn["metrics"] for turns in stored for turn in turns)
+    names = _metric_fields(types, _TURN, ("played",))
+    # A plugin's metric had this name before the field did.
+    reader = "reply_reader" if "reader" in names else "reader"
+    records = (
+        {
+            **named,
+            "turn": number,
+            "played": turn["answer"],
+            "fallback": turn["fallback"],
+            "answer": turn["answer"],
+            **{names[name]: value for name, value in turn["metrics"].items()},
+            reader: None if named["kind"] == ANCHOR else turn.get("reader", FIRST_READER),
+        }
+        for named, _, found in _cases(connection, chosen, EPISODES.c.turns)
+        for number, turn in enumerate(found["turns"], 1)
+    )
+    fields = {names[name]: kind for name, kind in types.items()}
+    return Sheet(_TURN | fields | _TURN | {reader: str}, records)
+
+
+def call_sheet(connection: Connection, filters: Filters) -> Sheet:
+    chosen = episode_filter(connection, filters)
+    # A query for each episode, since one sorted query would copy every transcript first.
+    calls = (
+        select(CALLS.c.run_key.label("run"), *CALLS.c[tuple(_CALL)])
+        .add_columns(CALLS.c.batch_key.is_not(None).label("batched"))
+        .where(CALLS.c.episode_key == bindparam("episode"))
+        .order_by(CALLS.c.turn, CALLS.c.attempt, CALLS.c.started)
+    )
+    runs = set(run_keys(connection, filters.runs)) if filters.runs else None
+    records = (
+        {**named, **call}
+        for named, _, _ in _cases(connection, chosen)
+        for call in with_whole_messages(
+            call._asdict() for call in connection.execute(calls, {"episode": named["episode"]})
+        )
+        if runs is None or call["run"] in runs
+    )
+    return Sheet({**_CASE, **_IDENTITY, "run": str, **_CALL, "batched": bool}, records)
+
+
+def summary_sheet(connection: Connection, filters: Filters) -> Sheet:
+    return sheet_of(load_results(connection, filters, every_game=True))
+
+
+# A sheet reads its records as they are asked for, so use it before the connection closes.
+SHEETS: Mapping[str, Callable[[Connection, Filters], Sheet]] = {
+    "episodes": episode_sheet,
+    "turns": turn_sheet,
+    "calls": call_sheet,
+    "summary": summary_sheet,
+}
+
+
+@dataclass(frozen=True)
+class SummaryLine:
+    """One row on one tier, and its figures by the names of their fields."""
+
+    entry: Entry
+    aborted: int
+    figures: Mapping[str, Figure]
+
+    @cached_property
+    def record(self) -> Mapping[str, Any]:
+        record = {
+            **_row_fields(self.entry.row),
+            "tier": self.entry.tier,
+            "flags": " ".join(flag.name.lower() for flag in self.entry.flags) or None,
+            "levels": self.entry.n,
+            "episodes": len(self.entry.episodes),
+            "aborted": self.aborted,
+        }
+        for name, figure in self.figures.items():
+            low, high = figure.interval or (None, None)
+            record |= {name: figure.value, f"{name}_n": figure.n}
+            if figure.column.kind != "total":
+                record |= {f"{name}_low": low, f"{name}_high": high}
+            if isinstance(figure, HorizonFigure):
+                bound = figure.text if figure.fit and figure.value is None else None
+                record |= {f"{name}_low": low or None, f"{name}_bound": bound}
+        return record
+
+
+def sheet_of(results: Results) -> Sheet:
+    """Make the summary: a record for each row on each tier."""
+    fields = dict(_SUMMARY)
+    for column in results.columns:
+        name = _field(column)
+        fields[name] = float
+        if column.kind != "total":
+            fields |= {f"{name}_low": float, f"{name}_high": float}
+        if column.kind == "horizon":
+            fields[f"{name}_bound"] = str
+        fields[f"{name}_n"] = int
+    return Sheet(fields, (line.record for line in summary_lines(results)))
+
+
+def summary_lines(results: Results) -> Iterator[SummaryLine]:
+    aborted = Counter((e.row, e.level.tier) for e in results.unfinished if e.status == "aborted")
+    for game in results.games:
+        standings = {standing.row: standing for standing in (*game.standings, *game.anchors)}
+        for table in game.tiers:
+            for entry in (*table.entries, *table.anchors):
+                if not is_named(entry.row, results.filters):
+                    continue
+                figures = {
+                    _field(figure.column): figure
+                    for figure in (*entry.figures.values(), *standings[entry.row].figures.values())
+                    if not figure.column.tiers or table.name in figure.column.tiers
+                }
+                yield SummaryLine(entry, aborted[entry.row, table.name], figures)
+
+
+def is_named(row: Row, filters: Filters) -> bool:
+    """Return whether a row was asked for. Anchors come with any results, but not in an export."""
+    return row.model in (filters.models or [row.model]) and row.condition in (
+        filters.conditions or [row.condition]
+    )
+
+
+def _field(column: Column) -> str:
+    return f"column_{column.name}" if column.name in _SUMMARY else column.name
+
+
+def _row_fields(row: Row) -> dict[str, Any]:
     return {
         "game": row.game,
         "model": row.model,
@@ -57,105 +235,6 @@ def row_fields(row: Row) -> dict[str, Any]:
         "kind": row.kind,
         "notes": "; ".join(row.details) or None,
     }
-
-
-def write_jsonl(sheet: Sheet, out: TextIO) -> None:
-    for record in sheet:
-        out.write(json.dumps(record) + "\n")
-
-
-def write_csv(sheet: Sheet, out: TextIO) -> None:
-    # All text is quoted, so that a spreadsheet which splits on semicolons finds no formula inside.
-    writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow(map(_cell, sheet.fields))
-    for record in sheet:
-        writer.writerow(map(_cell, record.values()))
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, list | dict):
-        value = json.dumps(value, ensure_ascii=False)
-    if not isinstance(value, str):
-        return value
-    # Even in a file, since `cat` would obey a control character and pandas cuts a cell at a NUL.
-    text = escape_controls(value)
-    return f"'{text}" if _FORMULA.match(text) else text
-
-
-def _finite(value: Any) -> Any:
-    return None if isinstance(value, float) and not isfinite(value) else value
-
-
-_BATCH = 200
-
-_CASE = ("game", "tier", "level", "model", "condition", "repeat", "outcome")
-_IDENTITY = ("kind", "notes", "row", "level_key", "episode")
-_EPISODE = (*_CASE, "turns", "cost", "failed_calls", "unpriced_calls", "problem", *_IDENTITY)
-_TURN = (*_CASE, "turn", "played", "fallback", "answer", *_IDENTITY)
-_CALL_FIELDS = (
-    *("turn", "attempt", "started", "seconds", "endpoint", "failure", "stop_reason"),
-    *("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens"),
-    *("cost", "price", "sent", "messages", "text", "thinking"),
-)
-# Later fields come last, so that the earlier ones keep their places in a CSV file.
-_SERVED_FIELDS = ("served_model", "fingerprint", "refusal")
-
-Where = ColumnElement[bool]
-
-
-def episode_sheet(connection: Connection, filters: Filters) -> Sheet:
-    chosen = episode_filter(connection, filters)
-    metrics = _every(connection, EPISODES.c.metrics, chosen)
-    names = _metric_fields(metrics, _EPISODE, ("turns", "cost"))
-    return Sheet(_fields(_EPISODE, names), _episode_records(connection, chosen, names))
-
-
-def turn_sheet(connection: Connection, filters: Filters) -> Sheet:
-    chosen = episode_filter(connection, filters)
-    stored = _every(connection, EPISODES.c.turns, chosen)
-    metrics = (turn["metrics"] for turns in stored for turn in turns)
-    names = _metric_fields(metrics, _TURN, ("played",))
-    # A plugin's metric had this name before the field did.
-    reader = "reply_reader" if "reader" in names else "reader"
-    records = (
-        {
-            **case,
-            "turn": number,
-            "played": turn["answer"],
-            "fallback": turn["fallback"],
-            "answer": turn["answer"],
-            **{names[name]: value for name, value in turn["metrics"].items()},
-            reader: None if case["kind"] == ANCHOR else turn.get("reader", FIRST_READER),
-        }
-        for case, found in _cases(connection, chosen, EPISODES.c.turns)
-        for number, turn in enumerate(found["turns"], 1)
-    )
-    return Sheet([*_fields(_TURN, names), reader], records)
-
-
-def call_sheet(connection: Connection, filters: Filters) -> Sheet:
-    chosen = episode_filter(connection, filters)
-    columns = (
-        CALLS.c.run_key.label("run"),
-        *CALLS.c[(*_CALL_FIELDS, *_SERVED_FIELDS)],
-        CALLS.c.batch_key.is_not(None).label("batched"),
-    )
-    # A query for each episode, since one sorted query would copy every transcript first.
-    calls = (
-        select(*columns)
-        .where(CALLS.c.episode_key == bindparam("episode"))
-        .order_by(CALLS.c.turn, CALLS.c.attempt, CALLS.c.started)
-    )
-    runs = set(run_keys(connection, filters.runs)) if filters.runs else None
-    records = (
-        {**case, **call}
-        for case, _ in _cases(connection, chosen)
-        for call in with_whole_messages(
-            call._asdict() for call in connection.execute(calls, {"episode": case["episode"]})
-        )
-        if runs is None or call["run"] in runs
-    )
-    return Sheet((*_CASE, *_IDENTITY, *(column.name for column in columns)), records)
 
 
 def _episode_records(
@@ -170,16 +249,16 @@ def _episode_records(
         "failed_calls": func.count(CALLS.c.failure),
         "unpriced_calls": func.count() - func.count(CALLS.c.cost),
     }
-    for case, found in _cases(
+    for named, metrics, found in _cases(
         connection,
         chosen,
-        *EPISODES.c["status", "metrics", "problem"],
+        EPISODES.c.problem,
         func.json_array_length(EPISODES.c.turns).label("turns"),
         *(over_calls(name, total) for name, total in totals.items()),
     ):
         yield {
-            **case,
-            **{names[name]: value for name, value in found["metrics"].items()},
+            **named,
+            **{names[name]: value for name, value in metrics.items()},
             **{name: found[name] for name in (*totals, "problem")},
             "turns": None if found["status"] == "running" else found["turns"],
         }
@@ -187,122 +266,72 @@ def _episode_records(
 
 def _cases(
     connection: Connection, chosen: Where, *columns: ColumnElement[Any]
-) -> Iterator[tuple[dict[str, Any], RowMapping]]:
-    """Yields, for each chosen episode in order, the fields that name it and the given columns."""
+) -> Iterator[tuple[dict[str, Any], Metrics, RowMapping]]:
+    """Yield, for each chosen episode in order, the fields that name it, its metrics and more."""
     rows = load_rows(connection)
+    corrections = Corrections(connection, rows)
+    tiers = sorted(connection.scalars(select(LEVELS.c.tier).distinct()), key=natural)
+    by_name = sorted(rows, key=lambda key: rows[key].name_order)
+    if not (tiers and by_name):
+        return
     query = (
         select(
             EPISODES.c.key.label("episode"),
-            *EPISODES.c["row_key", "level_key", "repeat"],
+            *EPISODES.c["row_key", "level_key", "repeat", "outcome", "status", "metrics"],
             LEVELS.c.tier,
             LEVELS.c.name.label("level"),
-            func.coalesce(EPISODES.c.outcome, EPISODES.c.status).label("outcome"),
             *columns,
         )
         .select_from(EPISODES.join(LEVELS).join(ROWS))
         .where(chosen)
-        .order_by(ROWS.c.game, LEVELS.c.tier, *ROWS.c["model", "condition", "created", "key"])
+        .order_by(ROWS.c.game, _position(LEVELS.c.tier, tiers), _position(ROWS.c.key, by_name))
         .order_by(*LEVELS.c["position", "key"], EPISODES.c.repeat)
     )
-    own = ("tier", "level", "repeat", "outcome", "episode")
     for found in connection.execute(query.execution_options(yield_per=_BATCH)).mappings():
         row = rows[found["row_key"]]
-        case = row_fields(row) | {"level_key": row.level_hash(found["level_key"])}
-        yield case | {name: found[name] for name in own}, found
+        outcome, metrics = corrections.apply(row, found["outcome"], found["metrics"])
+        named = {
+            **_row_fields(row),
+            **{name: found[name] for name in ("tier", "level", "repeat", "episode")},
+            "outcome": outcome or found["status"],
+            "level_key": row.level_hash(found["level_key"]),
+        }
+        yield named, metrics, found
 
 
-def _every(connection: Connection, column: ColumnElement[Any], chosen: Where) -> Iterable[Any]:
-    return connection.scalars(select(column).where(chosen).execution_options(yield_per=_BATCH))
+def _position(column: ColumnElement[str], in_order: Sequence[str]) -> ColumnElement[int]:
+    return case({value: index for index, value in enumerate(in_order)}, value=column)
 
 
-def _metric_fields(
-    metrics: Iterable[Mapping[str, Any]], fixed: Sequence[str], shared: Sequence[str]
-) -> dict[str, str]:
-    """Maps each metric to its field: with a prefix if a fixed field, not `shared`, has its name."""
-    names = sorted({name for found in metrics for name in found})
-    return {n: f"metric_{n}" if n in fixed and n not in shared else n for n in names}
+def _every(connection: Connection, column: ColumnElement[Any]) -> Iterable[Any]:
+    return connection.scalars(select(column).execution_options(yield_per=_BATCH))
 
 
-def _fields(fixed: Sequence[str], names: Mapping[str, str]) -> Sequence[str]:
-    return list(dict.fromkeys([*fixed, *names.values()]))
+def _metric_types(stored: Iterable[Metrics]) -> dict[str, type]:
+    """Return the narrowest type that holds all the values of each metric, in order of name."""
+    seen: set[tuple[str, type]] = set()
+    for metrics in stored:
+        seen.update(zip(metrics, map(_type_of, metrics.values()), strict=True))
+    kinds: dict[str, set[type]] = {name: set() for name in sorted({name for name, _ in seen})}
+    for name, kind in seen:
+        kinds[name] |= {kind} - {type(None)}
+    return {name: _holding(own) for name, own in kinds.items()}
 
 
-_FIXED = (
-    *("game", "tier", "model", "condition", "kind", "notes", "flags", "row"),
-    *("levels", "episodes", "aborted"),
-)
+def _holding(kinds: set[type]) -> type:
+    if len(kinds) == 1:
+        return kinds.pop()
+    return float if kinds <= {bool, int, float} else object
 
 
-@dataclass(frozen=True)
-class SummaryLine:
-    """One row on one tier: its record, and the figures behind the record, by field name."""
-
-    entry: Entry
-    record: Mapping[str, Any]
-    figures: Mapping[str, Figure]
+def _type_of(value: object) -> type:
+    return float if type(value) is int and abs(value) > _LARGEST_INT else type(value)
 
 
-def summary_sheet(connection: Connection, filters: Filters) -> Sheet:
-    return sheet_of(list(summary_lines(load_results(connection, filters=filters))))
+def _metric_fields(metrics: Iterable[str], fixed: Fields, shared: Sequence[str]) -> dict[str, str]:
+    """Map each metric to its field: with a prefix if a fixed field, not `shared`, has its name."""
+    return {n: f"metric_{n}" if n in fixed and n not in shared else n for n in metrics}
 
 
-def sheet_of(lines: Sequence[SummaryLine]) -> Sheet:
-    fields = dict.fromkeys([*_FIXED, *(name for line in lines for name in line.record)])
-    return Sheet(list(fields), [line.record for line in lines])
-
-
-def summary_lines(results: Results) -> Iterator[SummaryLine]:
-    aborted = Counter((e.row, e.level.tier) for e in results.unfinished if e.status == "aborted")
-    for game in results.games:
-        standings = {standing.row: standing for standing in (*game.standings, *game.anchors)}
-        for table in game.tiers:
-            for entry in (*table.entries, *table.anchors):
-                if not is_named(entry.row, results.filters):
-                    continue
-                record = {
-                    **row_fields(entry.row),
-                    "tier": table.name,
-                    "flags": " ".join(flag.name.lower() for flag in entry.flags) or None,
-                    "levels": entry.n,
-                    "episodes": len(entry.episodes),
-                    "aborted": aborted[entry.row, table.name],
-                }
-                figures = {
-                    _field(figure): figure
-                    for figure in (*entry.figures.values(), *standings[entry.row].figures.values())
-                    if not figure.column.tiers or table.name in figure.column.tiers
-                }
-                for name, figure in figures.items():
-                    record |= _figure_fields(name, figure)
-                yield SummaryLine(entry, record, figures)
-
-
-def is_named(row: Row, filters: Filters) -> bool:
-    """Anchors come with any results, but an export holds only the models that were asked for."""
-    return row.model in (filters.models or [row.model]) and row.condition in (
-        filters.conditions or [row.condition]
-    )
-
-
-def _field(figure: Figure) -> str:
-    name = figure.column.name
-    return f"column_{name}" if name in _FIXED else name
-
-
-def _figure_fields(name: str, figure: Figure) -> Mapping[str, Any]:
-    fields: dict[str, Any] = {name: figure.value}
-    if figure.column.kind != "total":
-        fields[f"{name}_low"], fields[f"{name}_high"] = figure.interval or (None, None)
-    if isinstance(figure, HorizonFigure):
-        fields[f"{name}_low"] = fields[f"{name}_low"] or None
-        fields[f"{name}_bound"] = figure.text if figure.fit and figure.value is None else None
-    return {**fields, f"{name}_n": figure.n}
-
-
-# A sheet reads its records as they are asked for, so use it before the connection closes.
-SHEETS: Mapping[str, Callable[[Connection, Filters], Sheet]] = {
-    "episodes": episode_sheet,
-    "turns": turn_sheet,
-    "calls": call_sheet,
-    "summary": summary_sheet,
-}
+def _finite(value: Any) -> Any:
+    return None if isinstance(value, float) and not isfinite(value) else value

@@ -1,12 +1,17 @@
-"""One column's figure over some episodes."""
+"""Computes a column's figure over some episodes, with its interval, and writes it as text.
+
+`Figure` is a rate, a mean or a total. Its subclasses are a game's score and horizon, and the
+columns that repeats give. Rounding never turns "some" into "none", or "most" into "all".
+"""
 
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from math import floor, fsum, inf, isfinite, log10
-from statistics import multimode
-from typing import Any, NamedTuple
+from statistics import fmean, multimode
+from typing import Any, NamedTuple, Self
 
 from puzzlebench.api import Column
 from puzzlebench.results.records import StoredEpisode, StoredLevel, grouped
@@ -14,13 +19,15 @@ from puzzlebench.stats.horizon import Horizon, fit_horizon
 from puzzlebench.stats.intervals import (
     Interval,
     Score,
+    limited_mean_interval,
     majority_vote,
-    mean_interval,
     pass_all_k,
     pass_at_k,
-    rate_interval,
     tier_score,
 )
+
+NOT_AVAILABLE = "n/a"
+_UNKNOWN_LIMITS = Interval(-inf, inf)
 
 
 class Observation(NamedTuple):
@@ -32,12 +39,32 @@ class Observation(NamedTuple):
     repeats: int
 
 
+class LevelValue(NamedTuple):
+    """A row's value on a level that it began, and the range in which it could still end."""
+
+    tier: str
+    seen: float | None  # None if no repeat has finished
+    lowest: float
+    highest: float
+    unfinished: int
+
+
 @dataclass(frozen=True, eq=False)
 class Figure:
-    """A `rate` (from 0 to 1), a `mean` or a `total`."""
+    """A `rate` (from 0 to 1), a `mean` or a `total`.
+
+    The value is that of the finished episodes. The interval allows for any ending of `unfinished`.
+    """
 
     column: Column
-    episodes: Sequence[StoredEpisode]
+    episodes: Sequence[StoredEpisode]  # finished ones
+    unfinished: Sequence[StoredEpisode] = field(default=(), kw_only=True)
+
+    @classmethod
+    def of(cls, column: Column, episodes: Iterable[StoredEpisode]) -> Self:
+        """Make the figure of some episodes, finished or not."""
+        by_state = grouped(episodes, lambda episode: episode.is_done)
+        return cls(column, by_state.get(True, []), unfinished=by_state.get(False, []))
 
     @cached_property
     def observations(self) -> Mapping[str, Observation]:
@@ -46,11 +73,55 @@ class Figure:
         per = None if self.column.kind in ("total", "score") else self.column.per
         found: dict[str, list[Observation]] = {}
         for episode in self.episodes:
+            if self.column.answered_only and episode.is_unanswered:
+                continue
             amount, size = number(episode, metric), number(episode, per) if per else 1.0
             if amount is not None and size is not None and size > 0:
                 seen = Observation(episode.level, amount, size, 1)
                 found.setdefault(episode.level.key, []).append(seen)
         return {key: _averaged(repeats) for key, repeats in found.items()}
+
+    @cached_property
+    def limits(self) -> Interval:
+        """The range of a level's value. An end that is not known is infinite."""
+        column = self.column
+        low = -inf if column.lowest is None else column.lowest
+        high = inf if column.highest is None else column.highest
+        if column.kind in ("rate", "score"):
+            low, high = 0, 1
+        elif column.role == "confidence":
+            low, high = 0, 100
+        elif column.unit:
+            low = max(low, 0)
+        observations = self.observations.values()
+        obeyed = all(low * seen.size <= seen.amount <= high * seen.size for seen in observations)
+        return Interval(low, high) if obeyed and low < high else _UNKNOWN_LIMITS
+
+    @cached_property
+    def levels(self) -> Mapping[str, LevelValue]:
+        """By level key: those with a value, and those with an unfinished case."""
+        found = {}
+        for key, seen in self.observations.items():
+            value = seen.amount / seen.size
+            found[key] = LevelValue(seen.level.tier, value, value, value, 0)
+        for level, count in Counter(episode.level for episode in self.unfinished).items():
+            so_far = found[level.key].seen if level.key in found else None
+            ends: Iterable[float] = self.limits
+            if so_far is not None and self._averages_repeats:
+                done = self.observations[level.key].repeats
+                ends = [(so_far * done + end * count) / (done + count) for end in ends]
+            lowest, highest = ends
+            found[level.key] = LevelValue(level.tier, so_far, lowest, highest, count)
+        return found
+
+    def possible(self, not_begun: Mapping[str, int]) -> Interval:
+        """Return the range of the value once all cases end, with so many more levels by tier."""
+        if self.column.per and (self.unfinished or not_begun):
+            return self.limits
+        if self.value is not None and not self.unfinished and not not_begun:
+            return Interval(self.value, self.value)
+        ends = self._ends(self.levels.values(), sum(not_begun.values()))
+        return Interval(*map(fmean, ends)) if ends[0] else self.limits
 
     @property
     def n(self) -> int:
@@ -73,17 +144,20 @@ class Figure:
 
     @cached_property
     def interval(self) -> Interval | None:
-        """95%. Every rate has one; a total has none, nor has a mean of levels that all agree."""
+        """95%, and within what is possible. Every rate has one, and no total does."""
         if self.value is None or self.column.kind == "total":
             return None
         amounts = [seen.amount for seen in self.observations.values()]
         sizes = [seen.size for seen in self.observations.values()]
-        if self.column.kind == "rate" and 0 <= self.value <= 1:
-            return rate_interval(amounts, sizes)
-        interval = mean_interval(amounts, sizes)
-        lowest = 0 if min(amounts) >= 0 else -inf
-        highest = 100 if self.column.role == "confidence" else inf
-        return interval.clipped(lowest, highest) if interval else None
+        interval = limited_mean_interval(amounts, sizes, self.limits)
+        if interval is None or not self.unfinished:
+            return interval
+        if not all(map(isfinite, self.limits)):
+            return None
+        for values in self._ends(self.levels.values()):
+            extreme = limited_mean_interval(values, [1.0] * len(values), self.limits)
+            interval = _covering(interval, extreme or ())
+        return interval
 
     @property
     def text(self) -> str:
@@ -104,8 +178,25 @@ class Figure:
             return inf
         return round(self.value if self.column.better == "lower" else -self.value, 12)
 
+    @property
+    def _averages_repeats(self) -> bool:
+        return not self.column.per
+
+    def _ends(
+        self, levels: Collection[LevelValue], not_begun: int = 0
+    ) -> tuple[list[float], list[float]]:
+        """Return the levels' values if all that is open ends at the lowest, and at the highest."""
+        lowest = [level.lowest for level in levels] + [self.limits.low] * not_begun
+        return lowest, [level.highest for level in levels] + [self.limits.high] * not_begun
+
+
+def _covering(interval: Interval, values: Iterable[float]) -> Interval:
+    ends = [*interval, *values]
+    return Interval(min(ends), max(ends))
+
 
 def number(episode: StoredEpisode, metric: str) -> float | None:
+    """Return a metric's value, or None if it is not a finite number."""
     value = episode.metrics.get(metric)
     return float(value) if isinstance(value, (int, float)) and isfinite(value) else None
 
@@ -143,7 +234,17 @@ class ScoreFigure(Figure):
 
     @cached_property
     def interval(self) -> Interval | None:
-        return self._score.interval if self._score else None
+        if self._score is None:
+            return None
+        interval = self._score.interval
+        if self.unfinished:
+            for tiers in self._ends_by_tier({}):
+                interval = _covering(interval, tier_score(tiers).interval)
+        return interval
+
+    def possible(self, not_begun: Mapping[str, int]) -> Interval:
+        low, high = (100 * fmean(map(fmean, tiers)) for tiers in self._ends_by_tier(not_begun))
+        return Interval(low, high)
 
     @property
     def text(self) -> str:
@@ -159,6 +260,11 @@ class ScoreFigure(Figure):
         tiers = [[seen.amount for seen in found] for found in self._tiers.values()]
         return tier_score(tiers) if tiers and self.ranked else None
 
+    def _ends_by_tier(self, not_begun: Mapping[str, int]) -> list[list[list[float]]]:
+        by_tier = grouped(self.levels.values(), lambda level: level.tier)
+        ends = [self._ends(by_tier.get(t, []), not_begun.get(t, 0)) for t in self.column.tiers]
+        return [[low or [0] for low, _ in ends], [high or [1] for _, high in ends]]
+
 
 class HorizonFigure(Figure):
     """`value` is None unless the curve crosses 50% within the lengths played; `text` then gives
@@ -166,7 +272,9 @@ class HorizonFigure(Figure):
 
     @cached_property
     def points(self) -> Sequence[tuple[float, float]]:
-        """Each level's length and rate, shortest first."""
+        """Each level's length and rate, shortest first. Empty if no reply was ever read."""
+        if all(episode.is_unanswered for episode in self.episodes):
+            return []
         return sorted((seen.size, seen.amount) for seen in self.observations.values())
 
     @cached_property
@@ -180,7 +288,16 @@ class HorizonFigure(Figure):
 
     @cached_property
     def interval(self) -> Interval | None:
-        return self.fit.interval if self.fit else None
+        if self.fit is None:
+            return None
+        interval = self.fit.interval
+        # An unfinished episode has no stored length, so it is put where it would count for most.
+        open_levels = len({episode.level.key for episode in self.unfinished})
+        if open_levels:
+            for extreme in ((self.fit.played.low, 0), (self.fit.played.high, 1)):
+                points = [*self.points, *[extreme] * open_levels]
+                interval = _covering(interval, fit_horizon(*zip(*points, strict=True)).interval)
+        return interval
 
     @property
     def text(self) -> str:
@@ -194,12 +311,12 @@ class HorizonFigure(Figure):
 
     @property
     def interval_text(self) -> str:
-        if self.fit is None:
+        if self.interval is None:
             return ""
-        low, high = (format_value(self.column, end) for end in self.fit.interval)
-        if self.fit.interval.high == inf:
-            return f"{low} or more" if self.fit.interval.low else "any length"
-        return f"{low} to {high}" if self.fit.interval.low else f"{high} or less"
+        low, high = (format_value(self.column, end) for end in self.interval)
+        if self.interval.high == inf:
+            return f"{low} or more" if self.interval.low else "any length"
+        return f"{low} to {high}" if self.interval.low else f"{high} or less"
 
     @property
     def sort_key(self) -> float:
@@ -207,9 +324,11 @@ class HorizonFigure(Figure):
 
 
 def game_figure(column: Column, episodes: Sequence[StoredEpisode]) -> Figure:
-    """The `score` or `horizon` of those episodes that are in the column's tiers."""
+    """Make the `score` or `horizon` of those episodes, finished or not, in the column's tiers."""
     kind = ScoreFigure if column.kind == "score" else HorizonFigure
-    return kind(column, [e for e in episodes if not column.tiers or e.level.tier in column.tiers])
+    return kind.of(
+        column, (e for e in episodes if not column.tiers or e.level.tier in column.tiers)
+    )
 
 
 # Offered besides each row's own number of repeats.
@@ -233,11 +352,15 @@ class RepeatFigure(Figure):
             if (value := self.estimator(repeats)) is not None
         }
 
+    @property
+    def _averages_repeats(self) -> bool:
+        return False
+
 
 def repeat_columns(
     tier: str, rows: Collection[Sequence[StoredEpisode]], taken: Collection[str]
 ) -> dict[Column, Estimator]:
-    """The columns for a tier, from each row's finished episodes. None has a name in `taken`."""
+    """Make a tier's columns from each row's finished episodes. None has a name in `taken`."""
     counts = {_usual_repeats(own) for own in rows if not own[0].row.is_anchor} - {0, 1}
     if not counts:
         return {}
@@ -271,14 +394,14 @@ def repeat_columns(
 
 
 def needs_votes(episodes: Sequence[StoredEpisode]) -> bool:
-    """Whether a tier's finished episodes have repeats, and each is a single answer."""
+    """Return whether a tier's finished episodes have repeats, and each is a single answer."""
     return any(episode.repeat > 1 for episode in episodes) and all(
         (number(episode, "turns") or 0) <= 1 for episode in episodes
     )
 
 
 def vote(turns: Sequence[Mapping[str, Any]], columns: Sequence[Column]) -> str | None:
-    """An episode's one answer, less any stated confidence. None if the model gave none."""
+    """Return an episode's one answer, less any stated confidence; or None if it has none."""
     if not turns or turns[0]["fallback"] or turns[0]["answer"] is None:
         return None
     answer = turns[0]["answer"]
@@ -309,11 +432,8 @@ def _majority(k: int, repeats: Sequence[StoredEpisode]) -> float | None:
     return majority_vote(votes) if len(repeats) >= k else None
 
 
-NOT_AVAILABLE = "n/a"
-
-
 def in_words(name: str) -> str:
-    """An outcome or a metric, for a reader."""
+    """Write the name of an outcome or a metric for a reader."""
     return name.replace("_", " ")
 
 
@@ -339,7 +459,7 @@ def format_percent(rate: float, digits: int = 0) -> str:
 
 
 def format_usd(amount: float) -> str:
-    """Cents, or two significant digits of a smaller amount."""
+    """Write cents, or two significant digits of a smaller amount."""
     digits = max(2, 1 - floor(log10(abs(amount)))) if amount else 2
     return f"{'-' if amount < 0 else ''}${abs(amount):,.{min(digits, 8)}f}"
 

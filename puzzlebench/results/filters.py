@@ -1,19 +1,26 @@
-"""Narrows the results to some models, conditions, games, tiers or runs."""
+"""Narrows the results to some models, conditions, games, tiers or runs.
+
+`Filters` is the one way to do so. Records are chosen in SQL, by `episode_filter`. Tables are made
+from all of a game's results and then narrowed by `Filters.keeps`, so that no figure changes.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import sqlalchemy as sa
 
 from puzzlebench.api import UserError
-from puzzlebench.play.scripted import ANCHOR
 from puzzlebench.results.records import SHORT_KEY, Row
 from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, ROWS, RUNS
-from puzzlebench.study.text import plain
+from puzzlebench.study.text import natural, plain
 
 LAST_RUN = "last"
 _SHORTEST_RUN_PREFIX = 4
 _MOST_CHOICES = 20
+
+# Pairs of a row's key and a tier, such as those that one run selected.
+Selection = Collection[tuple[str, str]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,8 +32,7 @@ class Filters:
     games: Sequence[str] = ()
     tiers: Sequence[str] = ()
     runs: Sequence[str] = ()  # the start of a run's key, or "last"
-    # Pairs of a row's key and a tier, such as those that one run selected.
-    selection: Collection[tuple[str, str]] | None = None
+    selection: Selection | None = None
     hidden: bool = False  # also show the rows that `puzzlebench hide` has hidden
     rank_mocks: bool = False  # rank mock rows even beside real models
 
@@ -43,20 +49,27 @@ class Filters:
         return "; ".join(f"{noun} {' or '.join(names)}" for noun, names in named.items() if names)
 
     def keeps(self, row: Row, tier: str | None = None) -> bool:
-        """Whether a row matches, on the given tier if there is one. Runs are not looked at."""
+        """Return whether a row matches, on the tier if one is given. Runs are not looked at."""
         wanted = (self.models, self.conditions, self.games, self.tiers if tier else ())
         own = (row.model, row.condition, row.game, tier)
         matches = (not names or name in names for names, name in zip(wanted, own, strict=True))
-        if self.selection is not None and tier and (row.key, tier) not in self.selection:
+        if self._selected is not None and (row.key, tier) not in self._selected:
             return False
         return all(matches) and (self.hidden or not row.hidden)
+
+    @cached_property
+    def _selected(self) -> set[tuple[str, str | None]] | None:
+        """The selection, and each of its rows with no tier."""
+        if self.selection is None:
+            return None
+        return {*self.selection, *((key, None) for key, _ in self.selection)}
 
 
 NO_FILTERS = Filters()
 
 
 def episode_filter(connection: sa.Connection, filters: Filters) -> sa.ColumnElement[bool]:
-    """Returns a WHERE clause on the episodes table that keeps the matching episodes.
+    """Return a WHERE clause on the episodes table that keeps the matching episodes.
 
     Raises UserError if a name is unknown, or if the filters together match nothing.
     """
@@ -73,7 +86,7 @@ def episode_filter(connection: sa.Connection, filters: Filters) -> sa.ColumnElem
     if filters.selection is not None:
         clause &= _selected(filters.selection)
     if filters.runs:
-        clause &= _played_in(run_keys(connection, filters.runs))
+        clause &= played_in(run_keys(connection, filters.runs))
     if filters.description and not connection.scalar(sa.select(sa.exists().where(clause))):
         hidden = sa.exists().where(ROWS.c.hidden, *rows)
         hint = not filters.hidden and connection.scalar(sa.select(hidden))
@@ -84,13 +97,8 @@ def episode_filter(connection: sa.Connection, filters: Filters) -> sa.ColumnElem
     return clause
 
 
-def anchor_filter(filters: Filters) -> sa.ColumnElement[bool]:
-    """Returns a WHERE clause that keeps the anchors' episodes in the chosen games and tiers."""
-    return _in_scope(filters, ROWS.c.kind == ANCHOR)
-
-
 def run_keys(connection: sa.Connection, names: Iterable[str]) -> list[str]:
-    """Returns the key of each named run. "last" is the latest run that played anything."""
+    """Return the key of each named run. "last" is the latest run that played anything."""
     played = RUNS.c.key.in_(sa.select(EPISODES.c.run_key).union(sa.select(CALLS.c.run_key)))
     query = sa.select(RUNS.c.key).where(played).order_by(RUNS.c.started.desc())
     keys = list(connection.scalars(query))
@@ -122,7 +130,7 @@ def _in_scope(filters: Filters, *on_rows: sa.ColumnElement[bool]) -> sa.ColumnEl
     return clause
 
 
-def _selected(pairs: Collection[tuple[str, str]]) -> sa.ColumnElement[bool]:
+def _selected(pairs: Selection) -> sa.ColumnElement[bool]:
     def on(tier: str) -> sa.ColumnElement[bool]:
         levels = sa.select(LEVELS.c.key).where(LEVELS.c.tier == tier).correlate(None)
         rows = [row for row, its_tier in pairs if its_tier == tier]
@@ -131,8 +139,8 @@ def _selected(pairs: Collection[tuple[str, str]]) -> sa.ColumnElement[bool]:
     return sa.or_(sa.false(), *map(on, {tier for _, tier in pairs}))
 
 
-def _played_in(runs: Sequence[str]) -> sa.ColumnElement[bool]:
-    """An episode that one run began and another resumed belongs to both."""
+def played_in(runs: Sequence[str]) -> sa.ColumnElement[bool]:
+    """Keep the episodes of some runs. One that a run began and another resumed is in both."""
     called = sa.select(CALLS.c.episode_key).where(CALLS.c.run_key.in_(runs)).correlate(None)
     return EPISODES.c.run_key.in_(runs) | EPISODES.c.key.in_(called)
 
@@ -144,7 +152,9 @@ def _check_names(connection: sa.Connection, filters: Filters) -> None:
         (ROWS.c.game, filters.games),
         (LEVELS.c.tier, filters.tiers),
     ):
-        known = sorted(connection.scalars(sa.select(column).distinct())) if names else []
+        known = (
+            sorted(connection.scalars(sa.select(column).distinct()), key=natural) if names else []
+        )
         for name in names:
             if name not in known:
                 raise _unknown(column.name, name, known)

@@ -1,15 +1,16 @@
 """Reads the store into `Results`, without the levels' data or the calls' texts."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Table, select
+from sqlalchemy import ColumnElement, Connection, Table, or_, select
 
-from puzzlebench.api import Column
+from puzzlebench.api import Column, Metrics
 from puzzlebench.play.scoring import as_columns_read
+from puzzlebench.play.scripted import FUNCTION
 from puzzlebench.results.figures import needs_votes, vote
-from puzzlebench.results.filters import NO_FILTERS, Filters, anchor_filter, episode_filter, run_keys
+from puzzlebench.results.filters import NO_FILTERS, Filters, episode_filter, played_in, run_keys
 from puzzlebench.results.privacy import (
     EVERYTHING,
     Disclosure,
@@ -23,6 +24,7 @@ from puzzlebench.results.records import (
     Run,
     StoredEpisode,
     StoredLevel,
+    credited,
     grouped,
     labelled,
 )
@@ -34,16 +36,17 @@ from puzzlebench.results.spending import (
     served_models,
     spending_of,
 )
-from puzzlebench.results.standings import GameResults, tier_table
-from puzzlebench.results.warnings import Backlog, CaseCounts, backlogs, load_not_begun
-from puzzlebench.store.schema import EPISODES, GAMES, LEVELS, PROBES, ROWS, RUNS
+from puzzlebench.results.standings import GameResults
+from puzzlebench.results.tiers import tier_table
+from puzzlebench.results.warnings import Backlog, backlogs, load_not_begun, measures_the_cap
+from puzzlebench.store.schema import CALLS, EPISODES, GAMES, LEVELS, PROBES, ROWS, RUNS
+from puzzlebench.study.text import natural
 
 _EPISODE_FIELDS = ("key", "repeat", "status", "outcome", "problem", "metrics", "updated")
 _KEYS_A_QUERY = 500
+_ENDINGS = ("cap_hits", "refusals", "loops")
 _OWN_TIER = "Levels that this study supplied, and not one of the game's own tiers."
 
-# Pairs of a row's key and a tier.
-Selection = Collection[tuple[str, str]]
 Value = TypeVar("Value", Row, StoredLevel, Probe, Run)
 
 
@@ -58,48 +61,96 @@ class Results:
     probes: Sequence[Probe]  # the latest of each model, weights and endpoint
     filters: Filters
     hidden_rows: int  # how many were left out for being hidden
+    columns: Sequence[Column]  # of every game, and those that repeats give in the games loaded
+
+
+class Corrections:
+    """Corrects stored episodes as they are read, so that no database needs a rescore for it."""
+
+    def __init__(self, connection: Connection, rows: Mapping[str, Row]) -> None:
+        self.games = {game["name"]: game for game in connection.execute(select(GAMES)).mappings()}
+        self.columns = {
+            name: [_column(column, game["tiers"]) for column in game["columns"]]
+            for name, game in self.games.items()
+        }
+        # A function that returns only text does not say why a reply ended.
+        self._silent = {key for key, row in rows.items() if row.provider == FUNCTION}
+        if self._silent:
+            tells = or_(CALLS.c.output_tokens.is_not(None), CALLS.c.stop_reason != "done")
+            query = select(EPISODES.c.row_key).join_from(CALLS, EPISODES).distinct()
+            own = EPISODES.c.row_key.in_(self._silent)
+            self._silent -= set(connection.scalars(query.where(own, tells)))
+
+    def apply(self, row: Row, outcome: str | None, metrics: Metrics) -> tuple[str | None, Metrics]:
+        if row.key in self._silent:
+            metrics = {name: None if name in _ENDINGS else metrics[name] for name in metrics}
+        return credited(outcome, metrics, self.columns.get(row.game, ()))
 
 
 def load_results(
     connection: Connection,
-    row_keys: Collection[str] | None = None,
     filters: Filters = NO_FILTERS,
     disclosure: Disclosure = EVERYTHING,
+    *,
+    every_game: bool = False,
 ) -> Results:
-    """Reads the results that match the filters, with the anchors that go with them.
+    """Read the results that match the filters, with the anchors that go with them.
 
-    `row_keys` narrows them to those rows, which are then shown even if they are hidden.
+    Figures are made from all the rows of a game, shown or not. Only `runs` changes which episodes
+    count. Games with no row to show are not read, unless `every_game` asks for their `columns`.
     """
-    if row_keys is not None:
-        filters = replace(filters, hidden=True)
     chosen = episode_filter(connection, filters)
-    if row_keys is not None:
-        chosen &= EPISODES.c.row_key.in_(row_keys)
-    calls = load_call_groups(connection, chosen)
-    rows = _with_calls(load_rows(connection, disclosure), calls)
-    episodes = _episodes(connection, rows, chosen, anchor_filter(filters))
-    runs = _runs(connection, filters)
-    not_begun = {
-        (row, tier): count
-        for (row, tier), count in load_not_begun(connection, rows, runs).items()
-        if filters.keeps(row, tier) and (row_keys is None or row.key in row_keys)
+    rows = load_rows(connection, disclosure)
+    wanted = {row.game for row in rows.values() if every_game or filters.keeps(row)}
+    counted = {
+        key
+        for key, row in rows.items()
+        if row.game in wanted and (not row.hidden or filters.keeps(row))
     }
-    by_game = grouped(episodes, lambda episode: episode.row.game)
+    scope: ColumnElement[bool] = EPISODES.c.row_key.in_(counted)
+    if filters.runs:
+        scope &= played_in(run_keys(connection, filters.runs))
+    calls = load_call_groups(connection, scope)
+    rows = _with_calls(rows, calls)
+    if filters.description or filters.selection is not None:
+        calls = load_call_groups(connection, chosen)
+
+    corrections = Corrections(connection, rows)
+    anchors = EPISODES.c.row_key.in_([key for key in counted if rows[key].is_anchor])
+    episodes = _episodes(connection, rows, corrections, scope, anchors if filters.runs else None)
+    runs = _runs(connection, filters)
+    not_begun = load_not_begun(connection, rows, runs)
+    backlog = backlogs(episodes, {at: n for at, n in not_begun.items() if at[0].key in counted})
     games = [
-        _game(connection, dict(game), by_game.get(game["name"], []), not_begun, filters)
-        for game in connection.execute(select(GAMES)).mappings().all()
+        _game(connection, corrections, name, own, [b for b in backlog if b.row.game == name])
+        for name, own in sorted(grouped(episodes, lambda episode: episode.row.game).items())
+        if name in corrections.games
+    ]
+    repeats = [column for game in games for table in game.tiers for column in table.columns]
+
+    shown = _shown(episodes, filters)
+    backlog = [each for each in backlog if filters.keeps(each.row, each.tier)]
+    by_game = grouped(shown, lambda episode: episode.row.game)
+    games = [
+        game.narrowed(
+            by_game.get(game.name, []),
+            [each for each in backlog if each.row.game == game.name],
+            filters.rank_mocks,
+        )
+        for game in games
     ]
     by_run = grouped(calls, lambda group: group.run_key)
     return Results(
-        games=sorted((game for game in games if game.tiers), key=lambda game: game.name),
-        rows={episode.row.key: episode.row for episode in episodes},
-        unfinished=[episode for episode in episodes if not episode.is_done],
-        backlog=backlogs(episodes, not_begun),
+        games=[game for game in games if game.tiers],
+        rows={episode.row.key: episode.row for episode in shown},
+        unfinished=[episode for episode in shown if not episode.is_done],
+        backlog=backlog,
         spending=spending_of(calls, rows),
         spending_by_run={r: spending_of(by_run[r.key], rows) for r in runs if r.key in by_run},
         probes=[p for p in _probes(connection) if _shows_model(p.model, rows, filters)],
         filters=filters,
         hidden_rows=0 if filters.hidden else sum(row.hidden for row in rows.values()),
+        columns=[*(c for _, own in sorted(corrections.columns.items()) for c in own), *repeats],
     )
 
 
@@ -110,7 +161,7 @@ def load_rows(connection: Connection, disclosure: Disclosure = EVERYTHING) -> di
 
 
 def load_levels(connection: Connection) -> dict[str, StoredLevel]:
-    """Every level by key, with an alias in place of a private set's name in its title."""
+    """Read every level by key, with an alias in place of a private set's name in its title."""
     names = set_names(connection.scalars(select(ROWS.c.rules)).all())
     return {
         level.key: replace(level, title=concealed_title(level.title, names))
@@ -120,18 +171,36 @@ def load_levels(connection: Connection) -> dict[str, StoredLevel]:
 
 def _with_calls(rows: Mapping[str, Row], calls: Sequence[CallGroup]) -> dict[str, Row]:
     return dict(rows) | {
-        key: replace(rows[key], served=served_models(own), refusals=refusal_categories(own))
+        key: replace(
+            rows[key],
+            served=served_models(own),
+            refusals=refusal_categories(own),
+            replies=sum(group.calls - group.failed for group in own),
+            cut_off=sum(group.calls - group.failed for group in own if group.stop_reason == "cap"),
+        )
         for key, own in grouped(calls, lambda group: group.row_key).items()
     }
+
+
+def _shown(episodes: Sequence[StoredEpisode], filters: Filters) -> list[StoredEpisode]:
+    """Return the episodes that match, and the anchors' on the same tiers under the same rules."""
+    places = {(episode.row, episode.level.tier) for episode in episodes}
+    kept = {place for place in places if filters.keeps(*place)}
+    played = {(row.rules_key, tier) for row, tier in kept}
+    kept |= {
+        (row, tier) for row, tier in places if row.is_anchor and (row.rules_key, tier) in played
+    }
+    return [episode for episode in episodes if (episode.row, episode.level.tier) in kept]
 
 
 def _episodes(
     connection: Connection,
     rows: Mapping[str, Row],
+    corrections: Corrections,
     chosen: ColumnElement[bool],
-    anchors: ColumnElement[bool],
+    anchors: ColumnElement[bool] | None,
 ) -> list[StoredEpisode]:
-    """The chosen episodes, and those of the anchors on the same tiers under the same rules."""
+    """Read the chosen episodes, and those of `anchors` on the same tiers under the same rules."""
     levels = load_levels(connection)
     salted: dict[tuple[str, str], StoredLevel] = {}
     query = select(*EPISODES.c[("row_key", "level_key", *_EPISODE_FIELDS)])
@@ -144,12 +213,15 @@ def _episodes(
     def read(where: ColumnElement[bool]) -> Iterator[StoredEpisode]:
         for row_key, level_key, *values in connection.execute(query.where(where)):
             own = dict(zip(_EPISODE_FIELDS, values, strict=True))
-            own["metrics"] = as_columns_read(own["metrics"])
-            yield StoredEpisode(row=rows[row_key], level=level_of(rows[row_key], level_key), **own)
+            row, metrics = rows[row_key], as_columns_read(own["metrics"])
+            own["outcome"], own["metrics"] = corrections.apply(row, own["outcome"], metrics)
+            yield StoredEpisode(row=row, level=level_of(row, level_key), **own)
 
     episodes = list(read(chosen))
-    played = {(episode.row.rules_key, episode.level.tier) for episode in episodes}
-    episodes += [e for e in read(anchors & ~chosen) if (e.row.rules_key, e.level.tier) in played]
+    if anchors is not None:
+        played = {(episode.row.rules_key, episode.level.tier) for episode in episodes}
+        others = read(anchors & ~chosen)
+        episodes += [e for e in others if (e.row.rules_key, e.level.tier) in played]
     return sorted(episodes, key=_episode_order)
 
 
@@ -160,40 +232,41 @@ def _episode_order(episode: StoredEpisode) -> tuple[Any, ...]:
 
 def _game(
     connection: Connection,
-    stored: Mapping[str, Any],
+    corrections: Corrections,
+    name: str,
     episodes: Sequence[StoredEpisode],
-    not_begun: CaseCounts,
-    filters: Filters,
+    backlog: Sequence[Backlog],
 ) -> GameResults:
-    columns = [_column(column, stored["tiers"]) for column in stored["columns"]]
+    """Make a game's tables from all of its episodes."""
+    stored, columns = corrections.games[name], corrections.columns[name]
     by_tier = {
         tier: _with_votes(connection, own, columns)
         for tier, own in grouped(episodes, lambda episode: episode.level.tier).items()
     }
-    not_begun = {place: n for place, n in not_begun.items() if place[0].game == stored["name"]}
-    rank_mocks = filters.rank_mocks or not any(e.row.is_real and e.is_done for e in episodes)
+    stopped = {each.row for each in backlog if measures_the_cap(each.row)}
     tables = (
-        tier_table(tier, columns, by_tier.get(tier, []), rank_mocks, not_begun)
-        for tier in dict.fromkeys([*stored["tiers"], *by_tier])
+        tier_table(tier, columns, by_tier.get(tier, []), backlog, stopped)
+        for tier in dict.fromkeys([*stored["tiers"], *sorted(by_tier, key=natural)])
     )
     own_tiers = {tier: _OWN_TIER for tier in by_tier if tier not in stored["tiers"]}
     return GameResults(
-        name=stored["name"],
+        name=name,
         description=stored["description"],
         win=stored["win"],
         tier_descriptions=own_tiers | (stored["tier_descriptions"] or {}),
         anchor_descriptions=stored["anchors"],
         columns=columns,
         tiers=[table for table in tables if table],
-        backlog=backlogs(episodes, not_begun),
-        rank_mocks=rank_mocks,
+        episodes=episodes,
+        backlog=backlog,
+        stopped=stopped,
     )
 
 
 def _with_votes(
     connection: Connection, episodes: Sequence[StoredEpisode], columns: Sequence[Column]
 ) -> Sequence[StoredEpisode]:
-    """A tier's episodes, with their answers if a majority vote can be taken."""
+    """Return a tier's episodes, with their answers if a majority vote can be taken."""
     done = [episode for episode in episodes if episode.is_done]
     if not needs_votes(done):
         return episodes
@@ -206,7 +279,7 @@ def _with_votes(
 
 
 def _column(stored: Mapping[str, Any], game_tiers: Sequence[str]) -> Column:
-    """A field that a later release added is ignored."""
+    """Read a stored column, ignoring any field that a later release added."""
     column = Column(**{f.name: stored[f.name] for f in fields(Column) if f.name in stored})
     tiers = column.tiers or (game_tiers if column.kind == "score" else ())
     return replace(column, metric=column.metric or column.name, tiers=tuple(tiers))
@@ -225,13 +298,13 @@ def _probes(connection: Connection) -> list[Probe]:
 
 
 def _shows_model(model: str, rows: Mapping[str, Row], filters: Filters) -> bool:
-    """A model is left out with its rows. One that has no row yet shows unless it is filtered."""
+    """Return whether to show a model: with its rows, or if it has none, unless it is filtered."""
     own = [row for row in rows.values() if row.model == model]
     return any(map(filters.keeps, own)) if own else not filters.description
 
 
 def _values(connection: Connection, table: Table, kind: type[Value]) -> list[Value]:
-    """Reads the columns of a table that a dataclass has fields for."""
+    """Read the columns of a table that a dataclass has fields for."""
     names = {field.name for field in fields(kind)}
     query = select(*(column for column in table.c if column.name in names))
     return [kind(**found) for found in connection.execute(query).mappings()]

@@ -1,4 +1,7 @@
-"""The store's records as frozen values, without their long fields. `store.schema` has the rest."""
+"""Holds the store's records as frozen values, labels the rows, and finds a row by its name.
+
+The records leave out the long fields. `store.schema` has the rest.
+"""
 
 import json
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -6,11 +9,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from puzzlebench.api import Metrics, UserError
+from puzzlebench.api import Column, Metrics, UserError
 from puzzlebench.play.scripted import ANCHOR, PERSON
 from puzzlebench.study.canonical import digest
+from puzzlebench.study.text import natural
 
 SHORT_KEY = 8
+WON_BY_FALLBACK = "won_by_fallback"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +56,8 @@ class Row:
     details: Sequence[str] = ()
     served: Sequence[Served] = ()
     refusals: Mapping[str, int] = field(default_factory=dict)  # calls, by the vendor's category
+    replies: int = 0  # the calls that were answered
+    cut_off: int = 0  # those of them that the token cap ended
 
     @property
     def is_anchor(self) -> bool:
@@ -65,9 +72,12 @@ class Row:
         return self.kind == PERSON
 
     @property
-    def is_real(self) -> bool:
-        """A model or a person, and not a script."""
-        return not (self.is_anchor or self.is_mock)
+    def precedence(self) -> int:
+        """0 for a model, 1 for a mock, 2 for a person and 3 for an anchor.
+
+        The first of these kinds that has played decides which levels count, and is the one ranked.
+        """
+        return {"mock": 1, PERSON: 2, ANCHOR: 3}.get(self.kind, 0)
 
     @property
     def short_key(self) -> str:
@@ -91,6 +101,11 @@ class Row:
     def label(self) -> str:
         """Unique within its game: "qwen/standard (thinking low, weights 5f0e1c2a)"."""
         return f"{self.name} ({', '.join(self.details)})" if self.details else self.name
+
+    @cached_property
+    def name_order(self) -> tuple[object, ...]:
+        """Sorts rows by their names, with numbers in order of size."""
+        return natural(self.model), self.model, natural(self.condition), self.created, self.key
 
     @cached_property
     def rules_key(self) -> str:
@@ -126,6 +141,36 @@ class StoredEpisode:
     def is_done(self) -> bool:
         return self.status == "done"
 
+    @property
+    def is_unanswered(self) -> bool:
+        return _is_unanswered(self.metrics)
+
+
+def _is_unanswered(metrics: Metrics) -> bool:
+    """Return whether the model was asked, and none of its replies could be read."""
+    return bool(metrics.get("calls")) and metrics.get("unreadable_calls") == metrics["calls"]
+
+
+def credited(
+    outcome: str | None, metrics: Metrics, columns: Sequence[Column]
+) -> tuple[str | None, Metrics]:
+    """Return a stored outcome and metrics as they count for the model.
+
+    A level that the game's fallback moves won, with no reply read, is not the model's win. Nor are
+    the other merits of that play, such as a shortest solution.
+    """
+    if not (metrics.get("solved") and _is_unanswered(metrics)):
+        return outcome, metrics
+    corrected = {**metrics, "solved": False}
+    for column in columns:
+        name = column.metric or column.name
+        if column.better and not (column.per or column.unit) and name in metrics:
+            if not isinstance(metrics[name], bool):
+                corrected[name] = None
+            elif column.better == "higher":
+                corrected[name] = False
+    return WON_BY_FALLBACK, corrected
+
 
 @dataclass(frozen=True, kw_only=True)
 class Probe:
@@ -156,7 +201,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    """The items under each key, both in order of first appearance."""
+    """Return the items under each key, both in order of first appearance."""
     groups: dict[Key, list[Item]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
@@ -164,7 +209,7 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 
 
 def labelled(rows: Iterable[Row]) -> Iterator[Row]:
-    """The rows with their `details`. Pass them all, so that a label is the same in every view."""
+    """Give the rows their `details`. Pass them all, so that a label is the same in every view."""
     oldest_first = sorted(rows, key=lambda row: (row.created, row.key))
     for namesakes in grouped(oldest_first, lambda row: (row.game, row.name)).values():
         details = [_details(row, namesakes) for row in namesakes]
@@ -200,7 +245,7 @@ def _settings(row: Row) -> Mapping[str, Any]:
 
 
 def _wording(row: Row, namesakes: Sequence[Row]) -> list[str]:
-    """Numbers the wordings of one prompt, from the oldest."""
+    """Number the wordings of one prompt, from the oldest."""
     prompts = [other.prompt for other in namesakes]
     same_name = [prompt for prompt in prompts if prompt.get("name") == row.prompt.get("name")]
     wordings = list(dict.fromkeys(map(_json, same_name)))
@@ -221,7 +266,7 @@ _MOST_CHOICES = 30
 
 
 def matching(name: str, rows: Iterable[Row]) -> list[Row]:
-    """The rows with this model, `model/condition` or label; or else with this start of a key."""
+    """Find the rows with this model, `model/condition` or label; or else this start of a key."""
     rows = list(rows)
     named = [row for row in rows if name in (row.model, row.name, row.label)]
     if named or len(name) < SHORTEST_PREFIX:
@@ -230,7 +275,7 @@ def matching(name: str, rows: Iterable[Row]) -> list[Row]:
 
 
 def find_rows(name: str, rows: Sequence[Row], *, every: bool) -> list[Row]:
-    """The name's row in each game. It may fit several rows of one game only if `every`."""
+    """Find the name's row in each game. It may fit several rows of one game only if `every`."""
     found = matching(name, rows)
     if not found:
         raise UserError(f'no row is named "{name}"; choose from: {names_of(rows)}')
@@ -244,11 +289,11 @@ def find_rows(name: str, rows: Sequence[Row], *, every: bool) -> list[Row]:
 
 
 def names_of(rows: Iterable[Row]) -> str:
-    names = sorted({row.name for row in rows})
+    names = sorted({row.name for row in rows}, key=natural)
     return ", ".join([*names[:_MOST_CHOICES], *["..."] * (len(names) > _MOST_CHOICES)]) or "none"
 
 
 def ways_to_name(rows: Sequence[Row]) -> str:
-    """Completes "Name one ...", for rows that one name fits."""
+    """Complete "Name one ...", for rows that one name fits."""
     by_name = "by model/condition or " if len({row.name for row in rows}) > 1 else ""
     return f"{by_name}by its key: " + "; ".join(f"{row.short_key} is {row.label}" for row in rows)

@@ -1,4 +1,4 @@
-"""Warnings that must stand beside a row's figures."""
+"""Finds what must be said beside a row's figures: its flags, and the cases that it has left."""
 
 import re
 from collections import Counter
@@ -8,13 +8,20 @@ from enum import Enum
 
 from sqlalchemy import Connection, func, select
 
+from puzzlebench.api import Metrics
 from puzzlebench.play.reading import FIRST_READER
 from puzzlebench.results.figures import number
-from puzzlebench.results.records import Row, Run, StoredEpisode
+from puzzlebench.results.records import Row, Run, StoredEpisode, grouped
 from puzzlebench.store.schema import EPISODES, LEVELS
 
 MOSTLY = 0.5
 NEXT_TO_NONE = 0.1
+NEARLY_ALL = 0.9
+_FEWEST_CUT_OFF = 8
+# Separate draws of a few short answers are often the same.
+_FEWEST_IDENTICAL_LEVELS = 3
+_FEWEST_IDENTICAL_TOKENS = 50
+_VARY_BETWEEN_REPLAYS = ("seconds", "cost", "cached_tokens")
 
 
 class Flag(Enum):
@@ -31,10 +38,21 @@ class Flag(Enum):
         "mostly fallback",
         "In over half its turns no reply could be read, and the game played for it.",
     )
+    STOPPED = (
+        "stopped",
+        "The token cap cut off nearly all of its replies, so it measures the cap. It has cases "
+        "left, and is not ranked. Choose a condition with a larger cap.",
+    )
+    IDENTICAL_REPEATS = (
+        "identical repeats",
+        "Its repeats were the same on every level, as from a cache or at temperature 0, so it has "
+        "no pass@k.",
+    )
     OTHER_LEVELS = ("other levels", "It did not play the same levels as most rows of its tier.")
     UNFINISHED = (
         "unfinished",
-        "Some of its cases are aborted, running or not begun. They are not scored.",
+        "Some of its cases are aborted, running or not begun, and are not scored. Its main "
+        "interval allows for any ending of those that were begun.",
     )
     NO_THINKING = ("no thinking", "Thinking was on, but under a tenth of its calls showed any.")
     STRAY_THINKING = ("stray thinking", "Thinking was off, but some of its calls showed some.")
@@ -57,7 +75,7 @@ class Flag(Enum):
 
 
 def play_flags(row: Row, episodes: Sequence[StoredEpisode]) -> Iterator[Flag]:
-    """The flags that follow from a row's own calls and finished episodes."""
+    """Yield the flags that follow from a row's own calls and finished episodes."""
 
     def total(metric: str) -> float:
         return sum(number(episode, metric) or 0 for episode in episodes)
@@ -68,11 +86,17 @@ def play_flags(row: Row, episodes: Sequence[StoredEpisode]) -> Iterator[Flag]:
         yield Flag.PERSON
     if total("fallback_turns") > MOSTLY * total("turns"):
         yield Flag.MOSTLY_FALLBACK
+    if not row.is_mock and _repeats_are_identical(episodes):
+        yield Flag.IDENTICAL_REPEATS
     thinking = row.settings.get("thinking")
     if thinking is True and total("thinking_calls") < NEXT_TO_NONE * total("calls"):
         yield Flag.NO_THINKING
     if thinking is False and total("thinking_calls"):
         yield Flag.STRAY_THINKING
+    yield from _changes(row, episodes)
+
+
+def _changes(row: Row, episodes: Sequence[StoredEpisode]) -> Iterator[Flag]:
     if len({served.model for served in row.served} - {None}) > 1:
         yield Flag.MODEL_CHANGED
     elif len({served.fingerprint for served in row.served} - {None}) > 1:
@@ -81,8 +105,31 @@ def play_flags(row: Row, episodes: Sequence[StoredEpisode]) -> Iterator[Flag]:
         yield Flag.MIXED_READERS
 
 
+def measures_the_cap(row: Row) -> bool:
+    """Return whether the token cap cut off nearly all of a row's replies."""
+    return row.replies >= _FEWEST_CUT_OFF and row.cut_off >= NEARLY_ALL * row.replies
+
+
+def _repeats_are_identical(episodes: Sequence[StoredEpisode]) -> bool:
+    """Judge by the metrics, which count each reply's tokens, so that no text need be loaded."""
+
+    def trace(episode: StoredEpisode) -> Metrics:
+        return {**episode.metrics, **dict.fromkeys(_VARY_BETWEEN_REPLAYS)}
+
+    repeated = [own for own in grouped(episodes, lambda e: e.level.key).values() if len(own) > 1]
+    telling = [
+        first
+        for first, *_ in repeated
+        if (number(first, "output_tokens") or 0) >= _FEWEST_IDENTICAL_TOKENS
+        and not number(first, "cap_hits")
+    ]
+    return len(telling) >= _FEWEST_IDENTICAL_LEVELS and all(
+        trace(other) == trace(first) for first, *others in repeated for other in others
+    )
+
+
 def readers(episodes: Sequence[StoredEpisode]) -> Counter[str]:
-    """The number of these episodes in which each version of the reading rules read a reply."""
+    """Count the episodes in which each version of the reading rules read a reply."""
     stored = Counter(e.metrics.get("readers") for e in episodes if e.metrics.get("calls"))
     counts: Counter[str] = Counter()
     for names, count in stored.items():
@@ -96,7 +143,7 @@ CaseCounts = Mapping[tuple[Row, str], int]
 
 @dataclass(frozen=True)
 class Backlog:
-    """What one row has left on one tier. None of it is in any figure."""
+    """What one row has left on one tier. None of it is scored."""
 
     row: Row
     tier: str
@@ -124,13 +171,13 @@ class Backlog:
 
 
 def backlogs(episodes: Iterable[StoredEpisode], not_begun: CaseCounts) -> list[Backlog]:
-    """A backlog for each row and tier that has an unfinished episode or a case not begun."""
+    """Make a backlog for each row and tier that has an unfinished episode or a case not begun."""
     unfinished: dict[tuple[Row, str], list[StoredEpisode]] = {place: [] for place in not_begun}
     for episode in episodes:
         if not episode.is_done:
             unfinished.setdefault((episode.row, episode.level.tier), []).append(episode)
     found = (Backlog(*place, own, not_begun.get(place, 0)) for place, own in unfinished.items())
-    return sorted(found, key=lambda backlog: (backlog.row.game, backlog.row.label))
+    return sorted(found, key=lambda backlog: (backlog.row.game, backlog.row.name_order))
 
 
 def load_not_begun(

@@ -1,17 +1,24 @@
-"""95% intervals for rates, means and the tier-averaged score.
+"""Computes 95% intervals for rates, means and the tier-averaged score, and pass@k and its kin.
 
-Each function takes one amount a level. With `sizes`, the figure is sum(amounts) / sum(sizes), such
+An interval takes one amount a level. With `sizes`, the figure is sum(amounts) / sum(sizes), such
 as fallbacks a turn, and a level with many turns still counts as one observation.
 """
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from math import comb, fsum, isclose, sqrt
+from math import comb, fsum, inf, isclose, isfinite, sqrt
 from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 ALPHA = 0.05
-Z = NormalDist().inv_cdf(1 - ALPHA / 2)
+
+
+def z_of(alpha: float) -> float:
+    """Return the half width, in standard errors, of an interval that misses this often."""
+    return NormalDist().inv_cdf(1 - alpha / 2)
+
+
+Z = z_of(ALPHA)
 
 
 class Interval(NamedTuple):
@@ -36,7 +43,7 @@ def around(centre: float, half_width: float) -> Interval:
 
 
 def rate_interval(amounts: Sequence[float], sizes: Sequence[float] | None = None) -> Interval:
-    """Agresti-Coull's interval, extended to levels that are partly won."""
+    """Return Agresti-Coull's interval, extended to levels that are partly won."""
     centre, variance = _adjusted_rate(amounts, sizes or [1.0] * len(amounts))
     return around(centre, Z * sqrt(variance)).clipped(0, 1)
 
@@ -44,7 +51,7 @@ def rate_interval(amounts: Sequence[float], sizes: Sequence[float] | None = None
 def mean_interval(
     amounts: Sequence[float], sizes: Sequence[float] | None = None
 ) -> Interval | None:
-    """Student's t interval. None if the levels show no spread: a width of 0 would mislead."""
+    """Return Student's t interval; or None if the levels agree, as a width of 0 would mislead."""
     sizes = sizes or [1.0] * len(amounts)
     mean, levels = fsum(amounts) / fsum(sizes), len(amounts)
     if all(isclose(amount, mean * size) for amount, size in zip(amounts, sizes, strict=True)):
@@ -55,14 +62,39 @@ def mean_interval(
     return around(mean, float(stdtrit(levels - 1, 1 - ALPHA / 2)) * error)
 
 
+def limited_mean_interval(
+    amounts: Sequence[float], sizes: Sequence[float], limits: Interval
+) -> Interval | None:
+    """Return the interval of a mean whose values lie within `limits`, and stay within them.
+
+    Between two finite limits a mean is a rate on another scale. An infinite limit is one that is
+    not known, so an interval that passes every value seen on that side could be impossible, and
+    there is none.
+    """
+    span = limits.high - limits.low
+    pairs = list(zip(amounts, sizes, strict=True))
+    if isfinite(span):
+        shares = [(amount - limits.low * size) / span for amount, size in pairs]
+        return Interval(*(limits.low + end * span for end in rate_interval(shares, sizes)))
+    interval = mean_interval(amounts, sizes)
+    if interval is None:
+        return None
+    values = [amount / size for amount, size in pairs]
+    if limits.low == -inf and interval.low < min(values):
+        return None
+    if limits.high == inf and interval.high > max(values):
+        return None
+    return interval.clipped(*limits)
+
+
 def tier_score(tiers: Sequence[Sequence[float]]) -> Score:
-    """The mean of the tiers' rates, each tier weighing the same."""
+    """Return the mean of the tiers' rates, each tier weighing the same."""
     variance = fsum(_adjusted_rate(tier, [1.0] * len(tier))[1] for tier in tiers)
     return Score(100 * fmean(map(fmean, tiers)), 100 * Z * sqrt(variance) / len(tiers))
 
 
 def _adjusted_rate(amounts: Sequence[float], sizes: Sequence[float]) -> tuple[float, float]:
-    """The rate and its variance, once z^2 / 2 levels won and as many lost are added."""
+    """Return the rate and its variance, once z^2 / 2 levels won and as many lost are added."""
     # Weighted by size, so that a few long levels among many short ones count as few.
     added_size = fsum(size * size for size in sizes) / fsum(sizes)
     added = Z * Z / 2
@@ -78,17 +110,17 @@ def _squared_residuals(amounts: Sequence[float], sizes: Sequence[float], rate: f
 
 
 def pass_at_k(repeats: int, wins: int, k: int) -> float:
-    """The unbiased estimate of the chance that at least one of k tries wins. Needs k <= repeats."""
+    """Estimate, without bias, the chance that at least one of k tries wins. Needs k <= repeats."""
     return 1 - comb(repeats - wins, k) / comb(repeats, k)
 
 
 def pass_all_k(repeats: int, wins: int, k: int) -> float:
-    """The unbiased estimate of pass^k, the chance that all of k tries win. Needs k <= repeats."""
+    """Estimate, without bias, pass^k: the chance that all of k tries win. Needs k <= repeats."""
     return comb(wins, k) / comb(repeats, k)
 
 
 def majority_vote(votes: Sequence[tuple[Hashable, bool]]) -> float:
-    """Whether the commonest answer wins, from each answer and whether it won.
+    """Return whether the commonest answer wins, from each answer and whether it won.
 
     A tie counts as the share of the tied answers that win. With no votes the level is lost.
     """

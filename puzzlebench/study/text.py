@@ -8,10 +8,20 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u206
 _CONTROL_IN_LINES = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]|\r(?!\n)"
 )
+_CONTROL_BYTES = bytes([*range(0x09), *range(0x0B, 0x20), 0x7F])
+_CONTROL_SEQUENCES = re.compile(
+    rb"\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]|\xed[\xa0-\xbf]"
+)
 
 
 def escape_controls(text: str) -> str:
     """Keeps the lines and tabs, and writes other control characters as JSON does: `\\u001b`."""
+    # The pattern is slow on long text, and deleting bytes shows quickly that most text is clean.
+    encoded = text.encode(errors="surrogatepass")
+    if len(encoded.translate(None, _CONTROL_BYTES)) == len(encoded) and (
+        text.isascii() or not _CONTROL_SEQUENCES.search(encoded)
+    ):
+        return text
     return _CONTROL_IN_LINES.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
@@ -30,3 +40,9 @@ def duration(seconds: float) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def natural(name: str) -> tuple[str | int, ...]:
+    """Return a sort key that puts `step-9` before `step-10`."""
+    parts = re.split(r"([0-9]{1,18})", name)
+    return tuple(int(part) if index % 2 else part for index, part in enumerate(parts))

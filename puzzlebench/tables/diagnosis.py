@@ -1,25 +1,36 @@
-"""Puts what a diagnosis supports into a sentence or two."""
+"""Words a diagnosis: its conclusion, its tables, and the commands that would fetch more data."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
-from puzzlebench.results.claims import Comparison
+from puzzlebench.api import DistanceGame, Game
+from puzzlebench.results.claims import HOW_TO_FINISH, Comparison
 from puzzlebench.results.diagnosis import (
     STANDARD,
     Finding,
     ModelDiagnosis,
     SkillCheck,
+    causes_of_loss,
+    declared_by,
     is_limited,
     is_undecided,
 )
 from puzzlebench.results.figures import NOT_AVAILABLE, Figure, HorizonFigure, format_percent
+from puzzlebench.results.load import Results
 from puzzlebench.results.records import Row, grouped
+from puzzlebench.tables.model import Heading, Line, Table
 
+OWN_SUITE = "YOUR.suite.toml"
+_UNANSWERED = (
+    " A question with no answer counts as wrong, but a skill is called weak or near chance only on"
+    " the answers that could be read."
+)
 _LARGER_CAP = "If they were cut off, try a condition with a larger token cap."
 
 
-def verdict(diagnosis: ModelDiagnosis) -> str:
+def conclusion(diagnosis: ModelDiagnosis) -> str:
+    """Put what a diagnosis supports into a sentence or two."""
     if cause := diagnosis.cause:
         sentences = _with_cause(diagnosis, cause)
     elif all(check.finding is Finding.SOUND for check in diagnosis.checks):
@@ -33,10 +44,11 @@ def _with_cause(diagnosis: ModelDiagnosis, cause: SkillCheck) -> Iterator[str]:
     place = diagnosis.checks.index(cause)
     earlier, later = diagnosis.checks[:place], diagnosis.checks[place + 1 :]
     can = _listed(check.skill.ability for check in earlier if check.finding is Finding.SOUND)
-    answered = cause.answered
-    evidence = f"{answered.figure.text}{' of its readable answers' * bool(cause.unanswered)} right"
-    if answered.horizon and is_limited(answered.horizon):
-        evidence += f", with a horizon of {answered.horizon.text}"
+    evidence = (
+        f"{cause.answered.figure.text}{' of its readable answers' * bool(cause.unanswered)} right"
+    )
+    if cause.horizon and is_limited(cause.horizon):
+        evidence += f", with a horizon of {cause.horizon.text}"
     if cause.unanswered:
         evidence += f"; {cause.unanswered} of {len(cause.episodes)} could not be read"
     yield f"{f'It can {can}, but it' if can else 'It'} {cause.skill.defect} ({evidence})."
@@ -58,7 +70,7 @@ def _all_sound(diagnosis: ModelDiagnosis) -> Iterator[str]:
     planning = diagnosis.planning
     if planning is None or planning.figure.n < diagnosis.declared.planning_levels:
         yield "There is not enough data on its planning."
-    elif planning.horizon and is_limited(planning.horizon):
+    elif planning.horizon and is_limited(planning.horizon) and diagnosis.losses:
         (commonest, count), lost = diagnosis.losses[0], sum(n for _, n in diagnosis.losses)
         yield (
             f"So no one skill explains its planning horizon of {planning.horizon.text}; what most "
@@ -100,52 +112,65 @@ def _listed(phrases: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-_UNANSWERED = (
-    " A question with no answer counts as wrong, but a skill is called weak or near chance only on"
-    " the answers that could be read."
-)
-
-
-class DiagnosisTable(NamedTuple):
-    title: str
-    headings: Sequence[str]  # the first is that of the lines' names
-    lines: Sequence[Sequence[str]]
-    note: str = ""
-
-
-def diagnosis_tables(diagnosis: ModelDiagnosis) -> list[DiagnosisTable]:
-    """The diagnosis's tables. One that has no lines is left out."""
-    declared, lost = diagnosis.declared, sum(count for _, count in diagnosis.losses)
+def diagnosis_tables(diagnosis: ModelDiagnosis) -> list[Table]:
+    """Make the diagnosis's tables. One that has no lines is left out."""
+    declared, effects = diagnosis.declared, diagnosis.effects
     details = diagnosis.planning.row.details if diagnosis.planning else ()
     planner = f" ({', '.join(details)})" if details else ""
     unanswered = _UNANSWERED if any(check.unanswered for check in diagnosis.checks) else ""
+    cautions = [f"The findings allow for {len(effects)} comparisons."] * bool(effects[1:])
+    if any(any(effect.difference.unfinished) for effect in effects):
+        cautions.append(f"A finding must hold however the unfinished cases end. {HOW_TO_FINISH}")
     tables = [
-        DiagnosisTable(
+        _table(
             "Skills and planning",
             ("", "n", "Right", "95% interval", "Floor", "No answer", "Finding"),
-            list(_skill_lines(diagnosis)),
+            _skill_lines(diagnosis),
             f"A skill's floor is what guessing scores. Planning is the tier "
             f"{declared.planning_tier} of {declared.planning_game}{planner}, and its floor is the "
             f"weakest anchor's rate.{unanswered}",
         ),
-        DiagnosisTable(
+        _table(
             "Horizons",
             ("", "n", "Length", "95% interval"),
             [(label, *_cells(horizon)) for label, horizon in diagnosis.horizons],
             " ".join(f"{label}: {h.column.description}" for label, h in diagnosis.horizons),
         ),
-        DiagnosisTable(
+        _table(
             "Conditions against standard, on the same levels",
             ("", "n", "Solved", "Standard", "Points", "95% interval", "Finding"),
-            [_effect_line(effect) for effect in diagnosis.effects],
+            map(_effect_line, effects),
+            " ".join(cautions),
         ),
-        DiagnosisTable(
-            f"What ended its lost {declared.planning_tier} levels",
-            ("", "Episodes", "Share"),
-            [(cause, str(n), format_percent(n / lost)) for cause, n in diagnosis.losses],
-        ),
+        _loss_table(f"What ended its lost {declared.planning_tier} levels", diagnosis.losses),
     ]
     return [table for table in tables if table.lines]
+
+
+def loss_tables(results: Results, games: Mapping[str, Game[Any]]) -> Iterator[tuple[Row, Table]]:
+    """Yield what lost each row's levels, in the games that can say and that no diagnosis covers."""
+    diagnosed = {declared.planning_game for declared in declared_by(games).values()}
+    for played in results.games:
+        game = games.get(played.name)
+        if isinstance(game, DistanceGame) and played.name not in diagnosed:
+            for standing in played.standings:
+                row, losses = standing.row, causes_of_loss(standing.episodes, game.cause_of_loss)
+                label = row.label + (" [mock]" if row.is_mock else "")
+                title = f"What ended the lost {played.name} levels of {label}"
+                yield row, _loss_table(title, losses or [("none was lost", 0)])
+
+
+def _loss_table(title: str, losses: Sequence[tuple[str, int]]) -> Table:
+    lost = sum(count for _, count in losses) or 1
+    lines = [(cause, str(count), format_percent(count / lost)) for cause, count in losses]
+    return _table(title, ("", "Episodes", "Share"), lines)
+
+
+def _table(
+    title: str, labels: Sequence[str], lines: Iterable[Sequence[str]], caption: str = ""
+) -> Table:
+    headings = [Heading(label, is_text=label in ("", "Finding")) for label in labels]
+    return Table(title, headings, [Line(cells) for cells in lines], caption)
 
 
 def _skill_lines(diagnosis: ModelDiagnosis) -> Iterator[Sequence[str]]:
@@ -166,30 +191,30 @@ def _cells(figure: Figure) -> Sequence[str]:
 def _effect_line(effect: Comparison) -> Sequence[str]:
     details = f" ({', '.join(effect.a.details)})" if effect.a.details else ""
     against = f", against {effect.b.condition}" if effect.b.condition != STANDARD else ""
+    difference = effect.difference
     finding = "not enough data" if is_undecided(effect) else "none seen"
     if effect.winner:
         finding = "helps" if effect.winner is effect.a else "hurts"
+    elif is_undecided(effect) and any(difference.unfinished):
+        finding = f"{sum(difference.unfinished)} unfinished"
     return (
         f"{effect.a.game}: {effect.a.condition}{details}{against}",
-        str(effect.n),
-        effect.a_text,
-        effect.b_text,
-        effect.difference_text.removesuffix(" points"),
-        effect.interval_text,
+        str(difference.n),
+        difference.a_text,
+        difference.b_text,
+        difference.text.removesuffix(" points"),
+        difference.interval_text,
         finding,
     )
 
 
-OWN_SUITE = "YOUR.suite.toml"
-
-
 def commands(diagnosis: ModelDiagnosis, options: Sequence[str] = ()) -> list[str]:
-    """Shell commands, each ending in `options`. None plays a recorded level again."""
+    """Return shell commands that end in `options`. None plays a recorded level again."""
     return [shlex.join([*words, *options]) for words in _commands(diagnosis)]
 
 
 def own_suite_note(suggested: Sequence[str]) -> str:
-    """Explains the placeholder, if one of the commands has it."""
+    """Explain the placeholder, if one of the commands has it."""
     if not any(OWN_SUITE in command for command in suggested):
         return ""
     return (
@@ -232,9 +257,15 @@ def _commands(diagnosis: ModelDiagnosis) -> Iterator[list[str]]:
     ]
     for effects in grouped(undecided, lambda effect: effect.a.rules_key).values():
         names = dict.fromkeys(one.condition for e in effects for one in (e.b, e.a))
-        levels = max(declared.planning_levels, *(2 * effect.n for effect in effects))
+        # With cases unfinished, the same levels come first.
+        wanted_levels = (
+            e.difference.begun * (1 if any(e.difference.unfinished) else 2) for e in effects
+        )
+        levels = max(declared.planning_levels, *wanted_levels)
         # Changed rules may hold for only the tiers that were played under them.
-        tiers = list(effects[0].tiers) if effects[0].a.rules else [declared.planning_tier]
+        tiers = (
+            list(effects[0].difference.tiers) if effects[0].a.rules else [declared.planning_tier]
+        )
         yield run(declared.planning_game, effects[0].a, tiers, levels, names)
 
 
@@ -245,5 +276,8 @@ def _needs_more(check: SkillCheck) -> bool:
 
 
 def _levels_to_ask_for(check: SkillCheck) -> int:
-    """0 for the suite's own number. Once those are played, twice as many as it has."""
-    return 0 if check.figure.n < check.skill.levels else 2 * check.figure.n
+    """Return 0 for the suite's own number; and once those are finished, twice as many."""
+    begun = len(check.figure.levels)
+    if check.unfinished:
+        return begun if begun > check.skill.levels else 0
+    return 0 if begun < check.skill.levels else 2 * begun

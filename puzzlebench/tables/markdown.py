@@ -6,7 +6,8 @@ from typing import TextIO
 
 from puzzlebench.results.load import Results
 from puzzlebench.study.text import plain
-from puzzlebench.tables.layout import DocumentTable, chosen_tables, standard_tables
+from puzzlebench.tables.documents import chosen_tables, standard_tables
+from puzzlebench.tables.model import Table
 
 # Markup anywhere, and at the start of a cell what a spreadsheet would take for a formula.
 _SPECIAL = re.compile(r"[\\`*_<>&|~$#]|(?<=\])[(\[:]|^[=+@]|^-(?![\d.,]+$)")
@@ -22,21 +23,21 @@ def write_markdown(results: Results, columns: Sequence[str], out: TextIO) -> Non
     out.write(f"Total cost: {_escaped(results.spending.text)}.\n")
 
 
-def _lines(table: DocumentTable) -> Iterator[str]:
+def _lines(table: Table) -> Iterator[str]:
     yield f"## {_escaped(table.title)}\n"
     if table.caption:
         yield f"{_escaped(table.caption)}\n"
-    yield _cells(table.headings)
-    yield "|" + "".join(":--|" if is_text else "--:|" for is_text in table.is_text)
+    yield _cells([heading.label for heading in table.headings])
+    yield "|" + "".join(":--|" if heading.is_text else "--:|" for heading in table.headings)
     for line in table.lines:
-        cells = list(line.cells)
+        cells = line.texts
         if marks := table.marks(line):
             cells[table.marked_column] += f" [{marks}]"
         yield _cells(cells)
     yield ""
 
 
-def _notes_below(table: DocumentTable) -> Iterator[str]:
+def _notes_below(table: Table) -> Iterator[str]:
     if table.footnotes:
         yield "; ".join(f"[{n}] {_escaped(note)}" for note, n in table.footnotes.items()) + ".\n"
 

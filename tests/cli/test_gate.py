@@ -13,7 +13,7 @@ from tests.support.commands import cli
     [
         ([1] * 6, [0] * 6, 1, "worse"),
         ([0] * 6, [1] * 6, 0, "not worse"),
-        ([1] * 6, [0] * 5 + [1], 0, "not worse"),
+        ([1] * 6, [0] * 5 + [1], 2, "too few levels"),
         ([1] * 9, [0] * 5, 2, "too few levels"),
     ],
 )

@@ -98,14 +98,14 @@ def test_columns_are_picked_and_ordered_in_every_format(played):
     assert summary(played, "markdown", *options)[4:7] == [
         "| Solved | Model | Levels |",
         "|--:|:--|--:|",
-        "| 50% [9% to 91%] | big | 2 |",
+        "| 50% [9% to 91%] | big [1] | 2 |",
     ]
     assert summary(played, "latex", *options)[4:10] == [
         r"\begin{tabular}{rlr}",
         r"\toprule",
         r"Solved & Model & Levels \\",
         r"\midrule",
-        r"50\% [9\% to 91\%] & big & 2 \\",
+        r"50\% [9\% to 91\%] & big\textsuperscript{1} & 2 \\",
         r"\bottomrule",
     ]
 
@@ -130,11 +130,11 @@ def test_a_score_is_one_table_in_which_a_mock_stays_labelled(played):
 def test_names_stay_text_in_latex(store):
     store.game()
     store.play(store.row(r"[a]_b&c%d#$e^~{\input x}<--", "*"), "easy", [1, 0])
-    lines = summary(store, "latex")
+    lines = summary(store, "latex", "--columns=model,condition,levels")
     [line] = [line for line in lines if "input" in line]
     assert line.startswith(
         r"{}[a]\_b\&c\%d\#\$e\textasciicircum{}\textasciitilde{}\{\textbackslash{}input x\}"
-        r"\textless{}-{}- & {}* & 2 & 50\% & 9\% to 91\% &"
+        r"\textless{}-{}- & {}* & 2"
     )
     assert not any(re.search(r"(?<!\\)%", line) for line in lines[1:])
 

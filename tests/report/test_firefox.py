@@ -50,7 +50,7 @@ def test_tables_charts_and_replays_work_in_firefox(played, firefox):
     firefox.find_element(By.LINK_TEXT, "own").click()
     find("#compare select:last-of-type option:last-child").click()
     find("input[type=search]").send_keys("garbled")
-    shows(".verdict", "for row 1a and 0% for row 3b")
+    shows(".finding", "for row 1a and 0% for row 3b")
 
     find(".grid thead a").click()
     shows("#panels", HOSTILE)
@@ -62,4 +62,4 @@ def test_tables_charts_and_replays_work_in_firefox(played, firefox):
 
     firefox.go_back()
     shows("#table output", "1 of 4 rows")
-    shows(".verdict", "for row 1a and 0% for row 3b")
+    shows(".finding", "for row 1a and 0% for row 3b")

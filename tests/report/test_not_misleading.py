@@ -67,16 +67,16 @@ def test_a_tie_for_first_place_does_not_hide_a_lead_over_the_rest(store, build, 
     )
 
 
-def test_the_verdict_follows_the_order_chosen_and_survives_going_back(store, build, reader):
+def test_the_finding_follows_the_order_chosen_and_survives_going_back(store, build, reader):
     store.game([*COLUMNS, column("turns")])
     for model, solved in (("best", 10), ("equal", 10), ("worst", 3)):
         store.play(store.row(model), "easy", [k < solved for k in range(10)])
     page = reader.open(build(), "maze", "easy")
     assert page.locator("td.place").all_inner_texts() == ["1a", "1b", "3"]
-    verdict = page.locator(".verdict")
+    finding = page.locator(".finding")
     page.get_by_label("Second row").select_option("3")
-    expect(verdict).to_contain_text("best/standard is better, over the 10 levels that both played.")
-    expect(verdict).to_contain_text("+70 points")
+    expect(finding).to_contain_text("best/standard is better, over the 10 levels that both played.")
+    expect(finding).to_contain_text("+70 points")
     page.get_by_label("First row").select_option("3")
     page.get_by_label("Second row").select_option("1a")
     page.get_by_placeholder("Filter rows").fill("worst")
@@ -89,7 +89,7 @@ def test_the_verdict_follows_the_order_chosen_and_survives_going_back(store, bui
     expect(page.locator(".panel")).to_be_visible()
     page.go_back()
     expect(page.get_by_label("First row")).to_have_value("3")
-    expect(verdict).to_contain_text("30% for row 3 and 100% for row 1a, a difference of -70 points")
+    expect(finding).to_contain_text("30% for row 3 and 100% for row 1a, a difference of -70 points")
     expect(page.locator("#table output")).to_have_text("1 of 3 rows")
     expect(turns).to_be_visible()
 

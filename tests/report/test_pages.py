@@ -109,14 +109,14 @@ def test_rows_are_compared_on_the_levels_that_both_played(store, build, reader):
     page = reader.open(build(), "maze", "easy")
     assert page.locator("td.tied").all_text_contents() == ["2", "1", "none", "not compared"]
     expect(page.locator("tr", has_text="worst").first).to_contain_text("other levels")
-    verdict = page.locator(".verdict")
-    expect(verdict).to_contain_text("Not distinguishable on 10 levels; a difference of this size")
-    expect(verdict).to_contain_text("+20 points")
+    finding = page.locator(".finding")
+    expect(finding).to_contain_text("Not distinguishable on 10 levels; a difference of this size")
+    expect(finding).to_contain_text("+20 points")
     page.get_by_label("First row").select_option("3a")
-    expect(verdict).to_contain_text("near/standard is better, over the 7 levels that both played.")
-    expect(verdict).to_contain_text("p = 0.016")
+    expect(finding).to_contain_text("near/standard is better, over the 7 levels that both played.")
+    expect(finding).to_contain_text("p = 0.016")
     page.get_by_label("First row").select_option("3b")
-    expect(verdict).to_have_text("These rows have no level in common.")
+    expect(finding).to_have_text("These rows have no level in common.")
 
 
 def test_markup_in_a_name_shows_as_text_on_every_page(played, reader):

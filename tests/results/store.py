@@ -121,6 +121,6 @@ class Store:
         }
         self.add(schema.CallRecord, key=f"call-{serial}", episode_key=episode, **values)
 
-    def load(self, *arguments, **filters):
+    def load(self, **filters):
         with self.database.read() as connection:
-            return load_results(connection, *arguments, filters=Filters(**filters))
+            return load_results(connection, Filters(**filters))

@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 
 from puzzlebench.api import UserError
 from puzzlebench.cli.results import write_export
+from puzzlebench.stats.intervals import rate_interval
 from tests.results.store import COLUMNS, HORIZON, SCORE
 
 TURNS = [
@@ -93,7 +94,7 @@ def test_the_summary_has_numbers_with_intervals_and_bounds(played):
     assert pick([easy], "levels", "aborted", "flags", "solved", "solved_high", "score") == [
         (1, 1, "unfinished", 1, 1, None)
     ]
-    assert easy["solved_low"] == pytest.approx(0.1675, abs=1e-4)
+    assert easy["solved_low"] == rate_interval([1, 0, 0]).low  # the two unfinished may be lost
     assert pick([ladder], "flags", "horizon", "horizon_high", "horizon_bound") == [
         ("mock", None, None, "> 16")
     ]
@@ -145,7 +146,7 @@ def test_markdown_is_a_table_in_which_names_stay_text(store):
 
 
 def test_markdown_is_for_the_summary_only(store):
-    with pytest.raises(UserError, match="Export turns as csv or jsonl"):
+    with pytest.raises(UserError, match="Export turns as csv, jsonl or parquet"):
         exported(store, "turns", "markdown")
 
 

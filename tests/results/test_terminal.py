@@ -42,21 +42,21 @@ def test_the_leaderboard_has_fallback_and_cap_rates_beside_the_solve_rate(store)
     )
 
 
-def test_a_selection_shows_its_rows_and_tiers_with_anchors_on_their_levels(store):
+def test_a_selection_shows_its_rows_and_tiers_with_their_anchors(store):
     store.game()
     chosen, other, anchor = store.row("chosen"), store.row("other"), store.anchor()
-    for row, levels in ((chosen, 2), (other, 5), (anchor, 5)):
+    for row, levels in ((chosen, 2), (other, 3), (anchor, 5)):
         for tier in ("easy", "hard"):
             store.play(row, tier, [1] * levels)
     store.episode(chosen, "easy", 2, status="aborted")
     store.episode(chosen, "hard", 2, status="aborted")
     text = words(leaderboard(store, [(chosen, "easy")]))
     assert "chosen/standard [1] 2 100%" in text
-    assert "solver/anchor 2 100%" in text
+    assert "solver/anchor 3 100%" in text
     assert "Cases not scored: 1 aborted." in text
     assert "hard" not in text
     assert "other/" not in text
-    assert "solver/anchor 5 100%" in words(leaderboard(store, [(anchor, "easy")]))
+    assert "solver/anchor 3 100%" in words(leaderboard(store, [(anchor, "easy")]))
     assert leaderboard(store, []) == "No finished episodes yet.\n"
 
 

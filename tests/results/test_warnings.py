@@ -100,7 +100,7 @@ def test_the_test_of_a_score_weighs_tiers_as_the_score_does(store):
         store.play(broad, tier, [0] * 40 if tier == "easy" else [1, 0] * 3)
     [game] = store.load().games
     comparison = game.compare(*game.standings)
-    assert (comparison.a_text, comparison.b_text) == ("41.7%", "16.7%")
+    assert (comparison.difference.a_text, comparison.difference.b_text) == ("41.7%", "16.7%")
     assert comparison.winner.model == "broad"
 
 

@@ -8,7 +8,7 @@ import pytest
 from puzzlebench.api import Diagnosis, Skill
 from puzzlebench.results.diagnosis import diagnoses
 from puzzlebench.store.database import Database
-from puzzlebench.tables.diagnosis import commands, diagnosis_tables, own_suite_note, verdict
+from puzzlebench.tables.diagnosis import commands, conclusion, diagnosis_tables, own_suite_note
 from tests.results.store import COLUMNS, HORIZON, Store, column
 
 SEE = Skill(tier="see", ability="see", defect="is blind", chance=0, levels=20)
@@ -63,7 +63,8 @@ def diagnose(store, **options):
 
 
 def table(diagnosis, title):
-    return next(t.lines for t in diagnosis_tables(diagnosis) if t.title.startswith(title))
+    found = next(t for t in diagnosis_tables(diagnosis) if t.title.startswith(title))
+    return [tuple(line.texts) for line in found.lines]
 
 
 @pytest.mark.parametrize(
@@ -129,11 +130,11 @@ def table(diagnosis, title):
         (SOUND, up_to(10), 'what most often ended its lost levels was "a trap" (12 of 12).'),
     ],
 )
-def test_the_verdict_says_only_what_the_data_support(store, results, ladder, said):
+def test_the_conclusion_says_only_what_the_data_support(store, results, ladder, said):
     answer(store, results)
     if ladder:
         store.play(store.row("m"), "ladder", ladder)
-    assert verdict(diagnose(store)).endswith(said)
+    assert conclusion(diagnose(store)).endswith(said)
 
 
 def test_planning_is_of_the_same_weights_and_condition_and_has_the_anchors_floor(store):
@@ -196,7 +197,7 @@ def test_a_model_that_answered_no_question_is_told_how_to(store):
     store.play(store.row("m", "coached", prompt={"name": "coached"}), "ladder", up_to(9))
     assert diagnoses(store.load().games, GAMES) == []
     diagnosis = diagnose(store, unasked=True)
-    assert verdict(diagnosis).endswith("It has answered none of the questions yet.")
+    assert conclusion(diagnosis).endswith("It has answered none of the questions yet.")
     assert commands(diagnosis)[0] == (
         "puzzlebench run quiz.suite.toml --bench-model m --bench-condition standard"
     )

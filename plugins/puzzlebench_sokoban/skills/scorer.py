@@ -23,13 +23,14 @@ class SkillsScorer(Scorer):
         Column(
             name="horizon",
             label="Simulation horizon",
-            description="The number of moves to follow at which half the answers are right.",
+            description="The number of moves at which half the readable answers are right.",
             kind="horizon",
             metric="solved",
             per="moves_to_follow",
             tiers=("simulate",),
             better="higher",
             brief=True,
+            answered_only=True,
         ),
         _share("read", "squares_right", "Squares right", "Squares that were named rightly."),
         _share("read", "boxes_right", "Boxes right", "Answers that place every box rightly."),
@@ -49,6 +50,7 @@ class SkillsScorer(Scorer):
             description="How many moves the chosen push adds to the shortest solution.",
             tiers=("choose",),
             better="lower",
+            lowest=0,
         ),
     )
 

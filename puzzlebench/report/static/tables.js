@@ -44,13 +44,29 @@ function linkColumnBoxes(changed) {
   all.checked = boxes.every((box) => box.checked);
 }
 
-function showVerdict(section) {
-  section.verdicts ??= JSON.parse(section.querySelector("script").textContent);
-  const [a, b] = [...section.querySelectorAll("select")].map((select) => select.value);
-  const none = a && b && a !== b ? "These rows have no level in common." : "Choose two different rows.";
-  const [sentence, figures] = section.verdicts[`${a},${b}`] ?? [none, ""];
-  section.querySelector(".verdict strong").textContent = sentence;
-  section.querySelector(".verdict small").textContent = figures;
+// The data hold each pair once, upper row first. report/tables.py describes them.
+function findingOf(box, first, second) {
+  const [upper, lower] = [first, second].map((select) => select.selectedIndex).sort((a, b) => a - b);
+  if (upper === lower || upper < 0) return ["Choose two different rows.", ""];
+  const finding = box.findings[box.pairs[upper][lower - upper - 1]];
+  if (!finding) return ["These rows have no level in common.", ""];
+  let [sentence, a, b, difference, low, high, ending] = finding.map((index) => box.texts[index]);
+  if (first.selectedIndex === lower) {
+    const negated = (text) => text.replace(/^[+-]/, (sign) => (sign === "+" ? "-" : "+"));
+    [a, b, difference, low, high] = [b, a, negated(difference), negated(high), negated(low)];
+  }
+  const interval = low ? ` (95% interval ${low} to ${high})` : "";
+  return [
+    sentence.replace(/\{([ab])\}/g, (_, side) => box.labels[side === "a" ? upper : lower]),
+    `${box.column}: ${a} for row ${first.value} and ${b} for row ${second.value}, a difference of ${difference}${interval}; ${ending}`,
+  ];
+}
+
+function showFinding(section) {
+  section.box ??= JSON.parse(section.querySelector("script").textContent);
+  const [sentence, figures] = findingOf(section.box, ...section.querySelectorAll("select"));
+  section.querySelector(".finding strong").textContent = sentence;
+  section.querySelector(".finding small").textContent = figures;
 }
 
 // A table fades out where it goes on, since some systems hide scroll bars.
@@ -68,7 +84,7 @@ function labelCells(table) {
 }
 
 // The page keeps the reader's choices in the history entry. A browser would restore the controls
-// alone after Back, and leave the tables and the verdict as they first were.
+// alone after Back, and leave the tables and the finding as they first were.
 const controls = [...document.querySelectorAll(".tools input, .tools select")];
 const stateOf = (control) => (control.type === "checkbox" ? "checked" : "value");
 
@@ -79,7 +95,7 @@ function saveChoices() {
 function applyChoices() {
   document.querySelectorAll("input[type=search]").forEach(filterBy);
   document.querySelectorAll("input[data-column]").forEach(showColumn);
-  document.querySelectorAll("#compare").forEach(showVerdict);
+  document.querySelectorAll("#compare").forEach(showFinding);
   document.querySelectorAll(".scroll").forEach(markOverflow);
 }
 

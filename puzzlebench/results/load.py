@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Table, or_, select
 
 from puzzlebench.api import Column, Metrics
 from puzzlebench.play.scoring import as_columns_read
-from puzzlebench.play.scripted import FUNCTION
+from puzzlebench.play.scripted import FUNCTION, IMPORTED
 from puzzlebench.results.figures import needs_votes, vote
 from puzzlebench.results.filters import NO_FILTERS, Filters, episode_filter, played_in, run_keys
 from puzzlebench.results.privacy import (
@@ -73,8 +73,8 @@ class Corrections:
             name: [_column(column, game["tiers"]) for column in game["columns"]]
             for name, game in self.games.items()
         }
-        # A function that returns only text does not say why a reply ended.
-        self._silent = {key for key, row in rows.items() if row.provider == FUNCTION}
+        # A function that returns only text does not say why a reply ended. Nor does an import.
+        self._silent = {key for key, row in rows.items() if row.provider in (FUNCTION, IMPORTED)}
         if self._silent:
             tells = or_(CALLS.c.output_tokens.is_not(None), CALLS.c.stop_reason != "done")
             query = select(EPISODES.c.row_key).join_from(CALLS, EPISODES).distinct()

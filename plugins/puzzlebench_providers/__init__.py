@@ -6,6 +6,7 @@ from puzzlebench import api
 from puzzlebench_providers.anthropic import Anthropic
 from puzzlebench_providers.claude_code import ClaudeCode
 from puzzlebench_providers.codex import Codex
+from puzzlebench_providers.files import Files
 from puzzlebench_providers.hf import HuggingFace
 from puzzlebench_providers.litellm import LiteLLM
 from puzzlebench_providers.ollama import Ollama
@@ -20,6 +21,7 @@ def puzzlebench_providers() -> Iterable[api.Provider]:
         OpenAIResponses(),
         OpenAIChat(),
         HuggingFace(),
+        Files(),
         LiteLLM(),
         ClaudeCode(),
         Codex(),

@@ -1,6 +1,5 @@
 """The rules that both vendors' batch APIs share. All of them guard against paying twice."""
 
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -13,8 +12,6 @@ from puzzlebench_providers.stream import Event
 Result = api.Reply | api.CallFailed
 
 _CLOCK_ERROR_SECONDS = 3600  # between this machine and the vendor
-# How long a vendor may take to list a batch that it has received.
-_LISTING_SECONDS, _LISTING_SECONDS_A_REQUEST = 10, 0.03
 
 
 def fetch(server: Server, path: str) -> Event:
@@ -81,13 +78,6 @@ def listed_since(
         if not (page.get("has_more") and page["data"]):
             return
         query = f"?limit=100&{cursor}={page['data'][-1]['id']}"
-
-
-def require_time_to_be_listed(batch: api.Batch) -> None:
-    """Raise an Outage if a batch that is not in the vendor's list may yet appear there."""
-    delay = _LISTING_SECONDS + _LISTING_SECONDS_A_REQUEST * len(batch.requests)
-    if (wait := batch.submitted + delay - time.time()) > 0:
-        raise api.Outage("the vendor may not have listed the batch yet", retry_after=wait)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from puzzlebench.api.answers import (
     last_object,
     without_thinking,
 )
-from puzzlebench.api.batches import Batch, BatchGone, BatchTooLarge, SubmitsBatches
+from puzzlebench.api.batches import Batch, BatchGone, BatchTooLarge, SubmitsBatches, Waiting
 from puzzlebench.api.condition import (
     PRESET_TEMPERATURE,
     AssistantMessage,
@@ -188,6 +188,7 @@ __all__ = [
     "Usage",
     "UserError",
     "UsesEndpoints",
+    "Waiting",
     "WritesEpisodes",
     "WritesFiles",
     "first_reader_is_reading",

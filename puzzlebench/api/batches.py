@@ -1,7 +1,7 @@
 """Calls through a vendor's batch API: submitted together, and collected hours later."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 from puzzlebench.api.failures import CallFailed, ModelUnavailable, Throttled
@@ -16,6 +16,7 @@ class Batch:
     model: Model
     requests: Mapping[str, Request]  # by line id: the token, a hyphen and a number
     submitted: float  # just before the submission, in seconds since 1970
+    say: Callable[[str], None] = field(default=print, compare=False)  # shows the user a line
 
 
 class BatchGone(ModelUnavailable):
@@ -27,6 +28,11 @@ class BatchGone(ModelUnavailable):
 
 class BatchTooLarge(Throttled):
     """The vendor's queue has no room for the batch. Its requests go in smaller ones, in turn."""
+
+
+class Waiting(Exception):
+    """Only the user can get the batch answered, and the message says how. It is no failure: the
+    batch's cases are left for a later run."""
 
 
 @runtime_checkable
@@ -44,12 +50,15 @@ class SubmitsBatches(Protocol):
         """
 
     def find_batch(self, batch: Batch) -> str | None:
-        """The vendor's id for a batch whose submission was cut off, or None if it never arrived.
+        """Return the vendor's id for a batch whose submission was cut off, or None if it has none.
 
-        Raise an Outage while the vendor cannot yet tell, since None leads to a new submission.
+        Raise an Outage while the vendor cannot tell: a None that lasts leads to a new submission.
         """
 
     def collect_batch(
         self, batch: Batch, vendor_id: str
     ) -> Iterable[tuple[str, Reply | CallFailed]] | None:
-        """Each line's id and result, or None while the batch is still running."""
+        """Return each line's id and result, or None while the batch is still running.
+
+        A later run may ask, whose requests have their settings but no messages.
+        """

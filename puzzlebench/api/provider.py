@@ -150,6 +150,7 @@ class Provider(ABC):
     # True if `call` may run on many threads at once, and ends when `request.live` is cancelled.
     # Otherwise it is called one at a time, on the main thread.
     thread_safe: bool = False
+    batch_only: bool = False  # it is a `SubmitsBatches` whose `call` is never used
     request_features: Sequence[RequestFeature] = ()
 
     def inspect(self, model: Model) -> ModelFacts:

@@ -12,7 +12,7 @@ from puzzlebench.store.schema import BATCHES, CALLS, EPISODES, LEVELS, ROWS, RUN
 from puzzlebench.store.workers import live_workers
 
 _PLAYING = "a run is playing it; wait for the run to end, or stop it"
-_BATCHED = "it has a batch with the vendor; run it again to collect the results"
+_BATCHED = "it has a batch out, which any run collects once it has been answered"
 
 
 @dataclass(frozen=True)

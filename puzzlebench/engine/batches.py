@@ -1,218 +1,215 @@
-"""Gets calls answered through a vendor's batch API, a round of turns at a time.
-
-The store decides what is pending: any later run follows a batch that it finds there.
-"""
+"""Gets a worker's calls answered through a provider's batches, a round of turns at a time."""
 
 import asyncio
+import math
 import time
 import uuid
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections import deque
+from collections.abc import Coroutine, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
-from puzzlebench.api import (
-    Batch,
-    CallFailed,
-    Message,
-    ModelUnavailable,
-    Outage,
-    Reply,
-    Request,
-    SubmitsBatches,
-)
+from puzzlebench.api import BatchTooLarge, CallFailed, Outage, Request
 from puzzlebench.engine.calls import Failures, Recorder
 from puzzlebench.engine.dispatch import MOST_LINES
+from puzzlebench.engine.limits import Route, Ticket
+from puzzlebench.engine.pending import Ending, Pending, batch_details, restore
 from puzzlebench.engine.threads import on_thread
 from puzzlebench.engine.worker import Worker
-from puzzlebench.store.batches import (
-    BatchFields,
-    add_batch,
-    close_batch,
-    read_batch,
-    set_vendor_id,
-)
+from puzzlebench.store.batches import add_batch, close_batch, read_batch, set_vendor_id
 from puzzlebench.store.episodes import CallFields
-from puzzlebench.study.text import counted
-
-Outcome = TypeVar("Outcome")
 
 _MOST_BYTES = 40 * 10**6
 _LINGER_SECONDS = 0.5  # for the other cases of a round to ask their questions
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.25, 60
 _QUIET_POLL_SECONDS = 10  # until the polls are this far apart, a failed one is not worth a line
-_KEPT_SECONDS = 31 * 24 * 3600  # no vendor keeps results for longer
+_GROWTH = 1.25
 
 
 @dataclass
-class _Round:
-    """The requests that will go into the next batch."""
+class _Line:
+    """A call that waits for its batch."""
 
-    lines: list[CallFields] = field(default_factory=list)
-    requests: list[Request] = field(default_factory=list)
-    size: int = 0
-    grown: float = field(default_factory=time.monotonic)
-    answered: asyncio.Task[Failures] = field(init=False)
+    known: CallFields
+    request: Request
+    ticket: Ticket
+    stored: asyncio.Future[Failures] = field(default_factory=asyncio.Future)
+
+
+@dataclass
+class _VendorQueue:
+    """One model's batches. Once one has been too large, they go one at a time."""
+
+    room: int | None = None  # the lines that the next may have
+    out: set[asyncio.Task[Any]] = field(default_factory=set)
+
+    def start(self, playing: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        task = asyncio.create_task(playing)
+        self.out.add(task)
+        task.add_done_callback(self.out.discard)
+        return task
+
+    async def wait_for_turn(self) -> None:
+        while self.room and self.out:
+            await asyncio.wait(self.out)
+
+    def learn(self, size: int, *, was_too_large: bool) -> bool:
+        """Fit the room to how a batch fared. Return whether another try may go better."""
+        was_alone = len(self.out) == 1
+        if was_too_large:
+            self.room = min(self.room or size, max(1, size // 2) if was_alone else size)
+        elif self.room and size >= self.room:  # others may have been filling the queue
+            self.room = min(MOST_LINES, math.ceil(self.room * _GROWTH))
+        return size > 1 or not was_alone
 
 
 class Batcher:
-    """The batches of one row. `request` has all that its requests share."""
+    """The batches of one row. Only the loop uses it."""
 
-    def __init__(self, worker: Worker, recorder: Recorder, row_key: str, request: Request) -> None:
-        assert isinstance(recorder.entry.provider, SubmitsBatches)
-        self._worker, self._recorder = worker, recorder
-        self._provider: SubmitsBatches = recorder.entry.provider
-        self._row_key, self._request = row_key, request
-        self._round: _Round | None = None
+    def __init__(self, worker: Worker, recorder: Recorder, route: Route) -> None:
+        self._worker, self._recorder, self._route = worker, recorder, route
+        siblings = [one for one in worker.batchers.values() if one._route.model == route.model]
+        self._queue: _VendorQueue = siblings[0]._queue if siblings else _VendorQueue()
+        self._lines: deque[_Line] = deque()
+        self._last_added = 0.0
+        self._sender: asyncio.Task[None] | None = None
         self._followed: dict[str, asyncio.Task[Failures]] = {}
 
-    def add(self, line: CallFields, request: Request) -> asyncio.Task[Failures]:
+    def add(self, known: CallFields, request: Request, ticket: Ticket) -> asyncio.Future[Failures]:
         """Put a call in the next batch. The future is done once the call's record is stored."""
-        size, this = sum(map(_bytes, request.messages)), self._round
-        if this is None or len(this.lines) == MOST_LINES or this.size + size > _MOST_BYTES:
-            this = self._round = _Round()
-            this.answered = asyncio.create_task(self._submit(this))
-        this.lines.append(line)
-        this.requests.append(request)
-        this.size, this.grown = this.size + size, time.monotonic()
-        return this.answered
+        self._lines.append(_Line(known, request, ticket))
+        self._last_added = time.monotonic()
+        if self._sender is None or self._sender.done():
+            self._sender = asyncio.create_task(self._send_rounds())
+        return self._lines[-1].stored
 
     def follow(self, key: str) -> asyncio.Task[Failures]:
         """Collect a batch that an earlier run or another worker submitted."""
         if key not in self._followed:
-            self._followed[key] = asyncio.create_task(self._take_up(key))
+            self._followed[key] = self._queue.start(self._take_up(key))
         return self._followed[key]
 
-    async def _submit(self, this: _Round) -> Failures:
+    async def _send_rounds(self) -> None:
         worker = self._worker
-        while worker.starting or time.monotonic() - this.grown < _LINGER_SECONDS:
-            await worker.stop.sleep(_LINGER_SECONDS)
-        if self._round is this:
-            self._round = None
+        while self._lines:
+            try:
+                while worker.starting or time.monotonic() - self._last_added < _LINGER_SECONDS:
+                    await worker.stop.sleep(_LINGER_SECONDS / 2)
+                await self._queue.wait_for_turn()
+                worker.gate.check(self._route)
+            except Exception as problem:
+                unsent, self._lines = self._lines, deque()
+                await asyncio.gather(*(self._give_back(line, problem) for line in unsent))
+            else:
+                self._queue.start(self._play(self._next_lines()))
+
+    async def _give_back(self, line: _Line, problem: Exception) -> None:
+        try:
+            await self._worker.gate.release(line.ticket)
+        except Exception as trouble:
+            problem = trouble
+        line.stored.set_exception(problem)
+
+    def _next_lines(self) -> list[_Line]:
+        lines: list[_Line] = []
+        size = 0
+        while self._lines and len(lines) < (self._queue.room or MOST_LINES):
+            size += len(ascii(self._lines[0].request.messages))  # roughly that of its JSON
+            if lines and size > _MOST_BYTES:
+                break
+            lines.append(self._lines.popleft())
+        return lines
+
+    async def _play(self, lines: Sequence[_Line]) -> None:
+        try:
+            failures = await self._submit(lines)
+        except Exception as problem:
+            for line in lines:
+                line.stored.set_exception(problem)
+        else:
+            for line in lines:
+                line.stored.set_result(failures)
+
+    async def _submit(self, lines: Sequence[_Line]) -> Failures:
+        worker, token = self._worker, uuid.uuid4().hex[:24]
+        requests = [line.request for line in lines]
         stored = {
-            "key": uuid.uuid4().hex[:24],
+            "key": token,
             "run_key": worker.lease.run_key,
-            "row_key": self._row_key,
+            "row_key": self._route.row_key,
             "vendor_id": None,
             "submitted": time.time(),
-            "lines": this.lines,
+            "lines": [line.known for line in lines],
+            "details": batch_details(token, self._recorder, requests[0]),
         }
-        await worker.writer.write(
-            partial(add_batch, database=worker.lease.database, batch=stored), durable=True
-        )
-        batch = self._batch(stored, this.requests)
+        pending = Pending(stored, self._recorder, requests, worker.say_once)
+        add = partial(add_batch, database=worker.lease.database, batch=stored)
+        await worker.writer.write(add, durable=True)
         try:
-            vendor_id = await self._uninterrupted(partial(self._provider.submit_batch, batch))
+            # Like a call in flight, a submission is waited for until the second Ctrl-C.
+            async with worker.stop.calling():
+                submit = partial(pending.provider.submit_batch, pending.batch)
+                pending.vendor_id = await on_thread(submit)
         except CallFailed as failure:
-            if failure.billable:  # the vendor may have taken it all the same
-                return await self._collect(stored, batch, None, failure)
-            return await self._close(stored, batch, {}, failure)
-        await self._accepted(batch, vendor_id)
-        worker.say(
-            f"{batch.model.name}: submitted a batch of {counted(len(this.lines), 'request')}. "
-            "You may stop with Ctrl-C; the same command will collect it"
-        )
-        return await self._collect(stored, batch, vendor_id)
+            if not failure.billable:
+                return await self._close(pending, pending.ending({}, failure))
+            pending.tell(f"{pending.title} may not have arrived; looking for it ({failure})")
+        else:
+            await self._note_accepted(pending)
+            if not self._recorder.entry.provider.batch_only:
+                pending.tell(
+                    f"submitted {pending.title}. You may stop with Ctrl-C; the same command will "
+                    "collect it"
+                )
+        return await self._collect(pending)
 
     async def _take_up(self, key: str) -> Failures:
-        stored = await self._worker.writer.write(partial(read_batch, key=key))
-        if stored is None:
+        worker = self._worker
+        found = await worker.writer.write(partial(read_batch, key=key))
+        if found is None:
             return {}
-        # Collecting needs the requests' settings, but not their messages.
-        batch = self._batch(
-            stored, [replace(self._request, seed=x["seed"]) for x in stored["lines"]]
-        )
-        self._worker.say(
-            f"{batch.model.name}: collecting a batch of {counted(len(batch.requests), 'request')} "
-            "that was submitted earlier"
-        )
-        return await self._collect(stored, batch, stored["vendor_id"])
+        pending = restore(*found, worker.config, worker.say_once)
+        if not self._recorder.entry.provider.batch_only:
+            pending.tell(f"collecting {pending.title} that was submitted earlier")
+        return await self._collect(pending)
 
-    async def _collect(
-        self, stored: BatchFields, batch: Batch, vendor_id: str | None, cause: object = "a crash"
-    ) -> Failures:
-        wait = _FIRST_POLL_SECONDS
+    async def _collect(self, pending: Pending) -> Failures:
+        stop, wait = self._worker.stop, _FIRST_POLL_SECONDS
         while True:
-            await self._worker.stop.sleep(wait)
-            wait = min(wait * 1.5, _LONGEST_POLL_SECONDS)
+            was_found = pending.vendor_id is not None
             try:
-                vendor_id = vendor_id or await self._find(batch)
-                if vendor_id is None:
-                    lost = Outage(f"the batch never reached the vendor ({cause})", billable=False)
-                    return await self._close(stored, batch, {}, lost)
-                results = await self._interruptible(partial(self._results, batch, vendor_id))
-            except CallFailed as failure:
-                if time.time() - batch.submitted > _KEPT_SECONDS and not isinstance(
-                    failure, Outage
-                ):
-                    gone = Outage(f"the vendor no longer has the batch's results ({failure})")
-                    return await self._close(stored, batch, {}, gone)
-                if not isinstance(failure, Outage):
-                    raise ModelUnavailable(f"its batch cannot be collected: {failure}") from None
+                async with stop.waiting():
+                    ending = await on_thread(pending.look)
+                if ending:
+                    return await self._close(pending, ending)
+            except Outage as failure:
                 if wait > _QUIET_POLL_SECONDS:
-                    self._worker.say_once(f"{batch.model.name}: waiting for a batch: {failure}")
-                continue
-            if results is not None:
-                missing = Outage("the batch's results left this request out")
-                return await self._close(stored, batch, results, missing)
+                    pending.tell(f"waiting for a batch: {failure}")
+            if not was_found and pending.vendor_id:
+                await self._note_accepted(pending)
+            await stop.sleep(wait)
+            wait = min(wait * 1.5, _LONGEST_POLL_SECONDS)
 
-    async def _find(self, batch: Batch) -> str | None:
-        vendor_id = await self._interruptible(partial(self._provider.find_batch, batch))
-        if vendor_id is not None:
-            await self._accepted(batch, vendor_id)
-        return vendor_id
+    async def _note_accepted(self, pending: Pending) -> None:
+        note = partial(set_vendor_id, key=pending.batch.token, vendor_id=pending.vendor_id)
+        await self._worker.writer.write(note, durable=True)
 
-    async def _accepted(self, batch: Batch, vendor_id: str) -> None:
-        await self._worker.writer.write(
-            partial(set_vendor_id, key=batch.token, vendor_id=vendor_id), durable=True
-        )
+    async def _close(self, pending: Pending, ending: Ending) -> Failures:
+        worker, (calls, failures) = self._worker, ending
 
-    def _results(self, batch: Batch, vendor_id: str) -> dict[str, Reply | CallFailed] | None:
-        results = self._provider.collect_batch(batch, vendor_id)
-        return None if results is None else dict(results)
-
-    async def _close(
-        self,
-        stored: BatchFields,
-        batch: Batch,
-        results: Mapping[str, Reply | CallFailed],
-        otherwise: CallFailed,
-    ) -> Failures:
-        """Store every line's result, or `otherwise` for a line that has none."""
-        worker, calls, failures = self._worker, [], {}
-        for line, (name, request) in zip(stored["lines"], batch.requests.items(), strict=True):
-            known = {**line, "batch_key": batch.token}
-            del known["reserved"], known["seed"]
-            call, result = self._recorder.record(known, request, results.get(name, otherwise), 0)
-            calls.append(call)
-            if isinstance(result, Exception):
-                failures[call["key"]] = result
-
-        def store(connection: sa.Connection) -> None:
-            close_batch(connection, stored, calls)
+        def close(connection: sa.Connection) -> None:
+            close_batch(connection, pending.stored, calls)
             worker.ledger.forget(connection, *(call["key"] for call in calls))
 
-        await worker.writer.write(store, durable=True)
-        worker.open_batches.forget(batch.token)
+        await worker.writer.write(close, durable=True)
+        worker.open_batches.forget(pending.batch.token)
+        refused = [key for key, failure in failures.items() if isinstance(failure, BatchTooLarge)]
+        if not self._queue.learn(len(calls), was_too_large=bool(refused)):
+            # One request does not fit, so only waiting can help: that uses up its retries.
+            failures |= {key: Outage(str(failures[key]), billable=False) for key in refused}
+        elif refused:
+            pending.tell("the vendor's queue is full, so its batches go in parts, one at a time")
         return failures
-
-    def _batch(self, stored: BatchFields, requests: list[Request]) -> Batch:
-        token = stored["key"]
-        named = {f"{token}-{number}": request for number, request in enumerate(requests)}
-        return Batch(token, self._request.model, named, stored["submitted"])
-
-    async def _interruptible(self, work: Callable[[], Outcome]) -> Outcome:
-        async with self._worker.stop.waiting():
-            return await on_thread(work)
-
-    async def _uninterrupted(self, work: Callable[[], Outcome]) -> Outcome:
-        """Like a call in flight, a submission is waited for until the second Ctrl-C."""
-        async with self._worker.stop.calling():
-            return await on_thread(work)
-
-
-def _bytes(message: Message) -> int:
-    """Roughly its size as JSON."""
-    return len(ascii(message))

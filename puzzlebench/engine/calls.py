@@ -14,6 +14,7 @@ from typing import Any, Protocol
 import sqlalchemy as sa
 
 from puzzlebench.api import (
+    BatchTooLarge,
     CallFailed,
     Game,
     LiveCall,
@@ -24,6 +25,7 @@ from puzzlebench.api import (
     Rejected,
     Reply,
     Request,
+    RowUnavailable,
     Throttled,
     Usage,
 )
@@ -57,7 +59,7 @@ Failures = Mapping[str, Exception]  # of a batch, by the call's key
 class Batches(Protocol):
     """A row's batches. Each method's result comes once the batch's calls are stored."""
 
-    def add(self, line: CallFields, request: Request) -> Awaitable[Failures]: ...
+    def add(self, known: CallFields, request: Request, ticket: Ticket) -> Awaitable[Failures]: ...
 
     def follow(self, key: str) -> Awaitable[Failures]: ...
 
@@ -80,8 +82,7 @@ class Caller:
     async def get_answer(self, question: Question, journal: Journal) -> None:
         """Return once the journal has the answer. Raises the failure that ends the case."""
         gate, retries = self.worker.gate, self.recorder.entry.keys.retries
-        if self.can_move:
-            retries = min(retries, _RETRIES_BEFORE_MOVING)
+        retries = min(retries, _RETRIES_BEFORE_MOVING) if self.can_move else retries
         outages, throttle = 0, gate.throttle(self.route)
         throttled: tuple[int, Exception] | None = None  # since which round, and how
 
@@ -96,6 +97,8 @@ class Caller:
             if not isinstance(result, Exception):
                 gate.answered(self.route, call)
                 return
+            if isinstance(result, BatchTooLarge):
+                continue  # in a smaller one
             if isinstance(result, Throttled) and call["batch_key"] is None:
                 throttled = (throttled[0] if throttled else throttle.times_given_up), result
                 if throttle.throttled_rounds > retries:
@@ -145,7 +148,7 @@ class Caller:
             if admitted is not None:
                 return await self._call(ticket, known, request, journal, admitted)
             line = {**known, "reserved": ticket.reserved, "seed": request.seed}
-            return await self._from_batch(ticket.key, self.batches().add(line, request))
+            return await self._from_batch(ticket.key, self.batches().add(line, request, ticket))
         except Exception:
             self.worker.gate.write_off(ticket)
             raise
@@ -204,7 +207,7 @@ class Caller:
         failures = await stored
         self.worker.gate.settled()
         call = await self.worker.writer.write(partial(read_call, key=key))
-        return call, call["failure"] and failures.get(key, Outage(call["failure"]))
+        return call, call["failure"] and (failures.get(key) or _stored_failure(call["failure"]))
 
     def _request(self, question: Question, journal: Journal) -> Request:
         turn, attempt = question.turn, question.attempt
@@ -234,6 +237,13 @@ class Caller:
             "previous": question.previous and vars(question.previous),
             "messages": stored_messages(question),
         }
+
+
+def _stored_failure(stored: str) -> CallFailed:
+    """Rebuild the failure of a batch's line, which another process collected."""
+    name, _, message = stored.partition(": ")
+    kinds = (BatchTooLarge, ModelUnavailable, Rejected, RowUnavailable)
+    return next((kind for kind in kinds if kind.__name__ == name), Outage)(message)
 
 
 def _call_blocking(provider: Provider, request: Request) -> tuple[object, float]:

@@ -27,6 +27,7 @@ from puzzlebench.api import (
     Unloads,
     Unreachable,
     UserError,
+    Waiting,
 )
 from puzzlebench.api.long_work import watcher
 from puzzlebench.engine.batches import Batcher
@@ -195,7 +196,10 @@ class _Player:
                 message = self.worker.redactor.message(problem)
                 turns = await games.run(partial(self._stored_turns, play.turns))
                 turns += map(dict, journal.turns[len(turns) :])
-                await self._end(journal, "aborted", problem=message, turns=turns)
+                if isinstance(problem, Waiting):
+                    await self._end(journal, "running", turns=turns)
+                else:
+                    await self._end(journal, "aborted", problem=message, turns=turns)
             raise
         calls = [call for turn in play.turns for call in turn.calls]
         return replace(
@@ -241,19 +245,20 @@ class _Player:
             asked=contestant.condition.settings,
             timeout=entry.keys.timeout,
         )
+        endpoint = assignment.endpoint.name if assignment.endpoint else None
+        route = Route(entry.name, row_key, endpoint)
 
         def batches() -> Batcher:
             if row_key not in worker.batchers:
-                worker.batchers[row_key] = Batcher(worker, recorder, row_key, request)
+                worker.batchers[row_key] = Batcher(worker, recorder, route)
             batcher: Batcher = worker.batchers[row_key]
             return batcher
 
-        endpoint = assignment.endpoint.name if assignment.endpoint else None
         return Caller(
             worker=worker,
             recorder=recorder,
             game=self.case.tier.game,
-            route=Route(entry.name, row_key, endpoint),
+            route=route,
             request=request,
             activity=_activity(self.case, endpoint),
             batches=batches,
@@ -343,6 +348,8 @@ class _Player:
         """Return the result of a case that raised `problem`, with what else must stop."""
         if isinstance(problem, LevelsUnavailable | ClaimLost):
             return Result("skipped", str(problem))
+        if isinstance(problem, Waiting):
+            return Result("waiting", f"{self.case.model_and_condition[0]} has requests to answer")
         if isinstance(problem, CallFailed):
             return self._after_failure(problem)
         if isinstance(problem, CapReached):

@@ -27,8 +27,8 @@ _VERDICTS_A_WORKER = 64
 _BUNCH = 64
 _INSTANT_SECONDS = 0.1
 
-# `played` is for a game with nothing to win.
-Outcome = Literal["won", "lost", "played", "recorded", "skipped", "aborted", "failed"]
+# `played` is for a game with nothing to win. A `waiting` case needs the user to get it answered.
+Outcome = Literal["won", "lost", "played", "recorded", "waiting", "skipped", "aborted", "failed"]
 # These are not reported, since the case goes back to its queue. A `moved` case is played on another
 # endpoint, a `held` one is another run's for now, and an `unbegun` one was never started.
 Return = Literal["moved", "held", "unbegun"]

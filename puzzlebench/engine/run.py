@@ -11,6 +11,7 @@ from typing import Any
 
 from puzzlebench.api import Endpoint, StartsServers, UserError
 from puzzlebench.engine.dispatch import Assignment, Dispatcher, Job, Result
+from puzzlebench.engine.pending import collect_unattended
 from puzzlebench.engine.plan import Plan, concurrency_advice
 from puzzlebench.engine.worker import Worker
 from puzzlebench.play.scoring import Scoring
@@ -134,6 +135,14 @@ class Run:
             self._say_once(job.assignment.endpoint, retired)
         elif result.stops in ("model", "endpoint") and job.lane:
             self._say_once(job.lane.model, f"stopping {result.message}")
+
+    def collect_batches(
+        self, say: Callable[[str], None], is_interrupted: Callable[[], bool]
+    ) -> None:
+        """Collect or name every batch that is still out. Call it once the workers are idle."""
+        if self.database is not None:
+            with suppress(StoreFailed):  # the run has said so already
+                collect_unattended(self.database, self.plan.config, self.key, say, is_interrupted)
 
     def worker_crashed(self, worker: str) -> None:
         """Release the cases that a crashed worker had claimed, so that others can resume them."""

@@ -71,6 +71,7 @@ def run(
     with current.resources, ending_signals(interrupts), closing(tally.worker):
         current.begin(cases)
         current.play_here(tally.start, tally.serve)
+        current.collect_batches(say, lambda: bool(interrupts.times))
 
     problems = [*chosen.registry.problems, *tally.problems()]
     if tally.ended and all(status in ("skipped", "failed") for status, _ in tally.ended):
@@ -133,7 +134,7 @@ class _Tally:
         reasons = [
             f"{counted(count, 'case')} {status}: {message}"
             for (status, message), count in self.ended.most_common()
-            if status in ("skipped", "aborted", "failed")
+            if status in ("waiting", "skipped", "aborted", "failed")
         ]
         unbegun = self._run.not_begun().items()
         return [

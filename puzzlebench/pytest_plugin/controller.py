@@ -118,6 +118,7 @@ class Controller:
                 link.wait_until_idle()
         if self._screen is not None:
             self._screen.end_progress()
+        self._run.collect_batches(self._say, lambda: bool(self._interrupts.times))
         if self._interrupts.times:
             session.exitstatus = pytest.ExitCode.INTERRUPTED
         elif self._run.stopped:

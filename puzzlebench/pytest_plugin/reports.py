@@ -158,7 +158,7 @@ class _Phases:
             report.sections = [(name, self._redactor.text(text)) for name, text in report.sections]
         vars(call)["puzzlebench"] = _fields(result, *self.item.case.model_and_condition)
         message = "\n".join(map(plain, result.message.splitlines()))
-        if result.status == "skipped":
+        if result.status in ("skipped", "waiting"):
             call.outcome, call.longrepr = "skipped", (str(self.item.path), 1, message)
         elif result.status in ("failed", "aborted"):
             call.outcome, call.longrepr = "failed", message

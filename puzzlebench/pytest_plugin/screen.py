@@ -143,7 +143,7 @@ class Summary:
         if result is None:
             return
         self._statuses[result["model"] is not None, result["status"]] += 1
-        if result["status"] in ("skipped", "aborted"):
+        if result["status"] in ("waiting", "skipped", "aborted"):
             message = result["message"]
             if result["stops"] == "model":
                 message = self._stopped_by.setdefault(result["model"], message)

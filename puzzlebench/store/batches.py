@@ -8,8 +8,10 @@ import sqlalchemy as sa
 
 from puzzlebench.store.database import Database
 from puzzlebench.store.episodes import CallFields, StoredCalls
-from puzzlebench.store.schema import BATCHES, CALLS, BatchRecord
+from puzzlebench.store.schema import BATCHES, CALLS, ROWS, WORKERS, BatchRecord
 from puzzlebench.store.spending import settle
+from puzzlebench.store.workers import live_workers
+from puzzlebench.study.identity import Fields
 
 BatchFields = Mapping[str, Any]
 
@@ -23,8 +25,8 @@ class OpenBatches:
     def note_lines(self, connection: sa.Connection, row_key: str, journal: StoredCalls) -> None:
         keys = connection.scalars(sa.select(BATCHES.c.key).where(BATCHES.c.row_key == row_key))
         for key in keys.all():
-            if key not in self._lines and (batch := read_batch(connection, key)):
-                self._lines[key] = {line["episode_key"]: line for line in batch["lines"]}
+            if key not in self._lines and (found := read_batch(connection, key)):
+                self._lines[key] = {line["episode_key"]: line for line in found[0]["lines"]}
             if line := self._lines.get(key, {}).get(journal.key):
                 journal.note_in_batch(key, line)
 
@@ -36,13 +38,26 @@ def add_batch(connection: sa.Connection, database: Database, batch: BatchFields)
     connection.execute(database.insert_if_new(BatchRecord), batch)
 
 
-def read_batch(connection: sa.Connection, key: str) -> BatchFields | None:
-    """None once it has been collected."""
-    found = connection.execute(sa.select(BATCHES).where(BATCHES.c.key == key)).first()
-    return found._asdict() if found else None
+def read_batch(connection: sa.Connection, key: str) -> tuple[BatchFields, Fields] | None:
+    """Return a batch and its row, or None once it has been collected."""
+    batch = connection.execute(sa.select(BATCHES).where(BATCHES.c.key == key)).first()
+    if batch is None:
+        return None
+    row = connection.execute(sa.select(ROWS).where(ROWS.c.key == batch.row_key)).one()
+    return batch._asdict(), row._asdict()
 
 
-def set_vendor_id(connection: sa.Connection, key: str, vendor_id: str) -> None:
+def unattended_batches(database: Database, connection: sa.Connection, run_key: str) -> list[str]:
+    """Return the keys of all batches but those of other live runs, which may be submitting them."""
+    batches = connection.execute(
+        sa.select(BATCHES.c.key, BATCHES.c.run_key).order_by(BATCHES.c.submitted)
+    ).all()
+    others = live_workers(database, connection, WORKERS.c.run_key != run_key) if batches else []
+    live = {worker.run_key for worker in others}
+    return [batch.key for batch in batches if batch.run_key not in live]
+
+
+def set_vendor_id(connection: sa.Connection, key: str, vendor_id: str | None) -> None:
     connection.execute(sa.update(BATCHES).where(BATCHES.c.key == key).values(vendor_id=vendor_id))
 
 

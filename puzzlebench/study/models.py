@@ -76,6 +76,7 @@ class ModelReader:
                 raise place.at(key).error("this belongs at the top of the file, before any table")
         plain, condition_scopes = self._without_limits(table, place.at("conditions"))
         keys, options = validate_shared(ModelKeys, provider.options, plain, place)
+        keys = keys.model_copy(update={"batch": True}) if provider.batch_only else keys
         self._check_references(keys, provider, place)
         model = Model(
             name=name,

@@ -1,22 +1,38 @@
 """Batches, through the real SDKs and a loopback server."""
 
 import signal
+import sqlite3
 import threading
+import time
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
 from tests.core.helpers import episodes
-from tests.engine.helpers import PRICE, played, varied
+from tests.engine.helpers import PRICE, finished, played, varied
 from tests.support.bench import wait_until
 from tests.support.model_server import Say
 
 VENDORS = {"anthropic": "", "openai": "/v1"}
+WIN = Say('{"step": 3}')
+DOUBT = 0.6  # seconds
 
 
 @pytest.fixture(autouse=True)
 def dummy_key(monkeypatch):
     monkeypatch.setenv("DUMMY_KEY", "dummy")
+
+
+@pytest.fixture(autouse=True)
+def haste(monkeypatch):
+    monkeypatch.setattr("puzzlebench.engine.pending.DOUBT_SECONDS", DOUBT)
+    monkeypatch.setattr("puzzlebench.engine.batches._LINGER_SECONDS", 0.2)
+
+
+def open_batches(play):
+    with closing(sqlite3.connect(play.keywords["db"])) as database:
+        return database.execute("SELECT count(*) FROM batches").fetchone()[0]
 
 
 def model(vendor, server, **keys):
@@ -123,3 +139,162 @@ def test_cached_tokens_cost_the_listed_batch_rate(play, serve, model_id, cost):
     models = model("openai", server, id=model_id, price=None, local=False)
     (episode,) = play(models, levels=1, max_cost=9).episodes(model="tiny")
     assert episode["cost"] == pytest.approx(cost)
+
+
+def leave_out(play, server, models, **options):
+    """End a run with its batch still at the vendor, by refusing the key once it is accepted."""
+    server.batches.on_accept = lambda _: setattr(server, "lookup_status", 401)
+    play(models, max_cost=9, **options)
+    server.batches.on_accept = server.lookup_status = None
+    assert len(server.batches.accepted) == 1
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_a_batch_that_is_listed_late_after_a_slow_failure_is_not_sent_again(play, serve, vendor):
+    def fail_slowly(_):
+        time.sleep(DOUBT)
+        raise ConnectionError("a gateway gave up")
+
+    server = serve(WIN)
+    server.batches.on_accept, server.batches.listed_after = fail_slowly, DOUBT * 1.5
+    assert finished(play(model(vendor, server), levels=1, max_cost=9)) == [True]
+    assert len(server.batches.accepted) == 1
+
+
+def test_a_submission_that_never_arrived_is_sent_again(play, serve):
+    server = serve(WIN)
+    server.batches.refuse = [504]
+    assert finished(play(model("openai", server), levels=1, max_cost=9)) == [True]
+    assert len(server.batches.paid) == 1
+
+
+@pytest.mark.parametrize(
+    ("vendor", "change"),
+    [
+        ("anthropic", "settings"),
+        ("openai", "price"),
+        ("anthropic", "name"),
+        ("openai", "no such model"),
+    ],
+)
+def test_any_run_collects_a_batch_as_it_was_submitted(play, serve, capsys, vendor, change):
+    server = serve(WIN)
+    leave_out(play, server, model(vendor, server))
+    direct = model(vendor, server, batch=False, output_limit=50)["tiny"]
+    later = {
+        "settings": {"tiny": direct},
+        "price": {"tiny": direct | {"price": {"input": 1, "output": 1}}},
+        "name": {"other": direct | {"id": "tiny"}},
+        "no such model": {"mock": {"provider": "mock"}},
+    }
+    play(later[change], levels=1, max_cost=9)
+    assert "tiny: collected a batch of 2 requests" in capsys.readouterr().err
+    assert open_batches(play) == 0
+
+    results = play(model(vendor, server), levels=1, max_cost=9)
+    batched = [call for call in results.calls(model="tiny") if call["batched"]]
+    assert len(server.batches.accepted) == 1
+    assert {call["cost"] for call in batched} == {(100 * 10 + 10 * 1000) / 2e6}
+
+
+def test_a_batch_that_is_still_running_is_named_and_not_waited_for(play, serve, capsys):
+    server = serve(WIN)
+    leave_out(play, server, model("openai", server))
+    server.batches.hold = True
+    play("mock/other", levels=1)
+    assert "tiny: a batch of 2 requests is still out" in capsys.readouterr().err
+    assert open_batches(play) == 1
+
+
+def test_a_database_cannot_send_a_key_to_an_address_of_its_own(play, serve, capsys):
+    server, other = serve(WIN), serve(WIN)
+    leave_out(play, server, model("openai", server))
+    with closing(sqlite3.connect(play.keywords["db"])) as database, database:
+        database.execute(
+            "UPDATE batches SET details = replace(details, ?, ?)", (server.url, other.url)
+        )
+    play("mock/other", levels=1)
+    assert not other.lookups
+    assert "put the model back in the config" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_the_cases_of_a_batch_that_vanished_are_freed(play, serve, vendor):
+    server = serve(WIN)
+    leave_out(play, server, model(vendor, server), levels=1)
+    server.batches.vanished.add(server.batches.accepted[0].id)
+    assert finished(play(model(vendor, server), levels=1, max_cost=9)) == [True]
+    assert len(server.batches.accepted) == 2
+
+
+def test_a_batch_that_another_key_cannot_see_has_not_vanished(play, serve, monkeypatch, capsys):
+    server = serve(WIN)
+    leave_out(play, server, model("openai", server), levels=1)
+    monkeypatch.setenv("DUMMY_KEY", "of another account")
+    server.batches.vanished.add(server.batches.accepted[0].id)
+    assert finished(play(model("openai", server), levels=1, max_cost=9)) == [False]
+    assert "that submitted it" in capsys.readouterr().err
+
+    server.batches.vanished.clear()  # a new key of the same account sees it
+    assert finished(play(model("openai", server), levels=1, max_cost=9)) == [True]
+    assert len(server.batches.accepted) == 1
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_a_cancel_stops_the_model_for_this_run(play, serve, capsys, vendor):
+    says = [WIN, Say('{"step": 1}'), Say(fault="canceled")]
+    server = serve(lambda _: says.pop() if says[1:] else WIN)
+    assert finished(play(model(vendor, server), max_cost=9)) == [False, False]
+    assert len(server.batches.accepted) == 1
+    assert "cancelled" in capsys.readouterr().err
+    assert finished(play(model(vendor, server), max_cost=9)) == [True, True]
+    assert not paid_twice(server)
+
+
+@pytest.mark.parametrize(
+    ("vendor", "words", "fails_whole"),
+    [
+        ("openai", "Unsupported parameter: 'temperature' is not supported with this model.", False),
+        ("openai", "Your prompt was flagged.", False),
+        ("anthropic", "extra_field: Extra inputs are not permitted", False),
+        ("openai", "This model cannot be used with the Batch API.", True),
+    ],
+)
+def test_a_lasting_refusal_is_submitted_once(play, serve, capsys, vendor, words, fails_whole):
+    server = serve(Say(words, status=400, code="invalid_request_error"))
+    if fails_whole:
+        server.batches.check = lambda _: [{"code": "invalid_request", "line": 1, "message": words}]
+    assert finished(play(model(vendor, server), max_cost=9)) == [False, False]
+    assert len(server.batches.accepted) == 1
+    assert words in capsys.readouterr().err
+
+
+def test_a_refused_summary_is_left_out_of_the_next_batch(play, serve):
+    def respond(call):
+        asks = "summary" in call.body["reasoning"]
+        return Say("reasoning.summary needs a verified organisation", status=400) if asks else WIN
+
+    models = model("openai", serve(respond))
+    assert finished(play(models, condition="think-8k", levels=1, max_cost=99)) == [True]
+
+
+def test_a_round_that_is_too_large_for_the_queue_goes_in_turn(play, serve):
+    def check(batch):
+        held = [one for one in server.batches.accepted if not (one.ended or one.errors)]
+        if sum(len(one.calls) for one in [*held, batch]) > 4:
+            return [{"code": "token_limit_exceeded", "message": "Enqueued token limit reached"}]
+        return None
+
+    server = serve(WIN)
+    server.batches.check = check
+    results = play(model("openai", server, retries=0), levels=1, repeats=12, max_cost=9)
+    assert finished(results) == [True] * 12
+    assert len(server.batches.paid) == 12
+    assert len(server.batches.accepted) <= 8
+
+
+def test_one_request_that_never_fits_the_queue_is_given_up(play, serve, capsys):
+    server = serve(WIN)
+    server.batches.check = lambda _: [{"code": "token_limit_exceeded", "message": "Limit: 9"}]
+    assert finished(play(model("openai", server, retries=0), max_cost=9)) == [False, False]
+    assert "Limit: 9" in capsys.readouterr().err

@@ -46,7 +46,6 @@ def find(server: Server, batch: api.Batch) -> str | None:
             return str(entry["id"])
     if may_be_running:
         raise api.Outage("a running batch may be the one that was cut off; waiting for it to end")
-    batches.require_time_to_be_listed(batch)
     return None
 
 

@@ -16,13 +16,17 @@ _LABEL = "puzzlebench_token"
 _ENDED = ("completed", "expired", "cancelled", "failed")
 
 
-def submit(server: Server, token: str, bodies: Mapping[str, Mapping[str, Any]]) -> str:
-    lines = "".join(
-        json.dumps({"custom_id": line, "method": "POST", "url": _ENDPOINT, "body": body}) + "\n"
+def request_lines(url: str, bodies: Mapping[str, Mapping[str, Any]]) -> bytes:
+    return "".join(
+        json.dumps({"custom_id": line, "method": "POST", "url": url, "body": body}) + "\n"
         for line, body in bodies.items()
-    )
+    ).encode()
+
+
+def submit(server: Server, token: str, bodies: Mapping[str, Mapping[str, Any]]) -> str:
+    lines = request_lines(_ENDPOINT, bodies)
     fields = {
-        "input_file_id": _upload(server, f"puzzlebench-{token}.jsonl", lines.encode()),
+        "input_file_id": _upload(server, f"puzzlebench-{token}.jsonl", lines),
         "endpoint": _ENDPOINT,
         "completion_window": "24h",
         "metadata": {_LABEL: token},
@@ -35,7 +39,6 @@ def find(server: Server, batch: api.Batch) -> str | None:
     for entry in listed:
         if table(entry.get("metadata")).get(_LABEL) == batch.token:
             return str(entry["id"])
-    batches.require_time_to_be_listed(batch)
     return None
 
 

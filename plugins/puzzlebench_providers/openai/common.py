@@ -1,5 +1,6 @@
 """What the two APIs share: an address, a price, a model's abilities and a shape of usage."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from puzzlebench import api
@@ -15,7 +16,7 @@ OPENAI = Vendor(
 
 
 class OpenAIProvider(api.Provider):
-    key_variables = (OPENAI.key_variable,)
+    key_variables: Sequence[str] = (OPENAI.key_variable,)
     thread_safe = True
 
     def prepare(self, model: api.Model) -> None:

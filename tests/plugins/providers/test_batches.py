@@ -34,7 +34,7 @@ def results(way, batch):
 
 def test_which_models_have_batches():
     offered = {name for name, one in PROVIDERS.items() if isinstance(one, api.SubmitsBatches)}
-    assert offered == {"anthropic", "openai"}
+    assert offered == {"anthropic", "openai", "files"}
     foundry = route("anthropic", "ours", resource="ours")
     assert "remove batch" in foundry.provider.batch_problem(foundry.model)
 
@@ -106,8 +106,6 @@ def test_a_batch_whose_submission_was_cut_off_is_found_among_others(way):
 
 
 def test_a_batch_is_not_called_lost_while_the_vendor_cannot_tell(way):
-    with pytest.raises(api.Outage, match="yet"):
-        way.provider.find_batch(batch_of(way, "a", age=0))
     batch, way.other_end.batches.hold = batch_of(way, "a"), True
     vendor_id = way.provider.submit_batch(batch)
     if way.provider.name == "openai":

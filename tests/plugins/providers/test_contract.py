@@ -58,7 +58,7 @@ def answer(way, say, settings=OFF):
 
 
 def test_every_provider_is_under_contract():
-    apart = {"hf"}  # it calls no server, and has tests of its own
+    apart = {"hf", "files"}  # they call no server, and have tests of their own
     assert {name for name, *_ in SERVED.values()} | set(PROGRAMS) | apart == set(PROVIDERS)
 
 

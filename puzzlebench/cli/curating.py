@@ -121,9 +121,13 @@ def _merge_lines(merged: Merged) -> Iterator[str]:
     if merged.same:
         yield f"Already here: {counted(merged.same, 'episode')}."
     if merged.kept:
-        yield f"Both databases played {counted(merged.kept, 'case')}: kept ours, and left theirs."
+        yield f"Both databases played {counted(merged.kept, 'case')}: kept ours."
     if merged.kept_unfinished:
         yield f"Of those, unfinished here and finished there: {merged.kept_unfinished}."
+    if merged.set_aside:
+        calls = counted(merged.set_aside, "call")
+        yield f"Set aside {calls} of theirs, which count toward the money spent and nothing else."
+    yield from merged.notices
 
 
 def rescore(db: Db = None, config: ConfigPath = None) -> None:

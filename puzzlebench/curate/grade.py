@@ -80,6 +80,7 @@ class Graded:
     known: int = 0  # replies that were graded before
     repeats: int = 0  # replies to a level that their model had answered already
     bad: int = 0
+    notices: list[str] = field(default_factory=list)
 
     def lines(self) -> Iterator[str]:
         for place, outcomes in sorted(self.outcomes.items()):
@@ -91,6 +92,7 @@ class Graded:
             + f" Already in the database: {self.known}." * bool(self.known)
             + f" Could not be graded: {self.bad}." * bool(self.bad)
         )
+        yield from self.notices
         if self.repeats:
             yield f"Stored as repeats, since their models had answered the level: {self.repeats}."
 
@@ -400,7 +402,7 @@ class _Grader:
                 self._stored_keys.add(tier.game.name)
         rows = [*(one.row for one in self._played), *(row for _, row, _ in self._anchors)]
         new = {row["key"]: row for row in rows if row["key"] not in self._stored_keys}
-        record_rows(self._database, new.values())
+        self._graded.notices += record_rows(self._database, new.values())
         self._stored_keys.update(new)
 
     def _scoring(self, tier: Tier) -> Scoring:

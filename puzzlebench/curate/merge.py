@@ -1,7 +1,7 @@
 """Copies the results of another database into this one."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,6 +10,8 @@ from puzzlebench.curate.rows import lock_idle_rows, refuse_rows_in_use
 from puzzlebench.play.scripted import ANCHOR
 from puzzlebench.store import schema
 from puzzlebench.store.database import Database
+from puzzlebench.store.episodes import PLAYED_TWICE
+from puzzlebench.store.rows import hidden_notice
 from puzzlebench.store.schema import CALLS, EPISODES, GAMES, ROWS
 from puzzlebench.store.upgrade import RECORDS_AT_ONCE
 
@@ -18,7 +20,7 @@ _EPISODES_AT_ONCE = 200
 
 @dataclass
 class Merged:
-    """What a merge did. The last five count the cases of the other database."""
+    """What a merge did. `added` to `kept_unfinished` count the other database's cases."""
 
     rows: int = 0
     calls: int = 0
@@ -27,6 +29,8 @@ class Merged:
     same: int = 0  # merged before, or an anchor's, which is the same wherever it is played
     kept: int = 0  # played separately in both
     kept_unfinished: int = 0  # those of `kept` that are finished only in the other database
+    set_aside: int = 0  # their calls in the cases of `kept`
+    notices: list[str] = field(default_factory=list)
 
 
 def merge_databases(database: Database, other: Database) -> Merged:
@@ -48,6 +52,10 @@ def merge_databases(database: Database, other: Database) -> Merged:
         episodes = sa.select(EPISODES).execution_options(yield_per=_EPISODES_AT_ONCE)
         for page in theirs.execute(episodes).partitions():
             merger.copy_episodes(page)
+        hidden = sa.select(ROWS).where(ROWS.c.hidden, ROWS.c.key.in_(models))
+        merger.merged.notices = [
+            hidden_notice(dict(row)) for row in ours.execute(hidden).mappings()
+        ]
     return merger.merged
 
 
@@ -93,11 +101,23 @@ class _Merger:
         for episode in episodes:
             if episode.key in held:
                 self._settle(held[episode.key], episode)
+        self._set_aside_calls(list(held))
         if new := [_unclaimed(episode) for episode in episodes if episode.key not in held]:
             self._ours.execute(self._database.insert_if_new(schema.EpisodeRecord), new)
             keys = [episode["key"] for episode in new]
             self.merged.calls += self.copy(schema.CallRecord, CALLS.c.episode_key.in_(keys))
             self.merged.added += len(new)
+
+    def _set_aside_calls(self, episode_keys: Sequence[str]) -> None:
+        """Copy the calls that we lack of cases in which our episode stays: they were paid for."""
+        keys = sa.select(CALLS.c.key).where(CALLS.c.episode_key.in_(episode_keys))
+        lacking = sorted({*self._theirs.scalars(keys)} - {*self._ours.scalars(keys)})
+        for start in range(0, len(lacking), RECORDS_AT_ONCE):
+            some = CALLS.c.key.in_(lacking[start : start + RECORDS_AT_ONCE])
+            calls = self._theirs.execute(sa.select(CALLS).where(some)).mappings()
+            set_aside = [{**call, "failure": PLAYED_TWICE} for call in calls]
+            self._ours.execute(self._database.insert_if_new(schema.CallRecord), set_aside)
+        self.merged.set_aside += len(lacking)
 
     def _settle(self, ours: Any, theirs: Any) -> None:
         """Decides on a case that both databases hold."""
@@ -119,8 +139,10 @@ class _Merger:
         query = sa.select(CALLS.c.key).where(its_calls)
         our_calls, their_calls = set(self._ours.scalars(query)), set(self._theirs.scalars(query))
         has_reply = CALLS.c.failure.is_(None) | CALLS.c.stop_reason.is_not(None)
-        our_replies = set(self._ours.scalars(query.where(has_reply)))
-        by_calls = our_replies <= their_calls and their_calls - our_calls
+        played = query.where(CALLS.c.failure.is_distinct_from(PLAYED_TWICE))
+        our_replies = set(self._ours.scalars(played.where(has_reply)))
+        their_play = set(self._theirs.scalars(played))
+        by_calls = our_replies <= their_play and their_play - {*self._ours.scalars(played)}
         if not (by_calls or (not our_calls | their_calls and _has_more_turns(theirs, ours))):
             return False
         # They may have repriced the calls that we share. Our own failures stay, for their cost.

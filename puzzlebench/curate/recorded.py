@@ -1,7 +1,8 @@
-"""Reads one stored episode back, with its row, level and calls."""
+"""Reads stored episodes back, each with its row, level and calls."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -9,19 +10,18 @@ import sqlalchemy as sa
 from puzzlebench.api import Call, Episode, Game, Prompt
 from puzzlebench.play.loop import Question
 from puzzlebench.play.replay import replay
+from puzzlebench.results.records import grouped
 from puzzlebench.store.episodes import as_call
 from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, ROWS
 from puzzlebench.study.plugins import Registry
 
-_OWN: sa.BindParameter[str] = sa.bindparam("key")
-_EPISODE = sa.select(EPISODES).where(EPISODES.c.key == _OWN)
-_ROW = sa.select(ROWS).where(ROWS.c.key == _OWN)
-_LEVEL = sa.select(LEVELS).where(LEVELS.c.key == _OWN)
+_KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
 _CALLS = (
     sa.select(CALLS)
-    .where(CALLS.c.episode_key == _OWN)
-    .order_by(*CALLS.c["turn", "attempt", "started"])
+    .where(CALLS.c.episode_key.in_(_KEYS))
+    .order_by(*CALLS.c["episode_key", "turn", "attempt", "started"])
 )
+_EPISODES_AT_ONCE = 50  # few, since one call's thinking can be a megabyte
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,7 @@ class Recorded:
 
     @classmethod
     def read(cls, connection: sa.Connection, key: str) -> "Recorded":
-        episode = connection.execute(_EPISODE, {"key": key}).one()
-        return cls(
-            episode,
-            connection.execute(_ROW, {"key": episode.row_key}).one(),
-            connection.execute(_LEVEL, {"key": episode.level_key}).one(),
-            connection.execute(_CALLS, {"key": key}).all(),
-        )
+        return next(read_episodes(connection, [key]))
 
     @property
     def name(self) -> str:
@@ -61,11 +55,29 @@ class Recorded:
     ) -> Episode[Any]:
         calls: dict[int, list[Call]] = {}
         for record in self.answered:
-            calls.setdefault(record.turn, []).append(as_call(record._asdict()))
+            calls.setdefault(record.turn, []).append(as_call(record._mapping))
         turns = self.episode.turns
         return replay(
             game, self.level, self.row, turns, calls, prompt=prompt, on_question=on_question
         )
+
+
+def read_episodes(connection: sa.Connection, keys: Sequence[str]) -> Iterator[Recorded]:
+    """Yield these episodes in order, with four queries for each few of them."""
+
+    def by_key(table: sa.Table, wanted: Iterable[str]) -> dict[str, Any]:
+        found = connection.execute(sa.select(table).where(table.c.key.in_(set(wanted))))
+        return {record.key: record for record in found}
+
+    for start in range(0, len(keys), _EPISODES_AT_ONCE):
+        some = keys[start : start + _EPISODES_AT_ONCE]
+        episodes = by_key(EPISODES, some)
+        rows = by_key(ROWS, (one.row_key for one in episodes.values()))
+        levels = by_key(LEVELS, (one.level_key for one in episodes.values()))
+        calls = grouped(connection.execute(_CALLS, {"keys": some}), attrgetter("episode_key"))
+        for episode in (episodes[key] for key in some):
+            own = calls.get(episode.key, [])
+            yield Recorded(episode, rows[episode.row_key], levels[episode.level_key], own)
 
 
 def why_not_replayable(row: Any, registry: Registry) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from puzzlebench.api import Episode, Game, UserError
-from puzzlebench.curate.recorded import Recorded, why_not_replayable
+from puzzlebench.curate.recorded import read_episodes, why_not_replayable
 from puzzlebench.curate.rows import lock_idle_rows, refuse_rows_in_use
 from puzzlebench.play.loop import Reading
 from puzzlebench.play.reading import reader_name
@@ -52,8 +52,8 @@ def plan_reopening(database: Database, registry: Registry, row_keys: Collection[
     query = sa.select(EPISODES.c.key).where(finished).order_by(EPISODES.c.level_key)
     with database.read() as connection:
         refuse_rows_in_use(database, connection, row_keys)
-        for key in connection.scalars(query).all():
-            recorded = Recorded.read(connection, key)
+        for recorded in read_episodes(connection, connection.scalars(query).all()):
+            key = recorded.episode.key
             if why := why_not_replayable(recorded.row, registry):
                 raise UserError(f"{recorded.name} cannot be played again: {why}")
             game = registry.games[recorded.row.game]

@@ -10,8 +10,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from puzzlebench.api import Prompt
-from puzzlebench.curate.recorded import Recorded, why_not_replayable
+from puzzlebench.api import Episode, Prompt
+from puzzlebench.curate.recorded import Recorded, read_episodes, why_not_replayable
 from puzzlebench.curate.reopen import misread
 from puzzlebench.curate.rows import rows_in_use
 from puzzlebench.play.loop import Question
@@ -21,7 +21,7 @@ from puzzlebench.results.figures import NOT_AVAILABLE, format_usd
 from puzzlebench.results.load import load_rows
 from puzzlebench.results.records import Row
 from puzzlebench.store.database import Database
-from puzzlebench.store.episodes import USAGE_COLUMNS, as_usage
+from puzzlebench.store.episodes import PLAYED_TWICE, USAGE_COLUMNS, as_usage
 from puzzlebench.store.rows import record_game
 from puzzlebench.store.schema import CALLS, EPISODES, ROWS
 from puzzlebench.study.conditions import stored_prompt
@@ -31,6 +31,11 @@ from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.plugins import Registry
 from puzzlebench.study.pricing import Charge, charge
 from puzzlebench.study.text import counted
+
+_UPDATES_AT_ONCE = 500
+_SET_RESULT = sa.update(EPISODES).where(
+    EPISODES.c.key == sa.bindparam("episode"), EPISODES.c.status == "done"
+)
 
 
 class RulesChanged(Exception):
@@ -113,27 +118,27 @@ class _GameRescorer:
 
     def rescore(self, episodes: Mapping[str, Row]) -> None:
         # Nothing is written until every episode is known to have been played under these rules.
-        found = (self._update(key, row) for key, row in episodes.items())
-        updates = [update for update in found if update and update.changes]
+        with self._database.read() as connection:
+            recorded = read_episodes(connection, list(episodes))
+            found = (self._update(one, episodes[one.episode.key]) for one in recorded)
+            updates = [update for update in found if update and update.changes]
         record_game(self._database, self._scoring.description())
-        for update in updates:
+        for start in range(0, len(updates), _UPDATES_AT_ONCE):
             with self._database.write(durable=False) as connection:
-                this = (EPISODES.c.key == update.key) & (EPISODES.c.status == "done")
-                values = {"updated": time.time(), **update.values}
-                connection.execute(sa.update(EPISODES).where(this).values(values))
+                some = updates[start : start + _UPDATES_AT_ONCE]
+                now = time.time()
+                values = [{"episode": one.key, "updated": now, **one.values} for one in some]
+                connection.execute(_SET_RESULT, values)
+        for update in updates:
             self._tally.changes.update(f"{self._game.name}: {change}" for change in update.changes)
         self._tally.replayed += len(episodes)
         self._tally.changed += len(updates)
         self._tally.misread += self._misread
 
-    def _update(self, key: str, row: Row) -> _Update | None:
-        with self._database.read() as connection:
-            recorded = Recorded.read(connection, key)
+    def _update(self, recorded: Recorded, row: Row) -> _Update | None:
         stored = recorded.episode
         try:
-            episode = recorded.replayed(self._game)
-            if row.prompt and not self._asks_the_same(recorded, row):
-                raise RulesChanged(recorded.level.name)
+            episode = self._replayed(recorded, row)
             if episode.outcome == UNFINISHED:
                 raise ValueError(
                     f"stored as {stored.outcome}, but its answers no longer end the level"
@@ -150,18 +155,20 @@ class _GameRescorer:
             self._tally.failures.append(f"{recorded.name}: {problem}")
             return None
 
-    def _asks_the_same(self, recorded: Recorded, row: Row) -> bool:
-        """Whether each replayed turn still begins with the messages that the model answered."""
+    def _replayed(self, recorded: Recorded, row: Row) -> Episode[Any]:
+        """Replay it, and check that each turn still begins with the messages that were answered."""
+        if not (row.prompt and recorded.answered):
+            return recorded.replayed(self._game)
         if row not in self._prompts:
             self._prompts[row] = stored_prompt(row.prompt, self._registry)
-        asked: dict[int, object] = {}
+        first_calls = {call.turn: call for call in recorded.answered if call.attempt == 1}
 
-        def note(question: Question) -> None:
-            asked.setdefault(question.turn, stored_messages(question))
+        def check(question: Question) -> None:
+            call = first_calls.pop(question.turn, None)
+            if call and call.messages != stored_messages(question):
+                raise RulesChanged(recorded.level.name)
 
-        recorded.replayed(self._game, self._prompts[row], note)
-        first_calls = (call for call in recorded.answered if call.attempt == 1)
-        return all(call.messages == asked.get(call.turn, call.messages) for call in first_calls)
+        return recorded.replayed(self._game, self._prompts[row], check)
 
 
 def _difference(
@@ -279,6 +286,7 @@ def _apply(
     metrics = connection.scalar(sa.select(EPISODES.c.metrics).where(this))
     if metrics is not None:
         # As in a run: unknown if an answered call's cost is, but not for want of a failed one's.
-        cost = known_sum(costs[c.key] or 0 if c.failure else costs[c.key] for c in calls)
+        own = (call for call in calls if call.failure != PLAYED_TWICE)
+        cost = known_sum(costs[c.key] or 0 if c.failure else costs[c.key] for c in own)
         values = {"metrics": metrics | {"cost": cost}, "updated": time.time()}
         connection.execute(sa.update(EPISODES).where(this).values(values))

@@ -15,7 +15,7 @@ from puzzlebench.estimate.past_runs import PastRuns, Sample, open_or_empty
 from puzzlebench.estimate.remainder import UNKNOWN, Amounts, Remainder, Span, remainder
 from puzzlebench.play.loop import Opening, Play
 from puzzlebench.store.database import Database, database_location
-from puzzlebench.store.rows import finished_levels, stored_row
+from puzzlebench.store.rows import finished_levels, hidden_notice, stored_row
 from puzzlebench.study.cases import Case, Contestant
 from puzzlebench.study.config import Config
 from puzzlebench.study.identity import ROW_IDENTITY, Fields, case_key, level_key
@@ -56,6 +56,7 @@ class Estimate:
     unreached: dict[str, str]  # by model: why its server could not be asked about it
     unplayable: Counter[str]  # the number of cases that are left out, by reason
     unbounded_games: list[str]  # those that do not tell their most turns
+    notices: list[str]
 
 
 @dataclass
@@ -126,6 +127,11 @@ class _Gatherer:
             self._plan.unreached,
             self._unplayable,
             list(dict.fromkeys(unbounded)),
+            [
+                hidden_notice(row)
+                for row in self._plan.known_rows
+                if row["hidden"] and row["key"] in self._plan.rows
+            ],
         )
 
     def _line(self, case: Case) -> Line:

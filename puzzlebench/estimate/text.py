@@ -134,6 +134,7 @@ def _caveats(estimate: Estimate, lines: Sequence[Line]) -> Iterator[str]:
             yield f"{entry.name} will not run: {NO_PRICE}."
         elif entry.keys.batch:
             yield f"{entry.name} plays in batches, at half price. Each turn can take up to 24 h."
+    yield from estimate.notices
     for game in estimate.unbounded_games:
         yield f"{game} has no `most_turns_left` method, so its worst case is unknown."
     for model, why in estimate.unreached.items():

@@ -32,6 +32,10 @@ from puzzlebench.study.identity import Fields, case_key
 
 BLANK_CALL = dict.fromkeys(CALLS.c.keys()) | {"price": {}, "sent": {}, "text": "", "thinking": ""}
 
+# The `failure` of a call that `merge` took from another play of its case. It counts as money spent,
+# but is no part of the episode or of its cost.
+PLAYED_TWICE = "set aside by a merge, since this case was played in both databases"
+
 CallFields = Mapping[str, Any]
 
 # Built once: making a statement costs more than running it.
@@ -74,7 +78,7 @@ class StoredCalls:
             self.answered[position] = call
             self.led_to[position] = _previous(call)
             self.costs.append(call["cost"])
-        else:
+        elif call["failure"] != PLAYED_TWICE:
             self.failures[position] += 1
             self._cost_of_failures += call["cost"] or 0
 

@@ -118,7 +118,7 @@ def _work_done(connection: sa.Connection, row_key: str) -> tuple[int, int]:
 
 
 def record_rows(database: Database, rows: Collection[Fields]) -> list[str]:
-    """Store the rows, and say which are new versions of a row that is already there."""
+    """Store the rows. Return a line on each that is hidden, or a new version of a stored one."""
     if not rows:
         return []
     with database.write() as connection:
@@ -134,7 +134,15 @@ def record_rows(database: Database, rows: Collection[Fields]) -> list[str]:
     changes = (
         _change(row, left_behind) for row in rows if row["key"] not in known and row["prompt"]
     )
-    return list(dict.fromkeys(filter(None, changes)))
+    hidden = [hidden_notice(row) for row in stored if row["hidden"] and row["key"] in current]
+    return list(dict.fromkeys(filter(None, [*changes, *hidden])))
+
+
+def hidden_notice(row: Fields) -> str:
+    return (
+        f"{row['model']}/{row['condition']} ({row['game']}) is hidden, so no table or export shows "
+        f"its results or their cost; to show it: puzzlebench unhide {row['key'][:8]}"
+    )
 
 
 def _refresh_labels(

@@ -3,12 +3,14 @@ import shutil
 import sqlite3
 import tracemalloc
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 from alembic import command
 
+import puzzlebench
 from puzzlebench.store import schema
 from puzzlebench.store.upgrade import alembic_config
 from tests.curate.live import live_run
@@ -52,13 +54,51 @@ def test_it_takes_new_cases_keeps_ours_of_shared_ones_and_can_be_run_twice(ours,
         case(theirs, "there", position, f"theirs {position}")
     assert cli(ours, "merge", theirs.database.location).ok().stdout.splitlines() == [
         "Took in 1 episode, 1 call and 0 new rows.",
-        "Both databases played 2 cases: kept ours, and left theirs.",
+        "Both databases played 2 cases: kept ours.",
         "Of those, unfinished here and finished there: 1.",
+        "Set aside 2 calls of theirs, which count toward the money spent and nothing else.",
     ]
-    assert texts(ours) == ["ours 0", "ours 1", "theirs 2"]
+    calls = exported(ours, "calls")
+    assert [call["text"] for call in calls if not call["failure"]] == [
+        "ours 0",
+        "ours 1",
+        "theirs 2",
+    ]
+    assert sum(call["cost"] for call in calls) == 2.5
     once = everything(ours)
     assert "Already here: 1 episode." in cli(ours, "merge", theirs.database.location).ok().stdout
     assert everything(ours) == once
+
+
+def test_calls_that_a_merge_set_aside_never_take_the_place_of_our_replies(ours, theirs):
+    case(ours, "here", 0, "ours 1", "ours 2", status="aborted")
+    case(theirs, "there", 0, "theirs 1", status="aborted")
+    cli(theirs, "merge", ours.database.location).ok()
+    cli(ours, "merge", theirs.database.location).ok()
+    answered = [call["text"] for call in exported(ours, "calls") if not call["failure"]]
+    assert (answered, len(texts(ours))) == (["ours 1", "ours 2"], 3)
+
+
+def test_a_hidden_row_is_named_before_it_is_paid_for_or_merged_into(tmp_path, capsys):
+    priced = {"m": {"provider": "mock", "price": {"input": 1000, "output": 1000}}}
+    play = partial(puzzlebench.run, priced, tier="5x5", config={}, max_cost=100)
+    here, there = tmp_path / "here.db", tmp_path / "there.db"
+    [cost] = [episode["cost"] for episode in play(levels=1, db=here).episodes(model="m")]
+    play(levels=1, db=there)
+    cli(None, "hide", "m", "--db", here).ok()
+    capsys.readouterr()
+    play(levels=1, db=here)
+    assert "m/standard (nonogram) is hidden" in capsys.readouterr().err
+    assert "puzzlebench unhide " in cli(None, "merge", there, "--db", here).ok().stdout
+
+    # Both plays were paid for, but the model's cost of a level is still that of one.
+    cli(None, "unhide", "m", "--db", here).ok()
+    config = tmp_path / "dearer.toml"
+    config.write_text('[models.m]\nprovider = "mock"\nprice = { input = 2000, output = 2000 }')
+    cli(None, "rescore", "--db", here, "--config", config).ok()
+    results = puzzlebench.load(here)
+    assert results.summary(model="m")[0]["cost_per_level"] == pytest.approx(2 * cost)
+    assert sum(one["cost"] for one in results.calls()) == pytest.approx(4 * cost)
 
 
 def test_an_episode_that_was_merged_unfinished_takes_its_later_calls(ours, theirs):

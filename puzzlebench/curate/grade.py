@@ -23,7 +23,7 @@ from puzzlebench.api import Call, CallFailed, Level, Reply, UserError
 from puzzlebench.play.loop import Opening
 from puzzlebench.play.scoring import Scoring
 from puzzlebench.play.scripted import IMPORTED, anchor_result, play_imported
-from puzzlebench.store.database import Database, StoreFailed
+from puzzlebench.store.database import Database, StoreFailed, lock
 from puzzlebench.store.episodes import BLANK_CALL, new_episode
 from puzzlebench.store.rows import record_game, record_rows, record_run_without_calls, stored_row
 from puzzlebench.store.schema import CALLS, EPISODES, EpisodeRecord, LevelRecord
@@ -339,7 +339,7 @@ class _Grader:
         self._record_games_and_rows()
         run_key = self._run_key
         with database.write() as connection:
-            database.lock(connection, _GRADING_LOCK)
+            lock(connection, _GRADING_LOCK)
             levels = {one.level.record["key"]: one.level.record for one in played}
             connection.execute(database.insert_if_new(LevelRecord), list(levels.values()))
             for level, row, result in anchors:

@@ -46,6 +46,8 @@ def merge_databases(database: Database, other: Database) -> Merged:
         merger.copy_games()
         for record in (schema.RowRecord, schema.LevelRecord, schema.RunRecord, schema.ProbeRecord):
             merger.copy(record)
+        merger.copy(schema.AccountRecord)  # so that the budget counts their spending too
+        merger.copy(schema.ReservationRecord)
         # As in a run: a row that was given a price shows its spending from then on.
         paid = [key for key, kind in kinds.items() if kind == "paid"]
         ours.execute(sa.update(ROWS).where(ROWS.c.key.in_(paid)).values(kind="paid"))

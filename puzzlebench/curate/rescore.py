@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -24,6 +24,7 @@ from puzzlebench.store.database import Database
 from puzzlebench.store.episodes import PLAYED_TWICE, USAGE_COLUMNS, as_usage
 from puzzlebench.store.rows import record_game
 from puzzlebench.store.schema import CALLS, EPISODES, ROWS
+from puzzlebench.store.spending import add_cost
 from puzzlebench.study.conditions import stored_prompt
 from puzzlebench.study.config import Config
 from puzzlebench.study.identity import stored_messages
@@ -203,8 +204,10 @@ class _Change:
     calls: int = 0
     before: float | None = None
     after: float = 0
+    by_run: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))  # the rise
 
-    def add(self, before: float | None, after: float) -> None:
+    def add(self, run_key: str, before: float | None, after: float) -> None:
+        self.by_run[run_key] += after - (before or 0)
         self.calls += 1
         self.after += after
         if before is not None:
@@ -240,6 +243,8 @@ def _reprice_row(database: Database, row: Any, model: ModelConfig) -> str | None
                 _apply(connection, key, calls, charges, change)
         if change.calls and model.kind == "paid":
             connection.execute(sa.update(ROWS).where(ROWS.c.key == row.key).values(kind="paid"))
+            for run_key, more in change.by_run.items():
+                add_cost(connection, run_key, row.key, model.kind, more)
     if not change.calls:
         return None
     before = NOT_AVAILABLE if change.before is None else format_usd(change.before)
@@ -249,7 +254,7 @@ def _reprice_row(database: Database, row: Any, model: ModelConfig) -> str | None
 
 def _calls_by_episode(connection: sa.Connection, row_key: str) -> Iterator[tuple[str, list[Any]]]:
     columns = CALLS.c[
-        ("key", "episode_key", "failure", "cost", "price", "batch_key", *USAGE_COLUMNS)
+        ("key", "episode_key", "run_key", "failure", "cost", "price", "batch_key", *USAGE_COLUMNS)
     ]
     query = (
         sa.select(*columns)
@@ -278,8 +283,9 @@ def _apply(
     change: _Change,
 ) -> None:
     costs = {call.key: call.cost for call in calls}
+    runs = {call.key: call.run_key for call in calls}
     for call_key, new in charges.items():
-        change.add(costs[call_key], new.cost)
+        change.add(runs[call_key], costs[call_key], new.cost)
         costs[call_key] = new.cost
         connection.execute(_SET_COST, {"call": call_key, "cost": new.cost, "price": new.price})
     this = (EPISODES.c.key == key) & (EPISODES.c.status == "done")

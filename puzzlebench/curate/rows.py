@@ -8,8 +8,8 @@ import sqlalchemy as sa
 from puzzlebench.api import UserError
 from puzzlebench.play.scripted import ANCHOR
 from puzzlebench.store.database import Database
+from puzzlebench.store.leases import live_workers
 from puzzlebench.store.schema import BATCHES, CALLS, EPISODES, LEVELS, ROWS, RUNS
-from puzzlebench.store.workers import live_workers
 
 _PLAYING = "a run is playing it; wait for the run to end, or stop it"
 _BATCHED = "it has a batch out, which any run collects once it has been answered"
@@ -99,7 +99,7 @@ def refuse_rows_in_use(
 
 def rows_in_use(database: Database, connection: sa.Connection) -> dict[str, str]:
     """The keys of the rows that may still gain calls or episodes, each with the reason."""
-    runs = {worker.run_key for worker in live_workers(database, connection)}
+    runs = {worker.run_key for worker in live_workers(connection)}
     plans = connection.scalars(sa.select(RUNS.c.planned).where(RUNS.c.key.in_(runs)))
     played = {plan["row"] for planned in plans for plan in planned or ()}
     claimed = sa.select(EPISODES.c.row_key).where(EPISODES.c.run_key.in_(runs))

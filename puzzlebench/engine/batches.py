@@ -10,8 +10,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-import sqlalchemy as sa
-
 from puzzlebench.api import BatchTooLarge, CallFailed, Outage, Request
 from puzzlebench.engine.calls import Failures, Recorder
 from puzzlebench.engine.dispatch import MOST_LINES
@@ -200,10 +198,7 @@ class Batcher:
     async def _close(self, pending: Pending, ending: Ending) -> Failures:
         worker, (calls, failures) = self._worker, ending
 
-        def close(connection: sa.Connection) -> None:
-            close_batch(connection, pending.stored, calls)
-            worker.ledger.forget(connection, *(call["key"] for call in calls))
-
+        close = partial(close_batch, batch=pending.stored, calls=calls)
         await worker.writer.write(close, durable=True)
         worker.open_batches.forget(pending.batch.token)
         refused = [key for key, failure in failures.items() if isinstance(failure, BatchTooLarge)]

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import time
+import uuid
 import zlib
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
@@ -30,7 +31,7 @@ from puzzlebench.api import (
     Usage,
 )
 from puzzlebench.engine.failures import judged
-from puzzlebench.engine.limits import Route, RowWatch, Ticket, back_off
+from puzzlebench.engine.limits import Outdated, Route, RowWatch, Ticket, back_off
 from puzzlebench.engine.progress import Activity
 from puzzlebench.engine.stopping import Stopped
 from puzzlebench.engine.threads import as_exception, loop, on_thread
@@ -40,11 +41,11 @@ from puzzlebench.play.scripted import oracle_for
 from puzzlebench.store.batches import read_call
 from puzzlebench.store.database import StoreFailed
 from puzzlebench.store.episodes import BLANK_CALL, CallFields, ClaimLost, Journal
-from puzzlebench.store.spending import settle
+from puzzlebench.store.spending import Reservation, settle
 from puzzlebench.store.writer import rescue
 from puzzlebench.study.identity import stored_messages
 from puzzlebench.study.models import ModelConfig
-from puzzlebench.study.pricing import charge, has_price, worst_case
+from puzzlebench.study.pricing import charge, has_price, is_capped, margin, worst_case
 from puzzlebench.study.redaction import Redactor
 from puzzlebench.study.text import duration
 
@@ -112,17 +113,21 @@ class Caller:
                     gate.failed(self.route, result)
                 raise result
 
-    async def reserve(self, question: Question) -> Ticket:
+    async def reserve(self, question: Question, episode_key: str) -> Ticket:
         """Set the next call's worst case aside, unless that is done. Raises CapReached."""
-        gate, entry = self.worker.gate, self.recorder.entry
+        gate, entry, settings = self.worker.gate, self.recorder.entry, self.request.settings
         gate.check(self.route)
-        if self._ticket is None:
-            amount, settings = None, self.request.settings
-            # A priced mock is capped too, so that a budget can be rehearsed.
-            if gate.budget and entry.kind in ("paid", "mock") and has_price(entry):
-                amount = worst_case(entry, question.messages, settings, batch=entry.keys.batch)
+        if self._ticket:
+            return self._ticket
+        key = uuid.uuid4().hex
+        if gate.budget and is_capped(entry):
+            worst = worst_case(entry, question.messages, settings, batch=entry.keys.batch)
+            row_key, beyond = self.route.row_key, margin(entry, settings)
+            wanted = Reservation(key, row_key, episode_key, entry.kind, worst, beyond)
             note_wait = partial(self.activity.waits_for, "spending cap")
-            self._ticket = await gate.reserve(self.route, amount, note_wait)
+            self._ticket = await gate.reserve(wanted, note_wait)
+        else:
+            self._ticket = Ticket(key)
         return self._ticket
 
     async def release(self) -> None:
@@ -137,12 +142,16 @@ class Caller:
         if submitted := journal.in_batch.get((question.turn, question.attempt)):
             batch_key, call_key = submitted
             return await self._from_batch(call_key, self.batches().follow(batch_key))
-        ticket = await self.reserve(question)
+        ticket = await self.reserve(question, journal.key)
         request = self._request(question, journal)
         admitted = None
         if not self.recorder.entry.keys.batch:
             self.activity.waits_for("back-off")
-            admitted = await self.worker.gate.admit(self.route, check)
+            try:
+                admitted = await self.worker.gate.admit(self.route, ticket, check)
+            except Outdated:
+                await self.release()
+                return await self._attempt(question, journal, check)
         known, self._ticket = self._known(ticket, question, journal), None
         try:
             if admitted is not None:
@@ -160,6 +169,7 @@ class Caller:
         result = None
         try:
             call, result = self.recorder.record(known, request, *await self._send(request))
+            self.worker.gate.note_cost(ticket, call["cost"])
             await _Commit(self.worker, journal, call, ticket.reserved).store()
         finally:
             self.worker.gate.leave(self.route, result, admitted)
@@ -351,12 +361,9 @@ class _Commit:
         return self.call["failure"] is None and self._file is None
 
     def _apply(self, connection: sa.Connection) -> bool:
-        call = self.call
-        is_ours, is_new = self.journal.add(connection, call)
+        is_ours = self.journal.add(connection, self.call)
         if self.reserved is not None:
-            if is_new:
-                settle(connection, call["run_key"], self.reserved, call["cost"])
-            self.worker.ledger.forget(connection, call["key"])
+            settle(connection, [self.call])
         return is_ours
 
     def _rescue(self) -> None:

@@ -31,9 +31,10 @@ from puzzlebench.api import (
 )
 from puzzlebench.api.long_work import watcher
 from puzzlebench.engine.batches import Batcher
+from puzzlebench.engine.budget import CapReached
 from puzzlebench.engine.calls import Caller, Recorder
 from puzzlebench.engine.dispatch import Assignment, Result
-from puzzlebench.engine.limits import CapReached, Route
+from puzzlebench.engine.limits import Route
 from puzzlebench.engine.progress import Activity
 from puzzlebench.engine.stopping import Stopped
 from puzzlebench.engine.threads import Interrupted, on_thread
@@ -136,7 +137,7 @@ class _Player:
         async with self._holding(records.key(self.assignment.row_key), caller):
             # Before anything is stored, so that a case which cannot be paid for leaves no trace.
             if play.question and not self.has_begun:
-                await caller.reserve(play.question)
+                await caller.reserve(play.question, records.key(self.assignment.row_key))
             journal = await self._claim(records, anchors, caller)
             if isinstance(journal, Journal):
                 self.has_begun = True

@@ -12,23 +12,19 @@ import asyncio
 import math
 import random
 import time
-import uuid
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import partial
-
-import sqlalchemy as sa
 
 from puzzlebench.api import CallFailed, ModelUnavailable, Reply, RowUnavailable, Throttled
+from puzzlebench.engine.budget import Budget
 from puzzlebench.engine.dispatch import RowSoFar
 from puzzlebench.engine.failures import Overfull
 from puzzlebench.engine.stopping import Stop
 from puzzlebench.store.episodes import CallFields
-from puzzlebench.store.spending import Ledger, Room
-from puzzlebench.store.writer import Writer
+from puzzlebench.store.spending import Reservation
 
 MOST_REFUSALS = 10  # in a row
 # A row whose cap nobody chose stops after this many replies, if the cap cut off this share of them.
@@ -37,11 +33,10 @@ _LONGEST_BACK_OFF = 60
 _HEAD_START_SECONDS = 1
 _DOUBLING_SECONDS = 5
 _ROUNDS_TO_REGROW = 20  # by one call, after a server was overfull
-_OTHER_WORKERS_SECONDS = 0.25  # only the database tells when their calls have been settled
 
 
-class CapReached(Exception):
-    pass
+class Outdated(Exception):
+    """A call has cost more than its worst case since this ticket was given."""
 
 
 @dataclass(frozen=True)
@@ -62,13 +57,14 @@ class Ticket:
     """The key of a call that may start, and the dollars set aside for it."""
 
     key: str
-    reserved: float | None  # None if the model is outside the cap
+    reserved: float | None = None  # None if the model is outside the cap
+    overruns: int = 0  # `Budget.overruns` when it was asked for
 
 
 class Gate:
     """One worker's gate. Only the loop uses it."""
 
-    def __init__(self, stop: Stop, budget: "Budget | None", say: Callable[[str], None]) -> None:
+    def __init__(self, stop: Stop, budget: Budget | None, say: Callable[[str], None]) -> None:
         self.budget = budget
         self._stop, self._say = stop, say
         self._throttles: defaultdict[tuple[str, str | None], Throttle] = defaultdict(Throttle)
@@ -89,15 +85,12 @@ class Gate:
             raise ModelUnavailable(self._stopped_models[route.model], billable=False)
         self._rows[route.row_key].check()
 
-    async def reserve(
-        self, route: Route, worst_case: float | None, on_wait: Callable[[], None]
-    ) -> Ticket:
-        """Set a call's worst case aside, unless that is None. Raises CapReached."""
-        self.check(route)
-        ticket = Ticket(uuid.uuid4().hex, worst_case)
-        if self.budget and worst_case is not None:
-            await self.budget.reserve(ticket.key, worst_case, on_wait)
-        return ticket
+    async def reserve(self, wanted: Reservation, on_wait: Callable[[], None]) -> Ticket:
+        """Set a call's worst case aside. Raises CapReached."""
+        assert self.budget
+        overruns = self.budget.overruns
+        await self.budget.reserve(wanted, on_wait)
+        return Ticket(wanted.key, wanted.worst_case, overruns)
 
     async def release(self, ticket: Ticket) -> None:
         """Give back a reservation that no call has used."""
@@ -108,12 +101,14 @@ class Gate:
         if self.budget and ticket.reserved is not None and not self._stop.reason:
             self.budget.write_off(ticket.key)
 
-    async def admit(self, route: Route, also_check: Callable[[], None]) -> float:
+    async def admit(self, route: Route, ticket: Ticket, also_check: Callable[[], None]) -> float:
         """Wait until the call may start, and return when that was. It is then in flight."""
 
         def check() -> None:
             self.check(route)
             also_check()
+            if self.budget and ticket.reserved and ticket.overruns < self.budget.overruns:
+                raise Outdated
 
         row, throttle = self._rows[route.row_key], self.throttle(route)
         for key in (route.server, route):
@@ -150,6 +145,11 @@ class Gate:
         self._rows[route.row_key].leave()
         self.throttle(route).leave(result, admitted)
         self.settled()
+
+    def note_cost(self, ticket: Ticket, cost: float | None) -> None:
+        """Outdate the tickets that are unused, if this call cost more than its worst case."""
+        if self.budget and ticket.reserved is not None and (cost or 0) > ticket.reserved:
+            self.budget.overruns += 1
 
     def settled(self) -> None:
         """Tell the calls that wait for room under the cap that a cost has been stored."""
@@ -331,59 +331,6 @@ class Throttle:
             return math.inf
         doublings = math.log2(max(1, (self._in_flight + 1) / self._limit))
         return self._resume_at + _DOUBLING_SECONDS * math.sqrt(doublings)
-
-
-class Budget:
-    """Holds the spending cap: a call starts only once its worst case has been set aside."""
-
-    def __init__(self, cap: float, ledger: Ledger, writer: Writer, stop: Stop) -> None:
-        self.may_have_room = asyncio.Event()
-        self._cap, self._ledger = cap, ledger
-        self._writer, self._stop = writer, stop
-        self._queue = asyncio.Lock()  # held by the call that has waited longest
-
-    async def reserve(self, key: str, amount: float, on_wait: Callable[[], None]) -> None:
-        """Wait while the calls in flight may yet leave room. Raises CapReached if they cannot."""
-        if await self._is_reserved(key, amount):
-            return
-        on_wait()
-        async with self._stop.waiting():
-            await self._queue.acquire()
-        try:
-            self.may_have_room.clear()
-            while not await self._is_reserved(key, amount):
-                async with self._stop.waiting():
-                    if not self.may_have_room.is_set():
-                        await _wait_for(self.may_have_room, _OTHER_WORKERS_SECONDS)
-                self.may_have_room.clear()
-        finally:
-            self._queue.release()
-
-    async def release(self, key: str) -> None:
-        await self._writer.write(partial(self._ledger.release, key=key))
-        self.may_have_room.set()
-
-    def write_off(self, key: str) -> None:
-        """Leave a call's worst case charged, since this run will never learn its cost.
-
-        Otherwise other calls would wait for ever for the room that it might give back.
-        """
-        self._writer.write_soon(lambda connection: self._ledger.forget(connection, key))
-
-    async def _is_reserved(self, key: str, amount: float) -> bool:
-        room = await self._writer.write(partial(self._try, key, amount))
-        if room is not None and amount > room.at_best:
-            raise CapReached(
-                f"the spending cap of ${self._cap:g} leaves no room for the next call's worst "
-                "case (its prompt plus its output cap); run again, or raise --bench-max-cost"
-            )
-        return room is None
-
-    def _try(self, key: str, amount: float, connection: sa.Connection) -> Room | None:
-        """Reserve the amount, or else return the room that there is."""
-        if amount < math.inf and self._ledger.reserve(connection, key, amount, self._cap):
-            return None
-        return self._ledger.room(connection, self._cap)
 
 
 async def _wait_for(event: asyncio.Event, seconds: float | None) -> None:

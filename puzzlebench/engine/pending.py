@@ -236,7 +236,7 @@ def collect_unattended(
 ) -> None:
     """Store the results of each batch that has ended and has no live run, and name the others."""
     with database.read() as connection:
-        keys = unattended_batches(database, connection, run_key)
+        keys = unattended_batches(connection, run_key)
     for key in keys:
         with database.read() as connection:
             found = read_batch(connection, key)

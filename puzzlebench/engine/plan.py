@@ -276,8 +276,8 @@ class Plan:
         )
 
     def _require_payable(self, entry: ModelConfig) -> None:
-        if entry.kind == "paid" and self.max_cost is None:
-            raise CallFailed("it costs money; allow that with --bench-max-cost USD")
+        if entry.kind == "paid" and self.max_cost is None and self.config.budget is None:
+            raise CallFailed("it costs money; allow that with --bench-max-cost USD, or a `budget`")
         if entry.kind == "paid" and not has_price(entry):
             raise CallFailed(NO_PRICE)
 

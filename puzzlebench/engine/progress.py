@@ -14,8 +14,9 @@ import sqlalchemy as sa
 from puzzlebench.api import LiveCall
 from puzzlebench.play.scripted import ANCHOR
 from puzzlebench.store.database import Database
+from puzzlebench.store.leases import live_workers
 from puzzlebench.store.schema import EPISODES, ROWS, RUNS
-from puzzlebench.store.workers import live_workers
+from puzzlebench.store.spending import spent_and_set_aside
 from puzzlebench.study.text import counted, duration, plain
 
 Wait = Literal["call", "batch", "back-off", "spending cap", "solver"]
@@ -77,11 +78,12 @@ def progress_lines(database: Database, only_run: str | None = None, room: int = 
     """
     lines = []
     with database.read() as connection:
-        workers = live_workers(database, connection)
+        workers = live_workers(connection)
         keys = [only_run] if only_run else {worker.run_key for worker in workers}
         runs = sa.select(RUNS).where(RUNS.c.key.in_(keys)).order_by(RUNS.c.started)
         for run in connection.execute(runs).all():
-            lines.append(_totals(run, _statuses(connection, run.key)))
+            money = spent_and_set_aside(connection, run_key=run.key)
+            lines.append(_totals(run, _statuses(connection, run.key), *money))
             lines += _calls([one for one in workers if one.run_key == run.key], room - 1)
     return [plain(line) for line in lines]
 
@@ -96,7 +98,7 @@ def _statuses(connection: sa.Connection, run_key: str) -> Counter[str]:
     return Counter(dict(connection.execute(query).all()))
 
 
-def _totals(run: Any, statuses: Counter[str]) -> str:
+def _totals(run: Any, statuses: Counter[str], spent: float, set_aside: float) -> str:
     done, elapsed = statuses["done"], time.time() - run.started
     parts = [f"{done} of {run.to_play} model cases done in {duration(elapsed)}"]
     if statuses["aborted"]:
@@ -104,9 +106,11 @@ def _totals(run: Any, statuses: Counter[str]) -> str:
     left = run.to_play - done - statuses["aborted"]
     parts.append(f"about {duration(elapsed / done * left)} left" if done else "time left unknown")
     if run.max_cost is not None:
-        parts.append(f"${run.spent:.4f} spent of ${run.max_cost:g}")
-        if (unsure := run.charged - run.spent) > _HUNDREDTH_OF_A_CENT:
-            parts.append(f"${unsure:.4f} set aside")
+        parts.append(f"${spent:.4f} spent of ${run.max_cost:g}")
+    elif spent or set_aside:
+        parts.append(f"${spent:.4f} spent")
+    if set_aside > _HUNDREDTH_OF_A_CENT:
+        parts.append(f"${set_aside:.4f} set aside")
     return ", ".join(parts)
 
 

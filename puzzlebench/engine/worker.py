@@ -10,15 +10,16 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
+from puzzlebench.engine.budget import Budget
 from puzzlebench.engine.dispatch import Result
-from puzzlebench.engine.limits import Budget, Gate
+from puzzlebench.engine.limits import Gate
 from puzzlebench.engine.progress import Activity, snapshot
 from puzzlebench.engine.stopping import Stop
 from puzzlebench.engine.threads import GameThreads, UserThread, loop
 from puzzlebench.store import workers
 from puzzlebench.store.batches import OpenBatches
 from puzzlebench.store.database import Database
-from puzzlebench.store.spending import Ledger
+from puzzlebench.store.spending import Limits
 from puzzlebench.store.writer import Writer, restore_rescued
 from puzzlebench.study.config import Config
 from puzzlebench.study.redaction import Redactor
@@ -37,7 +38,6 @@ class Worker:
     # Set by `open`:
     lease: workers.Worker
     writer: Writer
-    ledger: Ledger
     gate: Gate
     games: GameThreads
 
@@ -114,9 +114,9 @@ class Worker:
             ),
         )
         resources.callback(self.writer.close)
-        self.ledger = Ledger(self.lease)
-        cap = self._max_cost
-        budget = None if cap is None else Budget(cap, self.ledger, self.writer, self.stop)
+        limits, budget = Limits(self._max_cost, self.config.budget), None
+        if limits != Limits(None, None):
+            budget = Budget(limits, self.lease, self.writer, self.stop)
         self.gate = Gate(self.stop, budget, self.say)
         self.games = GameThreads()
         resources.callback(self.games.close)

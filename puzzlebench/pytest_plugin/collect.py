@@ -4,6 +4,7 @@ The controller and every worker each do so.
 """
 
 import gc
+import sys
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -45,7 +46,9 @@ class Suite:
     cases: Sequence[Case]  # those that `selector` keeps
 
     def nodeid(self, case: Case) -> str:
-        return f"{self.name}::{case.name}"
+        # pytest puts it in an environment variable, which the C locale limits to ASCII.
+        encoding = sys.getfilesystemencoding()
+        return f"{self.name}::{case.name.encode(encoding, 'backslashreplace').decode(encoding)}"
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, exists, func, select
 
 from puzzlebench.results.figures import NOT_AVAILABLE, format_usd
 from puzzlebench.results.records import Row, Served, grouped
-from puzzlebench.store.schema import CALLS, EPISODES
+from puzzlebench.store.leases import live_workers
+from puzzlebench.store.schema import CALLS, EPISODES, RESERVATIONS
 from puzzlebench.study.text import counted
 
 NO_CATEGORY = "none given"
@@ -24,16 +25,18 @@ class CallGroup:
 
     row_key: str
     run_key: str
-    served_model: str | None
-    fingerprint: str | None
-    stop_reason: str | None
-    refusal: str | None
-    usd: float | None
-    calls: int
-    failed: int
-    unpriced: int
-    first: float
-    last: float
+    served_model: str | None = None
+    fingerprint: str | None = None
+    stop_reason: str | None = None
+    refusal: str | None = None
+    usd: float | None = None
+    calls: int = 0
+    failed: int = 0
+    unpriced: int = 0
+    first: float = 0
+    last: float = 0
+    lost: int = 0  # calls that were in flight when their worker died, and so are not stored
+    lost_usd: float = 0  # the most that those can have cost
 
 
 def load_call_groups(connection: Connection, chosen: ColumnElement[bool]) -> list[CallGroup]:
@@ -53,7 +56,23 @@ def load_call_groups(connection: Connection, chosen: ColumnElement[bool]) -> lis
     )
     query = query.join_from(CALLS, EPISODES).where(chosen).group_by(*alike)
     groups = (CallGroup(*list(found)) for found in connection.execute(query))
-    return sorted(groups, key=lambda group: group.first)
+    return sorted(groups, key=lambda group: group.first) + _lost_calls(connection, chosen)
+
+
+def _lost_calls(connection: Connection, chosen: ColumnElement[bool]) -> list[CallGroup]:
+    """Find the money that was set aside for calls which nobody stored, and nobody waits for."""
+    held, live = RESERVATIONS.c, [worker.key for worker in live_workers(connection)]
+    query = (
+        select(held.row_key, held.run_key, func.count(), func.sum(held.worst_case))
+        .join_from(RESERVATIONS, EPISODES, EPISODES.c.key == held.episode_key)
+        .where(chosen, held.batch_key.is_(None), func.coalesce(held.worker_key, "").not_in(live))
+        .where(~exists().where(CALLS.c.key == held.key))
+        .group_by(held.row_key, held.run_key)
+    )
+    return [
+        CallGroup(row_key, run_key, lost=lost, lost_usd=usd)
+        for row_key, run_key, lost, usd in connection.execute(query)
+    ]
 
 
 def served_models(groups: Sequence[CallGroup]) -> list[Served]:
@@ -89,20 +108,27 @@ class Spent:
     calls: int = 0
     failed: int = 0  # calls that gave no answer
     unpriced: int = 0  # calls of unknown cost
+    lost: int = 0  # see CallGroup
+    lost_usd: float = 0
+
+    @property
+    def any_calls(self) -> bool:
+        return bool(self.calls or self.lost)
 
     @property
     def text(self) -> str:
         return self.described("")
 
     def described(self, suffix: str) -> str:
-        if self.usd is None:
+        """Give the sum, and say why it may be short if it may."""
+        if self.usd is None and not self.lost:
             return NOT_AVAILABLE + suffix
-        text = format_usd(self.usd) + suffix
-        return (
-            f"at least {text} ({counted(self.unpriced, 'call')} unpriced)"
-            if self.unpriced
-            else text
-        )
+        doubts = [f"{counted(self.unpriced, 'call')} unpriced"] if self.unpriced else []
+        if self.lost:
+            most = format_usd(self.lost_usd)
+            doubts.append(f"{counted(self.lost, 'call')} lost in flight can have cost {most} more")
+        text = format_usd(self.usd or 0) + suffix
+        return f"at least {text} ({'; '.join(doubts)})" if doubts else text
 
 
 @dataclass(frozen=True)
@@ -131,9 +157,10 @@ class Spending:
     def text(self) -> str:
         """Such as "$1.20 paid; $0.40 at list price on subscriptions"."""
         parts = []
-        if self.paid.calls:
-            unknown = f"{counted(self.paid.calls, 'paid call')} of unknown cost"
-            parts.append(unknown if self.paid.usd is None else self.paid.described(" paid"))
+        if self.paid.usd is not None or self.paid.lost:
+            parts.append(self.paid.described(" paid"))
+        elif self.paid.calls:
+            parts.append(f"{counted(self.paid.calls, 'paid call')} of unknown cost")
         if self.subscription.calls:
             parts.append(self.subscription.described(" at list price on subscriptions"))
         if self.mock.usd is not None:
@@ -144,7 +171,7 @@ class Spending:
         return total_spent(spent for row, spent in self.by_row.items() if row.kind == kind)
 
 
-def total_spent(parts: Iterable[Spent]) -> Spent:
+def total_spent(parts: Iterable[Spent | CallGroup]) -> Spent:
     parts = list(parts)
     known = [part.usd for part in parts if part.usd is not None]
     return Spent(
@@ -152,6 +179,8 @@ def total_spent(parts: Iterable[Spent]) -> Spent:
         calls=sum(part.calls for part in parts),
         failed=sum(part.failed for part in parts),
         unpriced=sum(part.unpriced for part in parts),
+        lost=sum(part.lost for part in parts),
+        lost_usd=sum(part.lost_usd for part in parts),
     )
 
 
@@ -159,7 +188,7 @@ def spending_of(calls: Iterable[CallGroup], rows: Mapping[str, Row]) -> Spending
     """What these calls cost, row by row."""
     return Spending(
         {
-            rows[key]: total_spent(Spent(g.usd, g.calls, g.failed, g.unpriced) for g in own)
+            rows[key]: total_spent(own)
             for key, own in grouped(calls, lambda group: group.row_key).items()
         }
     )

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 
 from puzzlebench.store.database import Database
 from puzzlebench.store.episodes import CallFields, StoredCalls
+from puzzlebench.store.leases import live_workers
 from puzzlebench.store.schema import BATCHES, CALLS, ROWS, WORKERS, BatchRecord
-from puzzlebench.store.spending import settle
-from puzzlebench.store.workers import live_workers
+from puzzlebench.store.spending import note_batch, settle
 from puzzlebench.study.identity import Fields
 
 BatchFields = Mapping[str, Any]
@@ -36,6 +36,7 @@ class OpenBatches:
 
 def add_batch(connection: sa.Connection, database: Database, batch: BatchFields) -> None:
     connection.execute(database.insert_if_new(BatchRecord), batch)
+    note_batch(connection, [line["key"] for line in batch["lines"]], batch["key"])
 
 
 def read_batch(connection: sa.Connection, key: str) -> tuple[BatchFields, Fields] | None:
@@ -47,12 +48,12 @@ def read_batch(connection: sa.Connection, key: str) -> tuple[BatchFields, Fields
     return batch._asdict(), row._asdict()
 
 
-def unattended_batches(database: Database, connection: sa.Connection, run_key: str) -> list[str]:
+def unattended_batches(connection: sa.Connection, run_key: str) -> list[str]:
     """Return the keys of all batches but those of other live runs, which may be submitting them."""
     batches = connection.execute(
         sa.select(BATCHES.c.key, BATCHES.c.run_key).order_by(BATCHES.c.submitted)
     ).all()
-    others = live_workers(database, connection, WORKERS.c.run_key != run_key) if batches else []
+    others = live_workers(connection, WORKERS.c.run_key != run_key) if batches else []
     live = {worker.run_key for worker in others}
     return [batch.key for batch in batches if batch.run_key not in live]
 
@@ -66,13 +67,7 @@ def close_batch(connection: sa.Connection, batch: BatchFields, calls: Sequence[C
     if not connection.execute(sa.delete(BATCHES).where(BATCHES.c.key == batch["key"])).rowcount:
         return
     connection.execute(sa.insert(CALLS), calls)
-    priced = [
-        (line["reserved"], call["cost"])
-        for line, call in zip(batch["lines"], calls, strict=True)
-        if line["reserved"] is not None and call["cost"] is not None
-    ]
-    reserved, cost = sum(pair[0] for pair in priced), sum(pair[1] for pair in priced)
-    settle(connection, batch["run_key"], reserved, cost)
+    settle(connection, calls)
 
 
 def read_call(connection: sa.Connection, key: str) -> CallFields:

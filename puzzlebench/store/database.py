@@ -21,6 +21,7 @@ import sqlalchemy as sa
 
 from puzzlebench.api import UserError
 from puzzlebench.store import sqlite
+from puzzlebench.store.leases import host_name, live_workers
 from puzzlebench.store.schema import FORMAT_VERSION, Record, table
 from puzzlebench.store.upgrade import checked_version, copy_tables, stored_version, upgrade
 from puzzlebench.study.redaction import without_password
@@ -55,6 +56,12 @@ def database_location(given: str | os.PathLike[str] | None) -> str:
     location = str(given or os.environ.get(DATABASE_VARIABLE) or DEFAULT_DATABASE)
     location = location.removeprefix("sqlite:///")
     return location if "://" in location else str(Path(os.path.expanduser(location)).absolute())
+
+
+def lock(connection: sa.Connection, number: int) -> None:
+    """Keep out the writes that ask for the same number, until this transaction ends."""
+    if connection.dialect.name == "postgresql":  # SQLite has one writer at a time anyway
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(number)))
 
 
 def _to_stderr(line: str) -> None:
@@ -132,11 +139,6 @@ class Database:
             if not self.shared:
                 self._checkpoints.after_commit(connection, durable=durable)
 
-    def lock(self, connection: sa.Connection, number: int) -> None:
-        """Keep out the writes that ask for the same number, until this transaction ends."""
-        if self.shared:  # SQLite has one writer at a time anyway
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(number)))
-
     def require_writable(self) -> None:
         """Raise if a run could not store its results here."""
         if self.shared:
@@ -161,12 +163,6 @@ class Database:
         if self._checkpoints.behind:
             with suppress(StoreFailed), self._failures(), self._writer.connect() as connection:
                 self._checkpoints.catch_up(connection)
-
-    def now(self) -> sa.ColumnElement[float]:
-        """Return the database's clock, since the hosts' clocks may disagree."""
-        if self._reader.dialect.name == "postgresql":
-            return sa.literal_column("CAST(EXTRACT(EPOCH FROM clock_timestamp()) AS float8)")
-        return sa.literal_column("((julianday('now') - 2440587.5) * 86400)")
 
     def insert_if_new(self, record: type[Record]) -> sa.Insert:
         return _insert_if_new(record, self.shared)
@@ -231,9 +227,15 @@ class Database:
 
     def _upgrade(self) -> None:
         with self._migration(self._writer) as connection:
-            self.lock(connection, _UPGRADE_LOCK)
+            lock(connection, _UPGRADE_LOCK)
             version = stored_version(connection)  # again: another process may have been quicker
             is_old = version not in (None, FORMAT_VERSION)
+            if is_old and (running := live_workers(connection)):
+                raise UserError(
+                    f"{self.name} needs an upgrade, but a run of an earlier release is using it "
+                    f"on {host_name(running[0])}; let that end, or stop it. If it was killed on "
+                    "another host, try again in two minutes"
+                )
             kept = self._keep_copy(str(version)) if is_old and not self.shared else None
             upgrade(connection)
         if is_old:

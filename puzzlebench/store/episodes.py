@@ -18,6 +18,7 @@ from puzzlebench.play.loop import Reading
 from puzzlebench.play.replay import Position, StoredTurn
 from puzzlebench.play.scoring import known_sum
 from puzzlebench.store.database import Database
+from puzzlebench.store.leases import live_workers
 from puzzlebench.store.schema import (
     CALLS,
     EPISODES,
@@ -27,7 +28,7 @@ from puzzlebench.store.schema import (
     EpisodeRecord,
     LevelRecord,
 )
-from puzzlebench.store.workers import Worker, live_workers
+from puzzlebench.store.workers import Worker
 from puzzlebench.study.identity import Fields, case_key
 
 BLANK_CALL = dict.fromkeys(CALLS.c.keys()) | {"price": {}, "sent": {}, "text": "", "thinking": ""}
@@ -43,7 +44,6 @@ _OURS = (EPISODES.c.key == sa.bindparam("ours")) & (EPISODES.c.epoch == sa.bindp
 _STILL_OURS = sa.select(EPISODES.c.epoch).where(_OURS).with_for_update()
 _END = sa.update(EPISODES).where(_OURS)
 USAGE_COLUMNS = [field.name for field in fields(Usage)]
-_COUNTED = {"preserve_rowcount": True}
 
 
 class ClaimLost(Exception):
@@ -101,13 +101,13 @@ class Journal(StoredCalls):
     def is_ours(self, connection: sa.Connection) -> bool:
         return connection.scalar(_STILL_OURS, self._ours) is not None
 
-    def add(self, connection: sa.Connection, call: CallFields) -> tuple[bool, bool]:
-        """Store a call. Tells whether the claim still holds, and whether the call was new."""
+    def add(self, connection: sa.Connection, call: CallFields) -> bool:
+        """Store a call, and tell whether the claim still holds."""
         ours = self.is_ours(connection)
         if not ours:  # it is kept all the same, since it was paid for
             call = {**call, "failure": call["failure"] or str(ClaimLost())}
-        insert = self._worker.database.insert_if_new(CallRecord)
-        return ours, bool(connection.execute(insert, call, execution_options=_COUNTED).rowcount)
+        connection.execute(self._worker.database.insert_if_new(CallRecord), call)
+        return ours
 
     def end(self, connection: sa.Connection, values: Mapping[str, Any]) -> bool:
         """Store the episode's last status and give up the claim. False if the claim was lost."""
@@ -232,8 +232,7 @@ def _take_over(connection: sa.Connection, worker: Worker, key: str) -> Journal |
     if episode.status == "done":
         return Unclaimed.FINISHED
     if episode.status == "running" and episode.worker_key != worker.key:
-        database = worker.database
-        for holder in live_workers(database, connection, WORKERS.c.key == episode.worker_key):
+        for holder in live_workers(connection, WORKERS.c.key == episode.worker_key):
             brief = holder.run_key == worker.run_key or not worker.sees_at_work(holder)
             return Unclaimed.HELD_FOR_NOW if brief else Unclaimed.HELD
     connection.execute(

@@ -96,8 +96,6 @@ class RunRecord(Record, table=True):
     versions: dict[str, Any] = Field(sa_type=JSON)  # of Python, packages, servers and programs
     to_play: int = 0
     max_cost: float | None = Field(default=None, sa_type=Double)
-    spent: float = Field(default=0, sa_type=Double)  # by paid calls that reported their usage
-    charged: float = Field(default=0, sa_type=Double)  # to the cap, calls in flight included
     # What it selected of each row and tier, recorded cases included: row, tier and cases (a count).
     planned: list[dict[str, Any]] | None = Field(default=None, sa_type=JSON)
 
@@ -114,7 +112,6 @@ class WorkerRecord(Record, table=True):
     pid: int
     process_started: float = Field(sa_type=Double)
     heartbeat: float = Field(sa_type=Double)
-    reserved: float = Field(default=0, sa_type=Double)  # the worst case of its calls in flight
     activity: dict[str, Any] = Field(sa_type=JSON)
 
 

@@ -1,27 +1,26 @@
-"""Records the processes that play cases, and tells which of them are alive.
+"""Records the processes that play cases, with a heartbeat and what each is doing."""
 
-A claim lasts as long as its worker. One on this host is alive while its process is, even if that
-is suspended. One elsewhere holds a lease, which its heartbeat renews.
-"""
-
-import os
 import socket
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any
 
-import psutil
 import sqlalchemy as sa
 
 from puzzlebench.api import UserError
 from puzzlebench.store.database import Database, StoreFailed
+from puzzlebench.store.leases import (
+    LEASE_SECONDS,
+    host_name,
+    is_here,
+    live_workers,
+    now,
+    this_process,
+)
 from puzzlebench.store.schema import WORKERS
 
-LEASE_SECONDS = 120
 _ACTIVITY_SECONDS = 0.5
 _HEARTBEAT_SECONDS = 5
 _LATE_SECONDS = 4 * _HEARTBEAT_SECONDS
@@ -52,11 +51,8 @@ class Worker:
                     key=self.key,
                     run_key=run_key,
                     name=name,
-                    host=_host(),
-                    pid=os.getpid(),
-                    process_started=_started(psutil.Process()),
-                    heartbeat=database.now(),
-                    reserved=0,
+                    heartbeat=now(connection),
+                    **this_process(),
                     activity={},
                 )
             )
@@ -77,7 +73,7 @@ class Worker:
         if other.activity.get("stopping") and other.silence < LEASE_SECONDS:
             return False
         first = self._first_seen.setdefault(other.key, other.heartbeat)
-        return _is_here(other) or (other.heartbeat > first and other.silence < _LATE_SECONDS)
+        return is_here(other) or (other.heartbeat > first and other.silence < _LATE_SECONDS)
 
     def _beat(self) -> None:
         written: dict[str, Any] = {}
@@ -92,7 +88,7 @@ class Worker:
                 connection.execute(
                     sa.update(WORKERS)
                     .where(WORKERS.c.key == self.key)
-                    .values(heartbeat=self.database.now(), activity=activity)
+                    .values(heartbeat=now(connection), activity=activity)
                 )
                 written, written_at = activity, time.monotonic()
 
@@ -107,18 +103,6 @@ def remove_worker(database: Database, key: str) -> None:
         connection.execute(sa.delete(WORKERS).where(WORKERS.c.key == key))
 
 
-def live_workers(
-    database: Database, connection: sa.Connection, *conditions: sa.ColumnElement[bool]
-) -> list[Any]:
-    """Return the records of live workers, each with the seconds of its `silence`."""
-    silence = (database.now() - WORKERS.c.heartbeat).label("silence")
-    return [
-        one
-        for one in connection.execute(sa.select(WORKERS, silence).where(*conditions))
-        if (_runs(one) if _is_here(one) else one.silence < LEASE_SECONDS)
-    ]
-
-
 def refuse_other_hosts(database: Database, say: Callable[[str], None]) -> None:
     """Raise if another host is writing to this SQLite file, which would corrupt it.
 
@@ -126,7 +110,7 @@ def refuse_other_hosts(database: Database, say: Callable[[str], None]) -> None:
     """
     first = {} if database.shared else _elsewhere(database)
     if first:
-        host = _host_name(next(iter(first.values())).host)
+        host = host_name(next(iter(first.values())))
         say(f"a run on {host} has just used this database; waiting to see whether it has ended")
     latest, waited = first, 0.0
     while latest and waited < _LATE_SECONDS:  # its clock may be ahead of ours
@@ -135,7 +119,7 @@ def refuse_other_hosts(database: Database, say: Callable[[str], None]) -> None:
         for key, worker in latest.items():
             if key not in first or worker.heartbeat != first[key].heartbeat:
                 raise UserError(
-                    f"a run on {_host_name(worker.host)} is using {database.name}, and two hosts "
+                    f"a run on {host_name(worker)} is using {database.name}, and two hosts "
                     "would corrupt an SQLite file. Share a PostgreSQL database, or give each host "
                     "its own file with --db and `merge` them afterwards"
                 )
@@ -147,39 +131,6 @@ def _elsewhere(database: Database) -> dict[str, Any]:
     with database.read() as connection:
         return {
             one.key: one
-            for one in live_workers(database, connection)
-            if _host_name(one.host) != _host_name(_host()) and one.silence < _LATE_SECONDS
+            for one in live_workers(connection)
+            if host_name(one) != socket.gethostname() and one.silence < _LATE_SECONDS
         }
-
-
-def _is_here(worker: Any) -> bool:
-    return bool(worker.host == _host())
-
-
-def _runs(worker: Any) -> bool:
-    if worker.silence > time.time() - psutil.boot_time() + LEASE_SECONDS:
-        return False  # a process of an earlier boot can have had the same pid at the same age
-    try:
-        process = psutil.Process(worker.pid)
-        is_same = bool(abs(_started(process) - worker.process_started) < 2)
-        return is_same and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-    except psutil.AccessDenied:
-        return bool(worker.silence < LEASE_SECONDS)
-
-
-def _started(process: psutil.Process) -> float:
-    """Return the seconds after boot, which tells a process from a later one with the same pid."""
-    return process.create_time() - psutil.boot_time()
-
-
-def _host_name(host: str) -> str:
-    return host.partition(" ")[0]
-
-
-@cache
-def _host() -> str:
-    """Name the processes that this one can see. Containers may share a host name and not those."""
-    namespace = Path("/proc/self/ns/pid")
-    return f"{socket.gethostname()} {namespace.readlink() if namespace.exists() else ''}".strip()

@@ -24,6 +24,7 @@ from puzzlebench.store.schema import (
     RUNS,
     CallRecord,
 )
+from puzzlebench.store.spending import settle
 
 Outcome = TypeVar("Outcome")
 
@@ -170,6 +171,7 @@ def _restore(database: Database, call: dict[str, Any]) -> bool:
             call["failure"] = "answered again elsewhere before this reply could be stored"
         if exists(EPISODES.c.key == call["episode_key"]):  # or else its row was dropped
             connection.execute(database.insert_if_new(CallRecord), call)
+        settle(connection, [call])
     return True
 
 

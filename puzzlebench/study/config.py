@@ -63,6 +63,7 @@ class Config:
     tier_keys: Mapping[str, Mapping[str, Mapping[str, Any]]]  # `[tiers.GAME.TIER]`
     report: ReportKeys
     level_set: str | None = None  # the top key `set`
+    budget: float | None = None
 
     def condition_names(self) -> list[str]:
         return self.conditions.names()
@@ -190,6 +191,7 @@ def make_config(
         conditions=conditions,
         tier_keys=tables.tiers,
         level_set=tables.set,
+        budget=tables.budget,
         report=validate(ReportKeys, tables.report, place.at("report")),
     )
     _check_tier_keys(config)

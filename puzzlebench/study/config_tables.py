@@ -52,6 +52,7 @@ class ReportKeys(Options):
 
 class FileKeys(Options):
     set: str | None = Field(default=None, min_length=1)  # of every tier that is generated
+    budget: NonNegativeFloat | None = None  # US dollars, for all runs in the database
     report: dict[str, Any] = Field(default_factory=dict)
     endpoints: Tables = Field(default_factory=dict)
     models: Tables = Field(default_factory=dict)

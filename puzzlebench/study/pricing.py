@@ -19,6 +19,7 @@ NO_PRICE = (
 )
 _BATCH_SHARE = 0.5  # of the usual price
 _MOST_TOKENS = 10**15  # a larger count is a fault, and could overflow a float
+_LONG_REPLY = 32_768  # tokens
 _TOKENS_A_MESSAGE = 100  # a chat template's own tokens, at most
 # The dearest known rule bills an image a base amount, and more for each tile of 512 pixels square.
 # Vendors shrink an image that has more tiles than this.
@@ -49,11 +50,23 @@ def has_price(entry: ModelConfig) -> bool:
     return charge(entry, Usage(input_tokens=1, output_tokens=1)) is not None
 
 
+def is_capped(entry: ModelConfig) -> bool:
+    """Tell whether a model's calls count against the cap. A priced mock's do, for rehearsals."""
+    return entry.kind in ("paid", "mock") and has_price(entry)
+
+
 def worst_case(
     entry: ModelConfig, messages: Sequence[Message], settings: Settings, *, batch: bool = False
 ) -> float:
     """The most that a call to a priced model can cost. Infinite if nothing bounds it."""
     return most_cost(entry, most_input(entry, messages), most_output(entry, settings), batch=batch)
+
+
+def margin(entry: ModelConfig, settings: Settings) -> float:
+    """Return what a long reply would cost beyond the output cap, if the server ignored that."""
+    if entry.keys.batch:  # the vendors keep to it, and a slow start would take days
+        return 0
+    return most_cost(entry, 0, max(0, _LONG_REPLY - most_output(entry, settings)))
 
 
 def most_input(entry: ModelConfig, messages: Sequence[Message]) -> int:

@@ -211,7 +211,7 @@ def _closing_lines(results: Results) -> Iterator[str]:
         counts = ", ".join(f"{n} {words.get(status, status)}" for status, n in statuses.items())
         yield f"Cases not scored: {counts}."
     spending = results.spending
-    if spending.paid.calls or spending.subscription.calls or spending.mock.usd is not None:
+    if spending.paid.any_calls or spending.subscription.calls or spending.mock.usd is not None:
         yield f"Cost of these rows on these tiers, over all runs: {spending.text}."
 
 

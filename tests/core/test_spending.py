@@ -57,7 +57,9 @@ def test_eight_workers_spend_what_the_server_tallies_and_never_pass_the_cap(proj
     assert run.code == 1
     assert "the spending cap of $1.5 leaves no room" in run.stdout
     assert 1.5 - 0.11 < tally(server) <= 1.5  # it stops only when no worst case fits
-    [(recorded, spent)] = project.query("SELECT sum(cost), (SELECT spent FROM runs) FROM calls")
+    [(recorded, spent)] = project.query(
+        "SELECT sum(cost), (SELECT sum(spent) FROM accounts) FROM calls"
+    )
     assert [recorded, spent] == pytest.approx([tally(server)] * 2)
 
     project.pytest(*arguments, "--bench-max-cost=100").ok()
@@ -72,8 +74,7 @@ def test_a_call_that_breaks_off_is_charged_at_its_worst_case(project, serve):
     run = project.pytest("suites", "-k", "tiny and 000", "--bench-max-cost=0.15")
     assert "the spending cap of $0.15 leaves no room" in run.stdout
     assert len(server.calls) == 1
-    [(charged, spent)] = project.query("SELECT charged, spent FROM runs")
-    assert (charged, spent) == (pytest.approx(0.1012, abs=1e-4), 0)
+    assert project.query("SELECT worst_case FROM reservations") == [(pytest.approx(0.1012, 1e-3),)]
 
 
 @pytest.mark.skipif(

@@ -8,10 +8,6 @@ import pytest
 
 from puzzlebench.api import ModelUnavailable, Provider, Reply, Usage, hookimpl
 from puzzlebench.engine import worker as worker_module
-from puzzlebench.store.database import Database
-from puzzlebench.store.rows import record_run
-from puzzlebench.store.spending import Ledger
-from puzzlebench.store.workers import Worker
 from tests.engine.helpers import PRICE
 from tests.support import countdown
 
@@ -72,20 +68,6 @@ def test_money_set_aside_for_a_call_that_never_settles_keeps_nobody_waiting(play
     results = ends(lambda: play(models, levels=1, max_cost=0.12, plugins=[countdown, plugin]))
     found = {one["model"]: one["outcome"] for one in results.episodes(condition="standard")}
     assert found == {"broken": "aborted"}
-
-
-def test_an_amount_that_the_room_allows_can_be_reserved(tmp_path):
-    """Or the call would be offered the room for ever: 0.3 + (0.9 - 0.3) is above 0.9."""
-    database = Database(tmp_path / "d.db", create=True)
-    record_run(database, "run", {}, 1, 0.9)
-    worker = Worker(database, "run", "main")
-    ledger = Ledger(worker)
-    with database.write() as connection:
-        assert ledger.reserve(connection, "first", 0.3, 0.9)
-        assert ledger.reserve(connection, "second", ledger.room(connection, 0.9).now, 0.9)
-        assert not ledger.reserve(connection, "third", 1e-9, 0.9)
-    worker.close()
-    database.close()
 
 
 def test_an_error_outside_any_case_reaches_the_caller(play, monkeypatch):

@@ -5,6 +5,7 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import sqlalchemy as sa
 from typer.testing import CliRunner
 
 import puzzlebench
+from puzzlebench.api import UserError
 from puzzlebench.cli import make_app
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import FORMAT_VERSION
@@ -170,3 +172,16 @@ def test_a_file_system_with_no_locks_is_named_and_still_gets_its_report(old, tmp
     old.db = tmp_path / "local.db"
     old.cli(*RUN).ok()
     assert (old.folder / "reports" / "index.html").exists()
+
+
+def test_it_is_not_upgraded_under_a_run_of_an_earlier_release(old):
+    with closing(sqlite3.connect(old.db)) as connection, connection:
+        connection.execute(
+            "INSERT INTO workers SELECT 'w', key, 'main', 'node-7', 1, 0, ?, 0, '{}' FROM runs"
+            " LIMIT 1",
+            (time.time(),),
+        )
+    before = contents(old.folder)
+    with pytest.raises(UserError, match="earlier release is using it on node-7"):
+        Database(old.db, create=True)
+    assert contents(old.folder) == before

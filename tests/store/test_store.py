@@ -98,8 +98,8 @@ def test_only_one_of_many_gets_a_claim(hire):
 def test_a_lease_runs_out_and_its_old_holder_can_write_no_result(database, hire):
     stalled, other = hire(), hire()
     old = claim_by(stalled)
-    assert write(stalled, old.add, a_call(old, "first", 1)) == (True, True)
-    assert write(stalled, old.add, a_call(old, "first", 1)) == (True, False)  # a repeated commit
+    assert write(stalled, old.add, a_call(old, "first", 1))
+    assert write(stalled, old.add, a_call(old, "first", 1))  # a repeated commit
 
     def set_heartbeat(age):
         with database.write() as connection:
@@ -112,7 +112,7 @@ def test_a_lease_runs_out_and_its_old_holder_can_write_no_result(database, hire)
     new = claim_by(other)
     assert new.answered[1, 1]["text"] == "first"
 
-    assert write(stalled, old.add, a_call(old, "late", 2)) == (False, True)
+    assert not write(stalled, old.add, a_call(old, "late", 2))
     assert not write(stalled, old.end, {"status": "done", "outcome": "solved"})
     with database.read() as connection:
         kept = connection.exec_driver_sql("SELECT text FROM calls WHERE failure IS NOT NULL")

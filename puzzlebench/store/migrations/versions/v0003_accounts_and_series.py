@@ -13,6 +13,11 @@ def upgrade() -> None:
     op.add_column("batches", sa.Column("details", sa.JSON(), nullable=True))
     _add_accounts()
     _add_reservations()
+    with op.batch_alter_table("runs") as runs:
+        runs.drop_column("spent")
+        runs.drop_column("charged")
+    with op.batch_alter_table("workers") as workers:
+        workers.drop_column("reserved")
     _set_old_questions_apart()
 
 

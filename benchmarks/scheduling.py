@@ -14,8 +14,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from random import Random
 
-from tests.core.helpers import ollama
 from tests.support.model_server import Call, ModelServer, Say
+from tests.support.runs import ollama
 
 LOAD_SECONDS = 6
 # For each number of endpoints: the levels, and each model's mean seconds a call.

@@ -4,7 +4,7 @@ import pytest
 
 import puzzlebench
 from tests.conditions.helpers import WALK
-from tests.core.conftest import serve  # noqa: F401
+from tests.support.fixtures import serve  # noqa: F401
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ from contextlib import closing
 
 import pytest
 
-from tests.core.helpers import episodes
 from tests.engine.helpers import PRICE, finished, played, varied
 from tests.support.bench import wait_until
 from tests.support.model_server import Say
+from tests.support.runs import episodes
 
 VENDORS = {"anthropic": "", "openai": "/v1"}
 WIN = Say('{"step": 3}')

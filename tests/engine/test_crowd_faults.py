@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from tests.core.helpers import ONE_STEP, cloud, episodes, repeats
 from tests.support.bench import wait_until
+from tests.support.runs import ONE_STEP, cloud, episodes, repeats
 
 pytestmark = pytest.mark.slow
 

@@ -7,9 +7,9 @@ from contextlib import closing
 
 import pytest
 
-from tests.core.helpers import Gate, episodes, ollama, repeats
 from tests.support.bench import wait_until
 from tests.support.model_server import Say
+from tests.support.runs import Gate, episodes, ollama, repeats
 
 TINY = ("suites", "-k", "tiny")
 

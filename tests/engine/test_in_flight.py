@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from tests.core.helpers import repeats
 from tests.engine.helpers import Crowd, chat, finished, played, varied
 from tests.support.model_server import Held, Say
+from tests.support.runs import repeats
 
 
 def spent(server):

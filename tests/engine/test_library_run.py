@@ -11,9 +11,9 @@ from puzzlebench.results.load import load_rows
 from puzzlebench.results.warnings import load_not_begun
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import RUNS
-from tests.core.helpers import cloud
 from tests.engine.helpers import chat, played
 from tests.support import countdown
+from tests.support.runs import cloud
 
 
 def three(messages):

@@ -1,1 +1,1 @@
-from tests.core.conftest import location, project, registry, serve  # noqa: F401
+from tests.support.fixtures import location, project, registry, serve  # noqa: F401

@@ -15,11 +15,11 @@ import puzzlebench
 from puzzlebench.api import UserError
 from puzzlebench.store import spending
 from puzzlebench.store.database import Database, StoreFailed
-from tests.core.helpers import Gate, cloud
 from tests.support import countdown
 from tests.support.bench import wait_until
 from tests.support.commands import cli
 from tests.support.model_server import Say
+from tests.support.runs import Gate, cloud
 
 OLD = Path(__file__).parents[1] / "fixtures" / "format-0002"
 PRICE = {"input": 0, "output": 100}  # so the cap of 100 tokens makes a worst case of one cent

@@ -13,8 +13,8 @@ import puzzlebench
 from puzzlebench.api import UserError
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import RUNS, WORKERS
-from tests.core.helpers import Gate, ollama, repeats
 from tests.support.bench import wait_until
+from tests.support.runs import Gate, ollama, repeats
 
 TINY = ("suites", "-k", "tiny")
 

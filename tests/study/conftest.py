@@ -1,1 +1,1 @@
-from tests.core.conftest import project, registry, serve  # noqa: F401
+from tests.support.fixtures import project, registry, serve  # noqa: F401

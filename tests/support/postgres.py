@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.core.helpers import free_port
 from tests.support.needs import needed_path
+from tests.support.runs import free_port
 
 USER = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
 

@@ -6,9 +6,9 @@ import signal
 
 import pytest
 
-from tests.core.helpers import ONE_STEP, Gate, cloud, episodes, ollama, repeats
 from tests.support.bench import wait_until
 from tests.support.model_server import Say
+from tests.support.runs import ONE_STEP, Gate, cloud, episodes, ollama, repeats
 
 TINY = ("suites", "-k", "tiny")
 

@@ -7,9 +7,9 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 
-from tests.core.helpers import Gate, cloud, ollama, repeats
 from tests.support.bench import wait_until
 from tests.support.model_server import Say
+from tests.support.runs import Gate, cloud, ollama, repeats
 
 SHARED = ("suites", "-k", "tiny", "--bench-levels=6", "--bench-max-cost=99")
 

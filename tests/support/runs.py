@@ -1,3 +1,5 @@
+"""Configs, scripted servers and queries for tests that make real runs."""
+
 import json
 import socket
 import threading

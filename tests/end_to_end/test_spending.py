@@ -5,8 +5,8 @@ import pytest
 from puzzlebench.api import Message, Settings, Usage
 from puzzlebench.study.config import ConfigFile, load_config
 from puzzlebench.study.pricing import charge, has_price, worst_case
-from tests.core.helpers import cloud, episodes, repeats
 from tests.support.model_server import Say
+from tests.support.runs import cloud, episodes, repeats
 
 MILLION = 1_000_000
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from puzzlebench.api import Endpoint
 from puzzlebench.engine.dispatch import RETIRED_SECONDS, Assignment, Dispatcher, Job, Lane, Result
-from tests.core.helpers import cloud, ollama
 from tests.support.bench import wait_until
 from tests.support.model_server import Say
 from tests.support.reach import reached, reaches
+from tests.support.runs import cloud, ollama
 
 GPU0, GPU1 = (Endpoint(name=f"gpu{n}", url=f"{n}", gpus=(n,)) for n in range(2))
 BOTH = Endpoint(name="both", url="2", gpus=(0, 1))

@@ -11,9 +11,9 @@ from random import Random
 
 import pytest
 
-from tests.core.helpers import ollama
 from tests.support.bench import wait_until
 from tests.support.model_server import Say
+from tests.support.runs import ollama
 
 MODELS = ("ant", "bee")
 ARGUMENTS = ("suites", "-k", "not anchor", "--bench-levels=40")

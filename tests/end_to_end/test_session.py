@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.core.helpers import cloud, episodes, free_port, ollama, repeats
 from tests.support.model_server import Held, Say
+from tests.support.runs import cloud, episodes, free_port, ollama, repeats
 
 MOCK = '[models.mock]\nprovider = "mock"\n'
 

@@ -1,7 +1,7 @@
 import sqlite3
 from contextlib import closing
 
-from tests.core.helpers import episodes, ollama
+from tests.support.runs import episodes, ollama
 
 SCORER = """
 

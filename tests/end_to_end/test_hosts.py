@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.core.helpers import free_port
 from tests.support.bench import wait_until
 from tests.support.needs import needed_path
+from tests.support.runs import free_port
 
 
 @pytest.fixture

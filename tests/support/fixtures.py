@@ -1,12 +1,16 @@
+"""Fixtures for tests that play the countdown game. A folder imports them in its conftest.py."""
+
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+import puzzlebench
 from puzzlebench.study.plugins import load_registry
-from tests.core.helpers import ONE_STEP
 from tests.support import countdown
 from tests.support.model_server import ModelServer
+from tests.support.runs import ONE_STEP
 
 
 @pytest.fixture
@@ -36,3 +40,16 @@ def serve():
 def location(request, tmp_path):
     """An empty database of each kind."""
     return request.getfixturevalue("postgres") if request.param == "postgres" else tmp_path / "a.db"
+
+
+@pytest.fixture
+def play(tmp_path):
+    """`puzzlebench.run` on the countdown game, in this process."""
+    return partial(
+        puzzlebench.run,
+        game="countdown",
+        tier="easy",
+        config={},
+        db=tmp_path / "library.db",
+        plugins=[countdown],
+    )

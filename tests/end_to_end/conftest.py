@@ -1,0 +1,1 @@
+from tests.support.fixtures import location, project, registry, serve  # noqa: F401

@@ -1,0 +1,1 @@
+from tests.support.fixtures import location, play, project, serve  # noqa: F401

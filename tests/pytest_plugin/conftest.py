@@ -1,0 +1,1 @@
+from tests.support.fixtures import project, serve  # noqa: F401

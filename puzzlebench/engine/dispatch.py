@@ -88,6 +88,7 @@ class Lane:
     alone: bool = True  # each of its cases needs a worker to itself
     resident: bool = False  # its servers keep their models loaded, as vLLM does
     may_bunch: bool = False  # a worker may hold many of its cases, if they prove instant
+    pinned: bool = False  # each of its endpoints, or else its model, stays with one worker
     facts_at: Mapping[Endpoint, ModelFacts] = field(default_factory=dict)  # where they differ
     queue: deque["Job"] = field(default_factory=deque)
     running: Counter[Endpoint | None] = field(default_factory=Counter)
@@ -137,6 +138,7 @@ class Dispatcher:
         self._loaded: dict[Endpoint, Lane] = {}
         self._retired: dict[tuple[Endpoint, str | None], float] = {}  # for one model or all; until
         self._dead: set[Endpoint] = set()
+        self._pins: dict[Endpoint | str, str] = {}  # the worker that has a device, or a model
         for job in jobs:
             (job.lane.queue if job.lane else self._quick).append(job)
             if job.lane:
@@ -164,12 +166,18 @@ class Dispatcher:
             verdicts_held = len(held) if newest and newest.assignment.verdict else 0
             job = self._quick.popleft() if verdicts_held < _VERDICTS_A_WORKER else None
         else:
-            job = self._next_job(workers, idle=all(one.assignment.verdict for one in held))
+            job = self._next_job(worker, workers, idle=all(one.assignment.verdict for one in held))
         if job:
             self.running[job], held[job] = worker, None
             if job.lane:
                 job.lane.running[job.assignment.endpoint] += 1
+                if job.lane.pinned:
+                    self._pins[job.assignment.endpoint or job.lane.model] = worker
         return job
+
+    def unpin(self, worker: str) -> None:
+        """Free what a worker that has gone kept to itself."""
+        self._pins = {held: name for held, name in self._pins.items() if name != worker}
 
     def finish(self, job: Job, result: Result | None) -> None:
         lane, endpoint = job.lane, job.assignment.endpoint
@@ -237,14 +245,16 @@ class Dispatcher:
         is_instant = lane.may_bunch and lane.seconds < lane.finished * _INSTANT_SECONDS
         return lane.queue.popleft() if is_instant and lane.queue else None
 
-    def _next_job(self, workers: int, *, idle: bool) -> Job | None:
+    def _next_job(self, worker: str, workers: int, *, idle: bool) -> Job | None:
         running: Counter[str] = Counter()
         for lane in self._lanes:
             running[lane.model] += lane.running.total()
         lanes = [
             lane
             for lane in self._lanes
-            if lane.queue and running[lane.model] < (lane.concurrency or math.inf)
+            if lane.queue
+            and running[lane.model] < (lane.concurrency or math.inf)
+            and self._pins.get(lane.model, worker) == worker
         ]
         kinds = [[lane for lane in lanes if not lane.alone]]
         if idle:
@@ -252,7 +262,7 @@ class Dispatcher:
             is_sharing = any(lane.running for lane in self._lanes if not lane.alone)
             kinds.insert(0 if is_sharing else 1, [lane for lane in lanes if lane.alone])
         for kind in kinds:
-            if job := self._take_local(kind) or self._take_cloud(kind, workers):
+            if job := self._take_local(kind, worker, workers) or self._take_cloud(kind, workers):
                 return job
         return self._quick.popleft() if idle and self._quick else None
 
@@ -269,7 +279,7 @@ class Dispatcher:
         """Return the healthy endpoints, or else the retired ones."""
         return self._healthy(lane) or [one for one in lane.endpoints if one not in self._dead]
 
-    def _take_local(self, lanes: Sequence[Lane]) -> Job | None:
+    def _take_local(self, lanes: Sequence[Lane], worker: str, workers: int) -> Job | None:
         busy: Counter[Endpoint] = Counter()
         for lane in self._lanes:
             busy.update({endpoint: n for endpoint, n in lane.running.items() if endpoint})
@@ -278,6 +288,7 @@ class Dispatcher:
             for lane in lanes
             for endpoint in self._usable(lane)
             if self._may_start(lane, endpoint, busy)
+            and (not lane.pinned or self._may_pin(endpoint, worker, len(lane.endpoints) / workers))
         ]
         if not choices:
             return None
@@ -295,6 +306,12 @@ class Dispatcher:
         if not lane.resident:
             self._loaded[endpoint] = lane
         return job
+
+    def _may_pin(self, device: Endpoint, worker: str, fair_share: float) -> bool:
+        if device in self._pins:
+            return self._pins[device] == worker
+        devices = [name for held, name in self._pins.items() if isinstance(held, Endpoint)]
+        return devices.count(worker) < fair_share
 
     def _may_start(self, lane: Lane, endpoint: Endpoint, busy: Counter[Endpoint]) -> bool:
         if busy[endpoint] >= endpoint.slots or any(share_a_gpu(endpoint, one) for one in busy):

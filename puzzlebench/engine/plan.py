@@ -21,6 +21,7 @@ from puzzlebench.api import (
     ModelFacts,
     ModelUnavailable,
     PoolsServers,
+    RunsInProcess,
     Settings,
     SubmitsBatches,
     UserError,
@@ -57,9 +58,11 @@ class Access:
     facts_at: Mapping[Endpoint, ModelFacts] = field(default_factory=dict)
 
 
-def check_access(entry: ModelConfig, config: Config, started: Sequence[Endpoint] = ()) -> Access:
+def check_access(
+    entry: ModelConfig, config: Config, started: Sequence[Endpoint] = (), gpus: Sequence[int] = ()
+) -> Access:
     """Raises a CallFailed with the remedy. `started` are the servers of `--bench-gpus`."""
-    candidates = candidate_endpoints(entry, config, started)
+    candidates = candidate_endpoints(entry, config, started, gpus)
     if not candidates:
         return Access(entry.provider.inspect(entry.model))
 
@@ -85,9 +88,11 @@ def check_access(entry: ModelConfig, config: Config, started: Sequence[Endpoint]
 
 
 def candidate_endpoints(
-    entry: ModelConfig, config: Config, started: Sequence[Endpoint] = ()
+    entry: ModelConfig, config: Config, started: Sequence[Endpoint] = (), gpus: Sequence[int] = ()
 ) -> Sequence[Endpoint]:
     """Empty for a model that has no endpoints, but one address."""
+    if isinstance(entry.provider, RunsInProcess):
+        return _with_slots(entry.provider.devices(gpus), entry, config)
     names = entry.keys.endpoints or ()
     if not isinstance(entry.provider, UsesEndpoints):
         # Such servers hold their share of a GPU from the start, so they never take turns on it.
@@ -105,6 +110,13 @@ def candidate_endpoints(
     # The name is stored, so it leaves out the URL's login and query, which may hold a key.
     name = url.split("://", 1)[-1].rpartition("@")[2].partition("?")[0]
     return [next(known, Endpoint(name=name, url=url))]
+
+
+def _with_slots(devices: Sequence[Endpoint], entry: ModelConfig, config: Config) -> list[Endpoint]:
+    """Give a provider's devices enough slots for any of the models that take turns on them."""
+    models = [one for one in (entry, *config.models.values()) if one.provider is entry.provider]
+    each = math.ceil(max(one.keys.concurrency or 0 for one in models) / len(devices))
+    return [replace(device, slots=max(device.slots, each)) for device in devices]
 
 
 def smallest_that_fit(access: Access, context: int | None) -> list[Endpoint]:
@@ -135,6 +147,7 @@ class Plan:
     max_cost: float | None
     stored_row: Callable[[identity.Fields], identity.Fields]  # see store.catalog.stored_row
     started: Sequence[Endpoint] = ()  # by --bench-gpus
+    gpus: Sequence[int] = field(default=(), kw_only=True)
 
     access: dict[str, Access] = field(default_factory=dict)  # by model
     rows: dict[str, identity.Fields] = field(default_factory=dict)
@@ -282,7 +295,7 @@ class Plan:
             raise CallFailed(NO_PRICE)
 
     def _check_access(self, entry: ModelConfig) -> Access:
-        return check_access(entry, self.config, self.started)
+        return check_access(entry, self.config, self.started, self.gpus)
 
     def _settings(self, contestant: Contestant, facts: ModelFacts) -> tuple[Settings, list[str]]:
         return resolve_settings(contestant, facts, self.config)
@@ -349,7 +362,7 @@ def new_lane(
     """Make the model's lane. `suggested` is the concurrency that suits its server."""
     limit = entry.keys.concurrency or (None if endpoints else suggested or _DEFAULTS[entry.kind])
     if entry.keys.batch:
-        return Lane(entry.name, concurrency=MOST_LINES, alone=False)
+        return Lane(entry.name, concurrency=MOST_LINES, alone=False, pinned=True)
     # A mock with no limit is all computation, which a thread for each call would only slow down.
     is_computation = not (limit or endpoints)
     return Lane(
@@ -357,7 +370,8 @@ def new_lane(
         endpoints,
         limit,
         alone=is_computation or not _calls_overlap(entry),
-        resident=not isinstance(entry.provider, UsesEndpoints),
+        resident=not isinstance(entry.provider, UsesEndpoints | RunsInProcess),
+        pinned=isinstance(entry.provider, RunsInProcess),
         may_bunch=is_computation and not has_price(entry),
     )
 

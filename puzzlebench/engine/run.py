@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from puzzlebench.api import Endpoint, StartsServers, UserError
+from puzzlebench.api import Endpoint, RunsInProcess, StartsServers, UserError
 from puzzlebench.engine.dispatch import Assignment, Dispatcher, Job, Result
 from puzzlebench.engine.pending import collect_unattended
 from puzzlebench.engine.plan import Plan, concurrency_advice
@@ -56,7 +56,7 @@ class Run:
         self.key = uuid.uuid4().hex
         self.location = database_location(db)
         self.redactor = config.redactor(self.location)
-        self.plan = Plan(config, self.redactor, max_cost, self._stored_row)
+        self.plan = Plan(config, self.redactor, max_cost, self._stored_row, gpus=gpus)
         self.database: Database | None = None  # set once the run's cases are planned
         self.stopped: str | None = None
         self.on_stop: list[Callable[[str], None]] = []  # these may run in a signal handler
@@ -212,7 +212,8 @@ class Run:
         if len(able) > 1:
             raise UserError("--bench-gpus can serve the models of only one provider in a run")
         if not able:
-            self._say("--bench-gpus starts nothing: no selected model runs on such a server")
+            if not any(isinstance(provider, RunsInProcess) for provider in providers):
+                self._say("--bench-gpus starts nothing: no selected model runs on such a server")
             return ()
         return self.resources.enter_context(able[0].servers(self._gpus))
 

@@ -96,6 +96,7 @@ class _Gatherer:
             None,
             partial(stored_row, database),
             [Endpoint(name=f"gpu{gpu}", url="", gpus=(gpu,)) for gpu in gpus],
+            gpus=gpus,
             known_rows=self._past.rows(),
         )
         self._lines: dict[tuple[str, str], Line] = {}
@@ -259,7 +260,7 @@ class DryPlan(Plan):
             self.unreached[entry.name] = "an estimate does not start the servers of --bench-gpus"
         else:
             try:
-                return check_access(entry, self.config)
+                return check_access(entry, self.config, gpus=self.gpus)
             except CallFailed as failure:
                 self.unreached[entry.name] = self.redactor.message(failure)
         return Access(ModelFacts(details=defaultdict(lambda: None)), endpoints)

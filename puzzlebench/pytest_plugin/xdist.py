@@ -142,7 +142,10 @@ class Scheduler:
         run, link, given_up = self._run, self._links[node], None
         while link.ended:
             run.finish(*link.ended.popleft())
-        jobs = run.dispatcher.jobs_of(link.name) if run.begun else []
+        if not run.begun:
+            return None
+        run.dispatcher.unpin(link.name)
+        jobs = run.dispatcher.jobs_of(link.name)
         if not (jobs and self._nodeids):
             return None
         run.worker_crashed(link.name)

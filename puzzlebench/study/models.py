@@ -14,6 +14,7 @@ from puzzlebench.api import (
     FindsCheckpoints,
     Model,
     Provider,
+    RunsInProcess,
     SubmitsBatches,
     UsesEndpoints,
 )
@@ -154,6 +155,8 @@ class ModelReader:
                 raise place.at("conditions").unknown("condition", condition, self.conditions)
         if keys.batch and not isinstance(provider, SubmitsBatches):
             raise place.at("batch").error(f"{provider.name} has no batch API; leave this key out")
+        if isinstance(provider, RunsInProcess) and (keys.endpoints or keys.base_url):
+            raise place.error(f"{provider.name} uses no server; choose its GPUs with --bench-gpus")
         if keys.endpoints and keys.base_url:
             raise place.error("give either endpoints or base_url, not both")
         if keys.endpoints and keys.batch:

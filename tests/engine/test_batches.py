@@ -298,3 +298,14 @@ def test_one_request_that_never_fits_the_queue_is_given_up(play, serve, capsys):
     server.batches.check = lambda _: [{"code": "token_limit_exceeded", "message": "Limit: 9"}]
     assert finished(play(model("openai", server, retries=0), max_cost=9)) == [False, False]
     assert "Limit: 9" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_round_is_one_batch_however_many_workers_there_are(project, serve):
+    server = serve(WIN)
+    project.config(
+        f'[models.tiny]\nprovider = "openai"\nbase_url = "{server.url}/v1"\n'
+        'api_key_env = "DUMMY_KEY"\nprice = { input = 1, output = 1 }\nbatch = true\n'
+    )
+    project.pytest("suites", "-k", "tiny", "--bench-levels=4", "--bench-max-cost=9", "-n2").ok()
+    assert [len(batch.calls) for batch in server.batches.accepted] == [4, 3]

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 _SAMPLING = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
 _ANY_DEVICE = "auto"
+_CALLS_AT_ONCE = 16  # on each device
+_LONGEST_REPLY = 32768  # tokens, where no cap is set
 
 
 class HuggingFaceOptions(ThinkingOptions):
@@ -46,8 +49,9 @@ class HuggingFace(api.Provider):
         self._devices: dict[str, Device] = {}
 
     def devices(self, gpus: Sequence[int]) -> Sequence[api.Endpoint]:
-        chosen = [api.Endpoint(name=f"gpu{n}", url=f"cuda:{n}", gpus=(n,)) for n in gpus]
-        return chosen or [api.Endpoint(name="hf", url=_ANY_DEVICE)]
+        device = partial(api.Endpoint, slots=_CALLS_AT_ONCE)
+        chosen = [device(name=f"gpu{n}", url=f"cuda:{n}", gpus=(n,)) for n in gpus]
+        return chosen or [device(name="local", url=_ANY_DEVICE)]
 
     def checkpoints(self, pattern: str) -> Sequence[str]:
         found = glob.glob(os.path.expanduser(pattern))  # noqa: PTH207 (it may be absolute)
@@ -81,10 +85,10 @@ class HuggingFace(api.Provider):
         self, model: api.Model, facts: api.ModelFacts, settings: api.Settings
     ) -> api.Settings:
         able = Abilities(thinking=facts.details["thinking"], efforts=facts.details["efforts"])
-        if facts.context:  # a quarter is left for the prompt
-            able = replace(able, output_limit=facts.context * 3 // 4)
-        capped = replace(settings, max_tokens=settings.max_tokens or able.output_limit or 32768)
-        return nearest(capped, able, model.options)
+        cap = settings.max_tokens or _LONGEST_REPLY
+        if facts.context and cap >= facts.context:
+            cap = facts.context * 3 // 4  # the rest is for the prompt
+        return nearest(replace(settings, max_tokens=cap), able, model.options)
 
     def prepare(self, model: api.Model) -> None:
         name = model.base_url or _ANY_DEVICE

@@ -3,10 +3,14 @@
 import json
 import os
 import shutil
+import sqlite3
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -248,3 +252,63 @@ def test_a_folder_that_cannot_be_played_is_refused_with_the_remedy(save, tmp_pat
     assert "chat_template" in refusal(folder)
     (folder / "adapter_config.json").write_text("{}")
     assert "merge it" in refusal(folder)
+
+
+def test_checkpoints_get_a_row_each_and_are_loaded_one_at_a_time(save, play, tmp_path, monkeypatch):
+    import transformers
+
+    for step in (100, 20):
+        save(f"run1/checkpoint-{step}")
+    held, most_held, load = [], [], transformers.AutoModelForCausalLM.from_pretrained
+
+    def counted_load(*arguments, **options):
+        most_held.append(sum(model() is not None for model in held))
+        model, report = load(*arguments, **options)
+        held.append(weakref.ref(model))
+        return model, report
+
+    monkeypatch.setattr(transformers.AutoModelForCausalLM, "from_pretrained", counted_load)
+    monkeypatch.chdir(tmp_path)
+    play("hf/run1/checkpoint-*", repeats=10)
+    assert most_held == [0, 0]
+    with closing(sqlite3.connect(tmp_path / "hf.db")) as database:
+        rows = database.execute("SELECT model, series, step FROM result_rows WHERE weights != ''")
+        assert set(rows) == {
+            (f"run1/checkpoint-{step}", "run1/checkpoint-*", step) for step in (20, 100)
+        }
+
+
+PRETENDED_GPUS = """
+import os, pathlib
+from puzzlebench_providers.hf.provider import HuggingFace
+
+def prepare(self, model, prepare=HuggingFace.prepare):
+    from puzzlebench_providers.hf import generation
+    generation._torch_device = lambda name: pathlib.Path(f"{name} {os.getpid()}").touch() or "cpu"
+    prepare(self, model)
+
+HuggingFace.prepare = prepare
+"""
+
+
+def test_each_worker_holds_a_hub_model_on_a_gpu_of_its_own(save, bench, tmp_path):
+    """With no GPU to test on, each device that a worker asks for is noted and is then the CPU."""
+    commit = "a" * 40
+    save(f"hub/models--org--tiny/snapshots/{commit}")
+    (tmp_path / "hub/models--org--tiny/refs").mkdir()
+    (tmp_path / "hub/models--org--tiny/refs/main").write_text(commit)
+    bench.env |= {
+        "HF_HUB_CACHE": str(tmp_path / "hub"),
+        "HF_HUB_OFFLINE": "1",
+        "OMP_NUM_THREADS": "1",
+    }
+    bench.write("conftest.py", Path(countdown.__file__).read_text() + PRETENDED_GPUS)
+    bench.write("suites/count.suite.toml", 'game = "countdown"\n[tiers.easy]\n')
+    bench.config("[conditions.brief]\nmax_tokens = 2")
+    options = ("--bench-condition=brief", "--bench-repeats=20", "--bench-gpus=0,1", "-n2")
+    bench.pytest("suites", "--bench-model=hf/org/tiny", *options).ok()
+    devices, workers = zip(*(one.name.split() for one in bench.folder.glob("cuda:*")), strict=True)
+    assert (sorted(devices), len(set(workers))) == (["cuda:0", "cuda:1"], 2)
+
+    missing = bench.pytest("suites", "--bench-model=hf/org/absent")
+    assert "could not be fetched from the Hugging Face Hub" in missing.output

@@ -99,6 +99,7 @@ class Headline:
     contenders: Sequence[Contender]  # the leader first
     left_out: int  # rows that played other levels or rules
     among: int = 1  # the comparisons that the game's headlines choose from
+    brief: bool = False  # it is one of several, so its rivals' figures are left to the tier's page
 
     @property
     def best(self) -> Contender:
@@ -133,6 +134,8 @@ class Headline:
         for column in named_columns(self.game.columns, ["cost_per_level"]):
             if (figure := Figure(column, episodes)).n:
                 return f"It cost {figure.text} a level{notes.get(row.kind, '')}."
+        if self.brief:
+            return ""
         unknown = "Its cost is not known."
         return {"local": "It ran locally.", "paid": unknown, "subscription": unknown}.get(
             row.kind, ""
@@ -147,7 +150,8 @@ class Headline:
         beaten = [other for other in self._tests if other not in self._not_beaten]
         if self._not_beaten:
             rivals = _listed([self._rival(other) for other in self._not_beaten], "or", most=1)
-            yield f"That is within noise: it cannot be told from {rivals}."
+            opening = "It" if self.brief else "That is within noise: it"
+            yield f"{opening} cannot be told from {rivals}."
         if beaten:
             rivals = _listed([self._rival(other) for other in beaten], most=1)
             yield f"Its lead over {rivals} is beyond noise."
@@ -170,6 +174,8 @@ class Headline:
         ]
 
     def _rival(self, other: Contender) -> str:
+        if self.brief:
+            return other.label
         test = self._tests[other]
         evidence = test.difference.p_text if test else "no level in common"
         return f"{other.label} ({_state(other)}, {evidence})"
@@ -198,7 +204,7 @@ def answers(results: Results) -> list[Answer]:
             notes.append(f"Stopped and not ranked, for the token cap: {_listed(stopped)}.")
         made = list(filter(None, headlines))
         among = sum(pairs_of(len(each.contenders)) for each in made if each.contenders[1:])
-        made = [replace(each, among=max(among, 1)) for each in made]
+        made = [replace(each, among=max(among, 1), brief=len(made) > 1) for each in made]
         if made or stopped:
             found.append(Answer(game, made, " ".join(notes)))
     return found

@@ -30,7 +30,7 @@ from puzzlebench.store.rows import (
     record_run,
     stored_row,
 )
-from puzzlebench.store.spending import spent_and_set_aside
+from puzzlebench.store.spending import budget_notices
 from puzzlebench.store.workers import refuse_other_hosts, remove_worker, worker_key
 from puzzlebench.study.cases import Case, Contestant, name_clashes
 from puzzlebench.study.config import Config
@@ -197,7 +197,7 @@ class Run:
         self._repeated = RepeatedLevels(database, plan, cases, jobs)
         of_cases = [job for job in jobs if cases[job.index]]
         clashes = name_clashes(tiers, config, self._keyword)
-        budget = _budget_left(plan, database)
+        budget = budget_notices(database, config.budget, plan.rows.values())
         for line in (*announcement(plan, of_cases, workers), *budget, *new_rows, *clashes):
             self._say(line)
         self.database = database
@@ -248,15 +248,6 @@ class Interrupts:
             self._say("stopping once the calls in flight are answered; Ctrl-C again gives them up")
         else:
             self._abandon()
-
-
-def _budget_left(plan: Plan, database: Database) -> Iterator[str]:
-    budget, kinds = plan.config.budget, {row["kind"] for row in plan.rows.values()}
-    if budget is not None and "paid" in kinds:
-        with database.read() as connection:
-            spent, set_aside = spent_and_set_aside(connection, kind="paid")
-        unsure = f", and ${set_aside:.2f} is set aside for calls of unknown cost" * (set_aside > 0)
-        yield f"${spent:.2f} of the database's budget of ${budget:g} is spent{unsure}"
 
 
 def announcement(plan: Plan, jobs: Sequence[Job], workers: int) -> Iterator[str]:

@@ -16,6 +16,7 @@ from puzzlebench.estimate.remainder import UNKNOWN, Amounts, Remainder, Span, re
 from puzzlebench.play.loop import Opening, Play
 from puzzlebench.store.database import Database, database_location
 from puzzlebench.store.rows import finished_levels, hidden_notice, stored_row
+from puzzlebench.store.spending import budget_notices
 from puzzlebench.study.cases import Case, Contestant
 from puzzlebench.study.config import Config
 from puzzlebench.study.identity import ROW_IDENTITY, Fields, case_key, level_key
@@ -122,17 +123,15 @@ class _Gatherer:
         self._take(sorted(left, key=lambda found: found[1].index))
         work = [one for key, line in self._lines.items() for one in self._add_up(line, key)]
         unbounded = (case.tier.game.name for case, _, rest in left if rest.turns is None)
+        rows, known = self._plan.rows, self._plan.known_rows
+        hidden = [hidden_notice(row) for row in known if row["hidden"] and row["key"] in rows]
         return Estimate(
             list(self._lines.values()),
             wall_time(work, self._workers),
             self._plan.unreached,
             self._unplayable,
             list(dict.fromkeys(unbounded)),
-            [
-                hidden_notice(row)
-                for row in self._plan.known_rows
-                if row["hidden"] and row["key"] in self._plan.rows
-            ],
+            [*hidden, *budget_notices(self._database, self._plan.config.budget, rows.values())],
         )
 
     def _line(self, case: Case) -> Line:

@@ -38,7 +38,13 @@ from puzzlebench.results.spending import (
 )
 from puzzlebench.results.standings import GameResults
 from puzzlebench.results.tiers import tier_table
-from puzzlebench.results.warnings import Backlog, backlogs, load_not_begun, measures_the_cap
+from puzzlebench.results.warnings import (
+    Backlog,
+    backlogs,
+    load_not_begun,
+    measures_the_cap,
+    still_wanted,
+)
 from puzzlebench.store.schema import CALLS, EPISODES, GAMES, LEVELS, PROBES, ROWS, RUNS
 from puzzlebench.study.text import natural
 
@@ -119,6 +125,7 @@ def load_results(
     anchors = EPISODES.c.row_key.in_([key for key in counted if rows[key].is_anchor])
     episodes = _episodes(connection, rows, corrections, scope, anchors if filters.runs else None)
     runs = _runs(connection, filters)
+    episodes = still_wanted(episodes, runs)
     not_begun = load_not_begun(connection, rows, runs)
     backlog = backlogs(episodes, {at: n for at, n in not_begun.items() if at[0].key in counted})
     games = [

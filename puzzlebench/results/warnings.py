@@ -180,21 +180,43 @@ def backlogs(episodes: Iterable[StoredEpisode], not_begun: CaseCounts) -> list[B
     return sorted(found, key=lambda backlog: (backlog.row.game, backlog.row.name_order))
 
 
+def still_wanted(episodes: Sequence[StoredEpisode], runs: Iterable[Run]) -> list[StoredEpisode]:
+    """Leave out the unfinished episodes that a later, smaller selection has given up.
+
+    One that comes before a finished episode stays, for it may be missing because it was long.
+    """
+    selections = _latest_selections(runs)
+    given_up: set[StoredEpisode] = set()
+    for place, own in grouped(episodes, lambda one: (one.row.key, one.level.tier)).items():
+        done = [one for one in own if one.is_done]
+        started, cases = selections.get(place, (0, 0))
+        if 0 < cases <= len(done) < len(own):
+            position = max(one.level.position for one in done)
+            repeat = max(one.repeat for one in done)
+            beyond = (one for one in own if one.level.position > position or one.repeat > repeat)
+            given_up.update(one for one in beyond if one.updated < started)
+    return [one for one in episodes if one not in given_up]
+
+
+def _latest_selections(runs: Iterable[Run]) -> dict[tuple[str, str], tuple[float, int]]:
+    """Return when each row and tier was last selected, and how many cases of it."""
+    return {
+        (part["row"], part["tier"]): (run.started, part["cases"])
+        for run in sorted(runs, key=lambda run: run.started)
+        for part in run.planned or ()
+    }
+
+
 def load_not_begun(
     connection: Connection, rows: Mapping[str, Row], runs: Iterable[Run]
 ) -> CaseCounts:
-    """By how many cases the largest selection of these runs exceeds the stored episodes."""
-    planned: dict[tuple[str, str], int] = {}
-    for run in runs:
-        for part in run.planned or ():
-            place = part["row"], part["tier"]
-            planned[place] = max(planned.get(place, 0), part["cases"])
+    """Count by how many cases the latest selection of these runs exceeds the stored episodes."""
     places = EPISODES.c.row_key, LEVELS.c.tier
     query = select(*places, func.count()).join_from(EPISODES, LEVELS).group_by(*places)
     begun = {(key, tier): count for key, tier, count in connection.execute(query)}
     return {
         (rows[key], tier): left
-        for (key, tier), cases in planned.items()
+        for (key, tier), (_, cases) in _latest_selections(runs).items()
         if key in rows and not rows[key].is_anchor
         if (left := cases - begun.get((key, tier), 0)) > 0
     }

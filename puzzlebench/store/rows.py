@@ -62,18 +62,19 @@ def correct_plans(database: Database, finished: Fields) -> None:
             return
         for key, planned in connection.execute(sa.select(RUNS.c.key, RUNS.c.planned)).all():
             for part in planned or ():
-                if (part["row"], part["tier"]) == place and count < part["cases"] <= finished[
-                    "cases"
-                ]:
+                is_too_many = count < part["cases"] <= finished["cases"]
+                if (part["row"], part["tier"]) == place and is_too_many:
                     part["cases"] = count
-                    connection.execute(
-                        sa.update(RUNS).where(RUNS.c.key == key).values(planned=planned)
-                    )
+                    this = sa.update(RUNS).where(RUNS.c.key == key)
+                    connection.execute(this.values(planned=planned))
 
 
 def record_game(database: Database, game: Fields) -> None:
-    """The columns of a scorer that is no longer loaded are kept, as its stored metrics are. They
-    stop ranking the rows, since new episodes have no value for them."""
+    """Store or update a game's description.
+
+    The columns of a scorer that is no longer loaded are kept, as its stored metrics are. They stop
+    ranking the rows, since new episodes have no value for them.
+    """
     this = GAMES.c.name == game["name"]
     names = {column["name"] for column in game["columns"]}
     with database.write() as connection:
@@ -90,7 +91,7 @@ def _retired(column: Fields) -> Fields:
 
 
 def stored_row(database: Database, row: Fields) -> Fields:
-    """The row, with the key that an earlier release stored it under if there is one.
+    """Return the row, with the key that an earlier release stored it under if there is one.
 
     That release could store one row under several keys. The one with the most calls is used.
     """

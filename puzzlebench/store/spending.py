@@ -18,7 +18,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from puzzlebench.store.database import lock
+from puzzlebench.store.database import Database, lock
 from puzzlebench.store.leases import live_workers
 from puzzlebench.store.schema import ACCOUNTS, EPISODES, RESERVATIONS
 from puzzlebench.store.workers import Worker
@@ -245,6 +245,18 @@ def spent_and_set_aside(connection: sa.Connection, **which: str) -> tuple[float,
         for column in (ACCOUNTS.c.spent, RESERVATIONS.c.worst_case)
     )
     return spent, reserved
+
+
+def budget_notices(
+    database: Database, budget: float | None, rows: Iterable[Mapping[str, Any]]
+) -> list[str]:
+    """Say how much of the budget is used, if there is one and these rows draw on it."""
+    if budget is None or not any(row["kind"] == "paid" for row in rows):
+        return []
+    with database.read() as connection:
+        spent, set_aside = spent_and_set_aside(connection, kind="paid")
+    unsure = f", and ${set_aside:.2f} is set aside for calls of unknown cost" if set_aside else ""
+    return [f"${spent:.2f} of the database's budget of ${budget:g} is spent{unsure}"]
 
 
 def _pages(keys: Collection[str]) -> list[dict[str, list[str]]]:

@@ -12,9 +12,9 @@ def standing(store, model, **filters):
     return next(s for s in store.load(**filters).games[0].standings if s.row.model == model)
 
 
-def plan(store, key, *parts):
+def plan(store, key, *parts, started=1):
     planned = [{"row": row, "tier": tier, "cases": cases} for row, tier, cases in parts]
-    store.add(schema.RunRecord, key=key, started=1, versions={}, planned=planned)
+    store.add(schema.RunRecord, key=key, started=started, versions={}, planned=planned)
 
 
 def test_a_row_is_in_progress_only_while_a_run_has_selected_more_for_it(store):
@@ -23,8 +23,9 @@ def test_a_row_is_in_progress_only_while_a_run_has_selected_more_for_it(store):
     for row in (limited, stopped):
         store.play(row, "easy", [1, 1])
     store.episode(stopped, "hard", 0, status="aborted")
-    plan(store, "one", (limited, "easy", 2), (stopped, "hard", 6), (waiting, "easy", 2))
-    plan(store, "two", (stopped, "hard", 1), ("a dropped row", "easy", 2))
+    plan(store, "one", (limited, "easy", 30), (stopped, "hard", 1), (waiting, "easy", 2))
+    plan(store, "two", (limited, "easy", 2), (stopped, "hard", 6), started=2)
+    plan(store, "three", ("a dropped row", "easy", 2))
 
     done = standing(store, "limited")
     assert (done.status, done.shortfall, done.flags) == ("not ranked", "played fewer tiers", [])
@@ -35,6 +36,21 @@ def test_a_row_is_in_progress_only_while_a_run_has_selected_more_for_it(store):
         ("waiting", "easy", "2 not begun"),
     ]
     assert store.load(models=["limited"]).backlog == []
+
+
+def test_a_smaller_selection_gives_up_the_cases_that_come_after_all_that_finished(store):
+    store.game([*COLUMNS, SCORE])
+    cut_short, with_a_gap, retried = (store.row(name) for name in ("cut", "gap", "retried"))
+    for row in (cut_short, with_a_gap, retried):
+        store.play(row, "easy", [1, 1])
+        store.episode(row, "easy", 2, status="running", updated=9 if row is retried else 3)
+        plan(store, f"{row}-30", (row, "easy", 30))
+        plan(store, f"{row}-2", (row, "easy", 2), started=5)
+    store.episode(with_a_gap, "easy", 3)
+    assert [(each.row.model, each.text) for each in store.load().backlog] == [
+        ("gap", "1 running or interrupted"),
+        ("retried", "1 running or interrupted"),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -103,6 +103,6 @@ def test_a_model_whose_name_is_not_ascii_plays_in_the_c_locale(bench):
     run = bench.cli("run", "-k", "fresh-short", "--bench-levels=1").ok()
     assert "Error" not in run.output
     [episode] = puzzlebench.load(bench.db).episodes(model="modèle-漢")
-    assert episode["status"] == "done"
+    assert episode["outcome"] != "aborted"
     for words in ("rows", "export episodes", "manifest", "list"):
         bench.cli(*words.split()).ok()

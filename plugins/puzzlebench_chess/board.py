@@ -45,11 +45,16 @@ class Position:
     clock: int = 0  # plies since the last capture or pawn move
     number: int = 1  # of the move, as a score sheet counts
 
+    @property
+    def pseudo_legal_moves(self) -> list[Move]:
+        """Those that the men's gaits allow, even if they leave the king in check."""
+        own = [square for square, man in self.men.items() if man.isupper() == self.white_to_move]
+        return [move for square in own for move in self._moves_from(square)]
+
     @cached_property
     def legal_moves(self) -> tuple[Move, ...]:
         """In the order of their UCI strings."""
-        own = [square for square, man in self.men.items() if man.isupper() == self.white_to_move]
-        moves = [move for square in own for move in self._moves_from(square)]
+        moves = self.pseudo_legal_moves
         legal = [move for move in moves if not self.after(move).in_check(self.white_to_move)]
         return tuple(sorted(legal, key=lambda move: move.uci))
 

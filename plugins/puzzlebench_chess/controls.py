@@ -10,13 +10,14 @@ PROTOCOL = "one move a turn, sees each result and the tier's name"
 _CELLS = tuple(tuple(file + rank for file in FILES) for rank in "87654321")
 _GOAL = (
     "You play {side}, and your position is won. Checkmate in as few moves as you can. You lose if "
-    "a move throws the win away, or if you take too many moves or try too many illegal ones. "
+    "a move throws the win away, or if you take too many moves or run out of tries: each illegal "
+    "move takes one. "
     "White's pawns move up the board, and Black's move down."
 )
 
 
 def controls(state: State) -> Pieces:
-    """The page's controls. The budgets are left out, as they would give the distance away."""
+    """Return the page's controls. A level's own budgets would give its distance away."""
     position, side = state.position, COLOURS[state.position.white_to_move]
     own = (at for at, man in position.men.items() if man.isupper() == position.white_to_move)
     last = [san(*ply) for ply in state.history[-2:]]
@@ -24,10 +25,11 @@ def controls(state: State) -> Pieces:
     illegal = "{} is illegal here. It was counted and not played, so choose another move."
     return Pieces(
         goal=_GOAL.format(side=side),
-        status=f"{played}{side} to move.",
+        status=f"{played}{side} to move. Tries left: at least {state.least_illegal_left}.",
         warning=illegal.format(state.rejected[-1]) if state.rejected else "",
         cells=_CELLS,
         movable=sorted(SQUARES[square] for square in own),
+        moves=sorted({move.uci[:4] for move in position.pseudo_legal_moves}),
         choices=_promotions(position),
     )
 

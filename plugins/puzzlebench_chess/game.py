@@ -129,9 +129,8 @@ class Chess(DistanceGame[State]):
     def episode_text(self, state: State) -> EpisodeText:
         white = state.start.white_to_move
         tags = {"Event": "puzzlebench", COLOURS[white]: "Player", COLOURS[not white]: "Defender"}
-        return EpisodeText(
-            "PGN", ".pgn", pgn(state.start, [ply.move for ply in state.history], tags)
-        )
+        text = pgn(state.start, [ply.move for ply in state.history], tags)
+        return EpisodeText("PGN", ".pgn", text, player="Player")
 
     def hand_controls(self, state: State) -> Pieces:
         return controls.controls(state)

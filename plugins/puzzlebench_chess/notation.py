@@ -8,7 +8,7 @@ from puzzlebench_chess.board import SQUARES, Move, Position
 from puzzlebench_chess.fen import write_fen
 
 _PGN_WIDTH = 79
-_REQUIRED_TAGS = ("Event", "Site", "Date", "Round", "White", "Black")
+_REQUIRED_TAGS = ("Event", "Site", "Date", "Round", "White", "Black", "Result")
 
 
 def san(position: Position, move: Move) -> str:
@@ -54,12 +54,14 @@ def pgn(start: Position, moves: Sequence[Move], tags: Mapping[str, str]) -> str:
         "SetUp": "1",
         "FEN": write_fen(start),
     }
+    # The standard puts its seven required tags first, and any others in ASCII order.
+    names = [*_REQUIRED_TAGS, *sorted(header.keys() - {*_REQUIRED_TAGS})]
     words: list[str] = []
     for position, move in steps(start, moves):
         if position.white_to_move or not words:
             words.append(move_number(position))
         words.append(san(position, move))
-    lines = [f'[{name} "{_tag_value(value)}"]' for name, value in header.items()]
+    lines = [f'[{name} "{_tag_value(header[name])}"]' for name in names]
     movetext = textwrap.wrap(" ".join([*words, result]), _PGN_WIDTH, break_on_hyphens=False)
     return "\n".join([*lines, "", *movetext, ""])
 

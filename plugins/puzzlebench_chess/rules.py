@@ -17,6 +17,8 @@ FIFTY_MOVES = 50
 
 Limit = Annotated[int, Field(strict=True, ge=1, le=1000)]
 
+_SPARE_TRIES = 4  # illegal moves allowed, beyond one for each move of the shortest mate
+
 
 class ChessOptions(Options):
     file: Path | None = None
@@ -39,6 +41,7 @@ class State:
     mate_in: int | None  # the model's distance to mate; None once it has thrown the win away
     moves_left: int
     illegal_left: int
+    least_illegal_left: int = 1  # on any level, so that a person can be told it
     history: tuple[Ply, ...] = ()
     rejected: tuple[str, ...] = ()  # the illegal moves tried since the last legal one
 
@@ -51,7 +54,8 @@ def start(level: Level, options: ChessOptions) -> State:
         position=position,
         mate_in=optimal,
         moves_left=options.max_moves or min(2 * optimal + 2, FIFTY_MOVES),
-        illegal_left=options.max_illegal or optimal + 4,
+        illegal_left=options.max_illegal or optimal + _SPARE_TRIES,
+        least_illegal_left=options.max_illegal or 1 + _SPARE_TRIES,
     )
 
 
@@ -60,7 +64,8 @@ def play(state: State, answer: str) -> State:
     move = next((move for move in state.position.legal_moves if move.uci == answer), None)
     if move is None:
         rejected = (*state.rejected, answer)
-        return replace(state, rejected=rejected, illegal_left=state.illegal_left - 1)
+        left, least = state.illegal_left - 1, max(1, state.least_illegal_left - 1)
+        return replace(state, rejected=rejected, illegal_left=left, least_illegal_left=least)
     state = _after(state, move)
     for_defender = value(state.position)
     mate_in = for_defender.mate_in if for_defender.result == "loss" else None

@@ -87,6 +87,7 @@ class EpisodeText:
     name: str  # of the format, as the reader is shown it
     suffix: str  # of the saved file, with the dot
     text: str
+    player: str = ""  # a word of `text` that the replay replaces with the name of the row
 
 
 @runtime_checkable
@@ -140,6 +141,8 @@ class Pieces(Controls):
 
     cells: Sequence[Sequence[str]]  # the name of each cell of the picture, row by row
     movable: Sequence[str]  # the cells that hold the player's pieces
+    # Each ORIGIN + TARGET that is sent as a move. Any other puts the piece down. None: all.
+    moves: Sequence[str] | None = None
     # For a move that needs a further choice: the name of each option, and the whole move for it.
     choices: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
@@ -155,3 +158,11 @@ class PlaysByHand(Protocol):
 
     def hand_controls(self, state: Any) -> Controls:
         """The controls for a level that has not ended."""
+
+
+@runtime_checkable
+class ExplainsUnreadable(Protocol):
+    """Optional for a game in which a person types. A model is never told this."""
+
+    def why_unreadable(self, state: Any, reply: str) -> str:
+        """Say in a sentence what a reply that `read` refused is lacking."""

@@ -1,12 +1,16 @@
-"""Drives the turn loop with a person's replies, and stores each turn of a first attempt."""
+"""The person at the page: the levels on offer, and the attempts at them.
+
+An attempt drives the turn loop with the person's replies. A first attempt stores each turn.
+"""
 
 import unicodedata
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-from puzzlebench.api import Anchor, Level, Reply, UserError
+from puzzlebench.api import Anchor, ExplainsUnreadable, Level, Reply, UserError
 from puzzlebench.play.loop import Opening, Play, Reading, Response, as_stored
 from puzzlebench.play.reading import read_reply, reader_name
 from puzzlebench.play.replay import StoredTurn, stored_reading
@@ -26,6 +30,16 @@ from puzzlebench.study.config import Config
 from puzzlebench.study.identity import Fields
 from puzzlebench.study.suites import Tier
 from puzzlebench.study.text import escape_controls, plain
+
+LONGEST_NAME = 60
+
+
+class Place(NamedTuple):
+    """What the page's address names: a level, and whether it is its practice that is meant."""
+
+    tier: str
+    position: int
+    practice: bool = False
 
 
 class Unreadable(UserError):
@@ -55,7 +69,7 @@ class Puzzle:
         return identity.case_key(row["key"], self.record["key"], 1)
 
     def played_by(self, anchor: Anchor[Any]) -> Fields | None:
-        """The anchor's result, just as a run would store it. None if it cannot play the level."""
+        """Return the anchor's result, as a run would store it, or None if it cannot play here."""
         tier = self.tier
         opening = Opening.of(tier.game, tier.name, self.level, tier.options)
         seed = self.seed(identity.anchor_row(tier, anchor))
@@ -78,10 +92,10 @@ class Attempt:
         game = self.puzzle.tier.game
         answer = read_reply(game, self.play.state, Reply(text=text), thinking=False)
         if answer is None:
-            raise Unreadable(
-                "No answer could be read in that, so it was not counted. "
-                "Write it in the format that the question asks for."
-            )
+            reason = "Write it in the format that the question asks for."
+            if isinstance(game, ExplainsUnreadable):
+                reason = game.why_unreadable(self.play.state, text)
+            raise Unreadable(f"No answer could be read in that, so it was not counted. {reason}")
         self._respond(Reading(as_stored(answer), reader_name(game)))
 
     def give_up(self) -> None:
@@ -89,7 +103,7 @@ class Attempt:
         self._respond(Reading(None, reader_name(self.puzzle.tier.game), fallback=True))
 
     def result(self) -> Fields:
-        """The outcome, metrics and turns of an attempt that is over."""
+        """Return the outcome, metrics and turns of an attempt that is over."""
         return self.puzzle.scoring.result_without_calls(self.play.episode())
 
     def _respond(self, reading: Reading) -> None:
@@ -112,11 +126,8 @@ class Attempt:
         return play
 
 
-LONGEST_NAME = 60
-
-
 def checked_name(name: str) -> str:
-    """The name as it is stored, which is the same however its accents and spaces were typed."""
+    """Return the name as it is stored, the same however its accents and spaces were typed."""
     if plain(name) != name or escape_controls(name) != name:
         raise UserError("--name: a name cannot hold control characters, or text that is not UTF-8")
     name = " ".join(unicodedata.normalize("NFC", name).split())
@@ -140,7 +151,7 @@ class Player:
         self.registry, self.name, self.database = config.registry, name, database
         self.tiers: Mapping[str, Tier] = _by_id(tiers)
         self._levels = levels
-        self._attempts: dict[tuple[str, int], Attempt] = {}
+        self._attempts: dict[Place, Attempt] = {}
 
     def size(self, tier: Tier) -> int:
         return tier.size(self._levels)
@@ -148,30 +159,51 @@ class Player:
     def row(self, tier: Tier) -> Fields:
         return identity.person_row(tier, self.name or "")
 
-    def outcomes(self, tier: Tier) -> Mapping[int, str | None]:
-        """The outcome of each first attempt, by the level's position. None if it is unfinished."""
+    def outcomes(self, tier: Tier, *, only_unfinished: bool = False) -> Mapping[int, str | None]:
+        """Return each first attempt's outcome, or None if it is unfinished, by position.
+
+        A level is known by its key, since a file may have been edited since it was played.
+        """
         if not (self.name and self.database):
             return {}
-        return attempt_outcomes(self.database, self.row(tier)["key"], tier.name)
+        stored = attempt_outcomes(self.database, self.row(tier)["key"], tier.name)
+        begun = {one.key: one for one in stored if not (only_unfinished and one.outcome)}
+        if not begun:
+            return {}
+        found, size = dict[int, str | None](), self.size(tier)
+        # Where they were comes first, since loading every level of a generated tier is slow.
+        were = sorted({one.position for one in begun.values() if one.position < size})
+        for position in dict.fromkeys([*were, *range(size)]):
+            with suppress(UserError):  # opening that level will say what is wrong with it
+                if one := begun.pop(identity.level_key(tier, tier.level(position)), None):
+                    found[position] = one.outcome
+            if not begun:
+                break
+        return found
 
     def tier(self, tier_id: str) -> Tier:
         if tier_id not in self.tiers:
             raise UserError(f"There is no tier {tier_id} here. Choose one from the list.")
         return self.tiers[tier_id]
 
-    def open(self, tier_id: str, position: int) -> Attempt:
-        """The practice that is under way, or else the first attempt, begun or resumed."""
-        attempt = self._attempts.get((tier_id, position))
-        if attempt is None or attempt.stored:
-            puzzle = attempt.puzzle if attempt else self._puzzle(self.tier(tier_id), position)
-            attempt = Attempt(puzzle, self._first_attempt(puzzle))
-            self._attempts[tier_id, position] = attempt
+    def open(self, place: Place) -> Attempt:
+        """Return the first attempt, begun or resumed, or the practice that is asked for."""
+        known = self._attempts.get(place)
+        if known and not known.stored:
+            return known
+        puzzle = known.puzzle if known else self._puzzle(self.tier(place.tier), place.position)
+        attempt = Attempt(puzzle, self._first_attempt(puzzle))
         self._score_if_over(attempt)
+        if place.practice and attempt.stored:
+            if not attempt.is_over:
+                raise UserError("Finish your first attempt, or give it up, before you practise.")
+            attempt = Attempt(puzzle)
+        self._attempts[place] = attempt
         return attempt
 
-    def take_turn(self, tier_id: str, position: int, turn: int, reply: str | None) -> Attempt:
+    def take_turn(self, place: Place, turn: int, reply: str | None) -> Attempt:
         """`turn` is the one that the person was looking at. A `reply` of None gives up."""
-        attempt = self._attempts.get((tier_id, position)) or self.open(tier_id, position)
+        attempt = self._attempts.get(place) or self.open(place)
         if attempt.play.question is None or attempt.play.question.turn != turn:
             raise PlayedElsewhere
         if reply is None:
@@ -181,12 +213,11 @@ class Player:
         self._score_if_over(attempt)
         return attempt
 
-    def practise(self, tier_id: str, position: int) -> Attempt:
-        attempt = self.open(tier_id, position)
-        if attempt.stored and not attempt.is_over:
-            raise UserError("Finish your first attempt, or give it up, before you practise.")
-        attempt = self._attempts[tier_id, position] = Attempt(attempt.puzzle)
-        return attempt
+    def practise(self, place: Place) -> Attempt:
+        """Begin the practice at a level afresh."""
+        place = place._replace(practice=True)
+        self._attempts.pop(place, None)
+        return self.open(place)
 
     def _puzzle(self, tier: Tier, position: int) -> Puzzle:
         if not 0 <= position < self.size(tier):
@@ -198,7 +229,7 @@ class Player:
         return Puzzle(tier, position, tier.level(position), scoring)
 
     def _first_attempt(self, puzzle: Puzzle) -> StoredAttempt | None:
-        """Stores the attempt as soon as the level is shown, so that an abandoned one is seen."""
+        """Store the attempt as soon as the level is shown, so that an abandoned one is seen."""
         if not (self.name and self.database):
             return None
         puzzle.opening  # noqa: B018  (a level that cannot be started must leave no trace)

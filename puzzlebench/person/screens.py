@@ -1,11 +1,12 @@
-"""All that the page is sent before a level ends: the list of levels, and the turn to play.
+"""All that the page is sent: the list of levels, the turn to play, and a finished level's review.
 
-Nothing here may come from a game's `frames`, `progress` or `reference`, from a scorer or from a
-level's title, since any of them can hold a solution or a distance.
+Only `review` may use a game's `frames`, `progress` or `reference`, a scorer or a level's title,
+since any of them can hold a solution or a distance.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,7 +14,7 @@ import sqlalchemy as sa
 from puzzlebench.api import Anchor, Column, Controls, Game, Metrics, UserError
 from puzzlebench.person.player import Attempt, Player, Puzzle
 from puzzlebench.play.scripted import hand_controls
-from puzzlebench.report.episodes import look_data, steps, turn_data
+from puzzlebench.report.episodes import Replay, look_data
 from puzzlebench.results.figures import format_value, in_words
 from puzzlebench.results.load import load_rows
 from puzzlebench.results.privacy import concealed_rules, concealed_title, set_names
@@ -21,6 +22,9 @@ from puzzlebench.store.schema import EPISODES, LevelRecord, RowRecord
 from puzzlebench.study.identity import Fields, anchor_row
 
 Screen = dict[str, Any]
+
+_SOLVER, _GAVE_UP = "solver", "gave up"
+_MOST_COLUMNS = 6
 
 
 def tier_list(player: Player) -> Screen:
@@ -37,9 +41,22 @@ def tier_list(player: Player) -> Screen:
     return {"name": player.name, "tiers": tiers}
 
 
+def _half_played(player: Player) -> Iterator[Screen]:
+    for tier_id, tier in player.tiers.items():
+        with suppress(UserError):  # a tier whose data is missing says so when it is chosen
+            for position in player.outcomes(tier, only_unfinished=True):
+                name = f"{tier.game.name} {tier.level_name(position)}"
+                yield {"tier": tier_id, "position": position, "name": name}
+
+
 def level_list(player: Player, tier_id: str) -> Screen:
     tier = player.tier(tier_id)
-    return {"size": player.size(tier), "outcomes": player.outcomes(tier), "win": tier.game.win}
+    return {
+        "size": player.size(tier),
+        "outcomes": player.outcomes(tier),
+        "win": tier.game.win,
+        "half_played": list(_half_played(player)),
+    }
 
 
 def heading(player: Player, attempt: Attempt) -> Screen:
@@ -73,12 +90,8 @@ def turn_to_play(player: Player, attempt: Attempt) -> Screen:
 
 
 def _kind(controls: Controls) -> str:
-    """The name of the API's class, which a game may have subclassed."""
+    """Name the API's class, which a game may have subclassed."""
     return next(c.__name__ for c in type(controls).__mro__ if c.__module__ == Controls.__module__)
-
-
-_SOLVER = "solver"
-_MOST_COLUMNS = 6
 
 
 @dataclass(frozen=True)
@@ -98,11 +111,13 @@ def review(player: Player, attempt: Attempt) -> Screen:
     if best := puzzle.played_by(solver):
         plays["Optimum"] = anchor_row(tier, solver), best
     lines = [_Line(label, own["outcome"], own["metrics"]) for label, (_, own) in plays.items()]
+    gave_up = any(turn.answer is None for turn in attempt.play.turns)
+    lines[0] = replace(lines[0], outcome=_GAVE_UP) if gave_up else lines[0]
     lines += _others(player, attempt)
     columns = _columns(puzzle, lines)
     return {
         "title": concealed_title(puzzle.level.title, set_names([tier.rules])),
-        "gave_up": any(turn.answer is None for turn in attempt.play.turns),
+        "gave_up": gave_up,
         "episodes": [_replay(puzzle, row, result) for row, result in plays.values()],
         "columns": [{"label": one.label, "description": one.description} for one in columns],
         "lines": [
@@ -124,19 +139,13 @@ def _solver(game: Game[Any]) -> Anchor[Any]:
 
 
 def _replay(puzzle: Puzzle, row: Fields, result: Fields) -> Screen:
-    """An episode as the report's panel.js takes it."""
-    level, turns = LevelRecord(**puzzle.record), result["turns"]
-    return {
-        **steps(puzzle.tier.game, level, RowRecord(**row), turns),
-        "turns": list(map(turn_data, turns)),
-        "metrics": [pair for pair in result["metrics"].items() if pair[1] is not None],
-        "parts": {},
-        "calls": {},
-    }
+    level = LevelRecord(**puzzle.record)
+    played = Replay(puzzle.tier.game, level, RowRecord(**row), result["turns"])
+    return played.data(result["metrics"])
 
 
 def _others(player: Player, attempt: Attempt) -> Iterator[_Line]:
-    """Every other finished episode on the level, but for those of anchors and hidden rows."""
+    """Yield every other finished episode on the level, but for those of anchors and hidden rows."""
     if player.database is None:
         return
     query = sa.select(*EPISODES.c["key", "row_key", "repeat", "outcome", "metrics"]).where(
@@ -149,12 +158,15 @@ def _others(player: Player, attempt: Attempt) -> Iterator[_Line]:
         row = rows[one.row_key]
         if not (row.is_anchor or row.hidden or one.key == own):
             repeat = f", repeat {one.repeat}" if one.repeat > 1 else ""
-            yield _Line(row.label + repeat, one.outcome, one.metrics, row.kind)
+            gave_up = row.is_person and one.outcome == attempt.puzzle.tier.game.unreadable
+            yield _Line(
+                row.label + repeat, _GAVE_UP if gave_up else one.outcome, one.metrics, row.kind
+            )
 
 
 def _columns(puzzle: Puzzle, lines: Sequence[_Line]) -> list[Column]:
-    """The scorers' first few columns that give a number for a single level."""
-    return [
+    """Choose the scorers' first few columns that give a number for a single level."""
+    columns = [
         column
         for scorer in puzzle.scoring.scorers
         for column in scorer.columns
@@ -162,6 +174,9 @@ def _columns(puzzle: Puzzle, lines: Sequence[_Line]) -> list[Column]:
         and (not column.tiers or puzzle.tier.name in column.tiers)
         and any(_value(column, line.metrics) is not None for line in lines)
     ][:_MOST_COLUMNS]
+    # One level's count is a whole number, though a mean of many is not.
+    counts = [c for c in columns if not any((_value(c, one.metrics) or 0) % 1 for one in lines)]
+    return [replace(column, digits=0) if column in counts else column for column in columns]
 
 
 def _value(column: Column, metrics: Metrics) -> float | None:

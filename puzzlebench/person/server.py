@@ -1,4 +1,4 @@
-"""The web application: the page's files, and the requests that it makes."""
+"""Serves the page's files, and answers its requests, on the loopback interface until Ctrl-C."""
 
 import errno
 import logging
@@ -20,18 +20,19 @@ from werkzeug.serving import make_server
 from puzzlebench import report
 from puzzlebench.api import UserError
 from puzzlebench.person import screens
-from puzzlebench.person.player import Attempt, Player
+from puzzlebench.person.player import Attempt, Place, Player
 from puzzlebench.person.screens import Screen, review
 from puzzlebench.store.episodes import PlayedElsewhere
 from puzzlebench.study.redaction import Redactor
 
+HOST = "127.0.0.1"
 LONGEST_REQUEST = 100_000  # bytes
 
 _OWN_FILES = Path(__file__).with_name("static")
 _REPORT_FILES = Path(report.__file__).with_name("static")
 _HEADERS = {
     "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
     "Referrer-Policy": "no-referrer",  # the address holds the token
     "X-Content-Type-Options": "nosniff",
 }
@@ -46,6 +47,11 @@ class _Place(BaseModel):
 
     tier: str
     position: int = 0
+    practice: bool = False
+
+    @property
+    def place(self) -> Place:
+        return Place(self.tier, self.position, self.practice)
 
 
 class _Turn(_Place):
@@ -62,19 +68,17 @@ def _levels(player: Player, body: object) -> Screen:
 
 
 def _open(player: Player, body: object) -> Screen:
-    place = _Place.model_validate(body)
-    return _screen(player, player.open(place.tier, place.position))
+    return _screen(player, player.open(_Place.model_validate(body).place))
 
 
 def _practise(player: Player, body: object) -> Screen:
-    place = _Place.model_validate(body)
-    return _screen(player, player.practise(place.tier, place.position))
+    return _screen(player, player.practise(_Place.model_validate(body).place))
 
 
 def _turn(player: Player, body: object) -> Screen:
     turn = _Turn.model_validate(body)
     try:
-        return _screen(player, player.take_turn(turn.tier, turn.position, turn.turn, turn.reply))
+        return _screen(player, player.take_turn(turn.place, turn.turn, turn.reply))
     except PlayedElsewhere as problem:
         return _open(player, body) | {"problem": str(problem)}
 
@@ -143,9 +147,6 @@ def _refusal(message: Any, status: int) -> flask.Response:
     return flask.Response(message, status, mimetype="text/plain")
 
 
-HOST = "127.0.0.1"
-
-
 def listen(port: int) -> socket.socket:
     """Port 0 stands for any that is free."""
     try:
@@ -160,7 +161,7 @@ def listen(port: int) -> socket.socket:
 def serve(
     listener: socket.socket, player: Player, redactor: Redactor, on_ready: Callable[[str], None]
 ) -> None:
-    """Calls `on_ready` with the page's address, and returns only by an exception such as Ctrl-C.
+    """Call `on_ready` with the page's address, and return only by an exception such as Ctrl-C.
 
     Connections get a thread each, since a browser holds several open. Their work is done on this
     one, so that no game has to be thread-safe and Ctrl-C can stop a solver.

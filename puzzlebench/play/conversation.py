@@ -1,6 +1,6 @@
 """Builds the messages of each call: the prompt, with any examples, images and earlier replies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +9,8 @@ from puzzlebench.api import (
     AssistantMessage,
     BoundsTurns,
     DrawsImages,
+    Example,
+    Extras,
     Game,
     ImageMessage,
     Level,
@@ -30,10 +32,9 @@ class Conversation:
         if self._extras.tries and not isinstance(game, Simulates):
             raise UserError(f"the prompt {prompt.name!r} has tries: {game.name} needs `simulate`")
         self._examples: list[Message] = []
-        for example in self._extras.examples:
-            if example.level != level.data:  # a user's file of levels can hold anything
-                shown = self._position(game.start(Level(example.level), options))
-                self._examples += [*_without_system(shown), Message("assistant", example.reply)]
+        for example, start in example_starts(game, self._extras, level, options):
+            shown = _without_system(self._position(start))
+            self._examples += [*shown, Message("assistant", example.reply)]
         self._so_far: Sequence[Message] = ()
         self._cut_note = ""
         self.repeated = 0  # how many of the latest messages are the previous call and its reply
@@ -105,6 +106,15 @@ def _paragraphs(*notes: str) -> str:
 
 def _without_system(messages: Sequence[Message]) -> list[Message]:
     return [message for message in messages if message.role != "system"]
+
+
+def example_starts(
+    game: Game[Any], extras: Extras, level: Level, options: Options
+) -> Iterator[tuple[Example, Any]]:
+    """Yield the examples that go before this level, each with its first state."""
+    for example in extras.examples:
+        if example.level != level.data:  # a user's file of levels can hold anything
+            yield example, game.start(Level(example.level), options)
 
 
 def image_of(game: Game[Any], state: Any) -> bytes:

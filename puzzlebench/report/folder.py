@@ -4,11 +4,13 @@ A file that is slow to make is named by a digest of what it is made from. So one
 to date, whichever database or interrupted build it came from, and there is no cache to go wrong.
 """
 
+import base64
 import fcntl
 import hashlib
 import json
 import re
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -20,6 +22,7 @@ from puzzlebench.api import UserError
 
 FILES = "report-files"
 SIGNATURE = '<meta name="generator" content="puzzlebench">'
+_COMPRESSION = 5  # higher levels take twice the time to save a twentieth
 _PACKAGE = Path(puzzlebench.__file__)
 # The files that a build removes if it does not use them. Group 1 is a name less its part numbers.
 _GENERATED = re.compile(
@@ -29,7 +32,7 @@ _GENERATED = re.compile(
 
 
 def digest(*parts: object) -> str:
-    """Stands in for names in files and links, since a user's text may hold anything."""
+    """Stand in for names in files and links, since a user's text may hold anything."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
@@ -39,7 +42,7 @@ def as_json(data: object) -> str:
 
 @cache
 def source_digest(source: Path) -> str:
-    """Changes with the code in a file's package, so that an edited drawing shows at once."""
+    """Hash the code in a file's package, so that an edited drawing shows at once."""
     alone = source.name == "conftest.py" or not source.with_name("__init__.py").exists()
     files = [source] if alone else source.parent.rglob("*")
     code = (file for file in files if file.suffix in (".py", ".html") and file.is_file())
@@ -47,7 +50,7 @@ def source_digest(source: Path) -> str:
 
 
 def stamp(*inputs: object) -> str:
-    """Names a file that this copy of puzzlebench makes from these inputs."""
+    """Name a file that this copy of puzzlebench makes from these inputs."""
     return digest(source_digest(_PACKAGE), *inputs)
 
 
@@ -70,12 +73,13 @@ class Folder:
             self._replace(self._files / name, content)
             self._found.add(name)
 
-    def write_data(self, name: str, data: object) -> None:
-        """Data for a page to load on demand. It is a script, since `file://` allows no fetch."""
-        self.write(name, f"receive({as_json(data)});\n")
+    def write_data(self, name: str, json_text: str) -> None:
+        """Write data for a page to load on demand: a script, since `file://` allows no fetch."""
+        packed = base64.b64encode(zlib.compress(json_text.encode(), _COMPRESSION))
+        self.write(name, f'receive("{packed.decode()}");\n')
 
     def scratch_file(self) -> IO[bytes]:
-        """A file with no name, on the folder's disk."""
+        """Open a file with no name, on the folder's disk."""
         return tempfile.TemporaryFile(dir=self._files)
 
     def finish(self, front_page: str) -> None:

@@ -19,6 +19,9 @@ from puzzlebench.results.records import grouped
 
 # replay.js has the same number.
 INDEX_FILES = 1024
+# A pack holds about this many characters, or more if there would be too many packs.
+PACK_SIZE = 150_000
+MOST_PACKS = 3_000
 
 Pack = Sequence[StoredEpisode]
 
@@ -49,7 +52,7 @@ def _write_packs(reader: EpisodeReader, named: Mapping[str, Pack], folder: Folde
     """
 
     def write_part(prefix: str, turn: int, calls: CallsByTurn) -> str:
-        folder.write_data(f"{prefix}-{turn}.js", calls)
+        folder.write_data(f"{prefix}-{turn}.js", as_json(calls))
         return f"{prefix}-{turn}.js"
 
     prefixes = {e: f"{stem}-{i}" for stem, pack in named.items() for i, e in enumerate(pack)}
@@ -59,12 +62,12 @@ def _write_packs(reader: EpisodeReader, named: Mapping[str, Pack], folder: Folde
             data = reader.data(episode, partial(write_part, prefixes[episode]))
             spans[episode] = waiting.tell(), waiting.write(as_json(data).encode())
         for stem, pack in named.items():
-            # Each stays a string, so that a browser parses only the episode that is opened.
-            texts = {}
+            members = []
             for episode in pack:
-                waiting.seek(spans[episode][0])
-                texts[digest(episode.key)] = waiting.read(spans[episode][1]).decode()
-            folder.write_data(f"{stem}.js", texts)
+                start, size = spans[episode]
+                waiting.seek(start)
+                members.append(f'"{digest(episode.key)}":{waiting.read(size).decode()}')
+            folder.write_data(f"{stem}.js", "{" + ",".join(members) + "}")
 
 
 def _write_index(
@@ -78,7 +81,7 @@ def _write_index(
     by_level = {digest(key): own for key, own in grouped(episodes, lambda e: e.level.key).items()}
     for shard, ids in grouped(by_level, lambda id_: int(id_[:3], 16) % INDEX_FILES).items():
         levels = {i: _level(by_level[i], games.get(by_level[i][0].row.game), files) for i in ids}
-        folder.write_data(f"levels-{shard}.js", levels)
+        folder.write_data(f"levels-{shard}.js", as_json(levels))
 
 
 def _level(
@@ -113,13 +116,13 @@ def _state(episode: StoredEpisode) -> tuple[object, ...]:
 
 
 def _drawing(game: Game[Any]) -> tuple[int, str]:
-    """What a game's pictures depend on. A class in a `conftest.py` has no module to ask."""
+    """Return what a game's pictures depend on. A class in a `conftest.py` has no module to ask."""
     code = getattr(inspect.unwrap(game.play), "__code__", None)
     return game.version, source_digest(Path(code.co_filename)) if code else ""
 
 
 def _replayable(results: Results) -> Iterator[StoredEpisode]:
-    """Episodes in the order of their tables. Aborted ones come last."""
+    """Yield episodes in the order of their tables. Aborted ones come last."""
     for game in results.games:
         for tier in game.tiers:
             for entry in (*tier.entries, *tier.anchors):
@@ -127,13 +130,8 @@ def _replayable(results: Results) -> Iterator[StoredEpisode]:
     yield from (episode for episode in results.unfinished if episode.status == "aborted")
 
 
-# A pack holds about this many characters, or more if there would be too many packs.
-PACK_SIZE = 150_000
-MOST_PACKS = 3_000
-
-
 def packs(episodes: Iterable[StoredEpisode]) -> list[Pack]:
-    """Cuts each row's episodes, oldest first, into packs.
+    """Cut each row's episodes, oldest first, into packs, as hosts limit a site's files.
 
     A new episode thus changes only the last pack of its own row, and a rebuild keeps the rest.
     """
@@ -163,6 +161,6 @@ def _cut(sized: Sequence[tuple[StoredEpisode, float]], limit: float) -> Iterator
 
 
 def _likely_size(episode: StoredEpisode) -> float:
-    """An estimate from the metrics, since a rebuild must not read every transcript."""
+    """Estimate from the metrics, since a rebuild must not read every transcript."""
     turns, tokens = (number(episode, metric) or 0 for metric in ("turns", "output_tokens"))
     return 3_000 + 2_500 * turns + 4 * tokens

@@ -301,13 +301,12 @@ def add_anchors(
             connection.execute(database.insert_if_new(EpisodeRecord), episode)
 
 
-def attempt_outcomes(database: Database, row_key: str, tier: str) -> dict[int, str | None]:
-    """The outcome at each position of a tier that the row has begun. None if it is unfinished."""
+def attempt_outcomes(database: Database, row_key: str, tier: str) -> Sequence[Any]:
+    """List the `key`, `position` and `outcome` of each level of a tier that the row has begun."""
     query = (
-        sa.select(LEVELS.c.position, EPISODES.c.outcome)
+        sa.select(*LEVELS.c["key", "position"], EPISODES.c.outcome)
         .join_from(EPISODES, LEVELS)
         .where(EPISODES.c.row_key == row_key, LEVELS.c.tier == tier)
-        .order_by(EPISODES.c.updated)
     )
     with database.read() as connection:
-        return dict(connection.execute(query).all())
+        return connection.execute(query).all()

@@ -40,6 +40,7 @@ class Visitor:
         return self.client.post(f"/{TOKEN}/api/{action}", json=self.place | body)
 
     def ask(self, action, **body):
+        self.place |= {"practice": True} if action == "practise" else {}
         response = self.post(action, **body)
         assert response.status_code == 200, response.text
         self.screen = response.json

@@ -38,7 +38,8 @@ def test_only_the_first_attempt_is_stored_and_a_restart_resumes_it(visit, bench)
     ada.walk("down", "right", "up")
     assert not ada.ask("practise")["is_stored"]
     assert ada.walk("right", "right")["review"]["lines"][0]["outcome"] == "solved"
-    assert visit().open("sokoban/own")["review"]["lines"][0]["outcome"] == "deadlocked"
+    for visitor in (ada, visit()):
+        assert visitor.open("sokoban/own")["review"]["lines"][0]["outcome"] == "deadlocked"
     assert stored(bench) == [("Ada", "done", "deadlocked", ["R", "D", "R", "U"])]
 
 
@@ -49,9 +50,9 @@ def test_play_with_no_name_stores_nothing_and_still_sees_others(visit, bench):
     nobody.open("sokoban/own")
     lines = nobody.walk("up", "down", "right", "right")["review"]["lines"]
     assert [(line["label"].partition(" ")[0], line["figures"][1]) for line in lines] == [
-        ("You", "2.00"),
-        ("Optimum", "1.00"),
-        ("Ada/by-hand", "1.00"),
+        ("You", "2"),
+        ("Optimum", "1"),
+        ("Ada/by-hand", "1"),
     ]
     assert len(stored(bench)) == 1
 
@@ -155,11 +156,12 @@ def test_chess_is_sent_no_distance_budget_or_title(visit):
     screen = ada.reply('{"move": "h2h3"}')
     controls = {name: screen["controls"][name] for name in ("status", "movable", "choices")}
     assert controls == {
-        "status": "You played Rh3, and the defender replied Kb1. Black to move.",
+        "status": "You played Rh3, and the defender replied Kb1. Black to move. "
+        "Tries left: at least 5.",
         "movable": ["c3", "h3"],
         "choices": {},
     }
-    assert set(screen["controls"]) == {*controls, "kind", "goal", "warning", "cells"}
+    assert set(screen["controls"]) == {*controls, "kind", "goal", "warning", "cells", "moves"}
     assert "mate in" not in json.dumps(screen).replace("Checkmate in as few", "")
 
 

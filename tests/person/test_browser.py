@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from puzzlebench.study.plugins import load_registry
+from tests.person.conftest import CORRIDOR
 from tests.report.browsing import Reader, chromium, expect
 from tests.support.bench import wait_until
 
@@ -62,7 +63,9 @@ def pick(page, address, game, level=0):
 def centre(page, row, column):
     """Of a drawn cell, found without the page's own arithmetic."""
     cells = page.locator(".surface svg > g > rect.cell")
-    width = 8 if page.locator(".Pieces").count() else 5
+    width = {"Pieces": 8, "Arrows": 7, "Painting": 5}[
+        page.locator(".level").get_attribute("class")[6:]
+    ]
     box = cells.nth(row * width + column).bounding_box()
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
@@ -135,8 +138,13 @@ def test_a_level_of_each_game_is_played_to_a_row_in_the_report(bench, suites, ne
     expect(page.locator(".steps .current")).to_have_text("Move 3, R: distance 1 (optimal)")
 
     pick(page, server.address, "chess")
+    expect(page.locator(".status")).to_contain_text("Tries left: at least 5")
+    for name in ("b6", "f3"):  # picked up, and put down again
+        page.mouse.click(*square(page, name))
+    expect(page.locator(".picked")).to_have_count(0)
     drag(page, square(page, "b6"), square(page, "b7"))
     expect(page.locator(".news")).to_contain_text("b6b7 is illegal")
+    expect(page.locator(".status")).to_contain_text("Tries left: at least 4")
     for name in ("c7", "c8"):
         page.mouse.click(*square(page, name))
     page.get_by_role("button", name="Rook").click()
@@ -158,7 +166,7 @@ def test_a_level_of_each_game_is_played_to_a_row_in_the_report(bench, suites, ne
     expect(page.locator(".board svg")).to_be_visible()
     page.get_by_label("Your answer").fill("<b>hmm</b>")
     press(page, "Enter")
-    expect(page.get_by_role("alert")).to_contain_text("No answer could be read")
+    expect(page.get_by_role("alert")).to_contain_text('It needs "solvable"')
     page.get_by_label("Your answer").fill(reference("skills", "judge"))
     press(page, "Enter")
     expect_verdict(page, "solved")
@@ -219,19 +227,21 @@ def test_every_game_is_played_by_keyboard_alone(bench, suites, new_page):
     go_on_to("skills")
     press(page, "Tab Tab Enter Enter")
     expect_verdict(page, "You gave up")
+    expect(page.locator("tbody .outcome").first).to_have_text("gave up")
     assert not bench.db.exists()
 
 
 def test_a_phone_swipes_taps_and_drags(bench, suites, new_page):
     server, page = start(bench, *suites), new_page(**PHONE)
     pick(page, server.address, "sokoban")
-    swipe(page, (100, 200), (200, 290))  # too slanting to count
-    swipe(page, (100, 250), (105, 150))
+    x, y = centre(page, 2, 1)
+    swipe(page, (x, y), (x + 100, y + 90))  # too slanting to count
+    swipe(page, (x, y), (x + 5, y - 100))
     page.get_by_role("button", name="Move down").tap()
     expect(page.locator(".status")).to_have_text("Moves: 2")
     assert fits_the_window(page)
     for _ in range(2):
-        swipe(page, (100, 200), (220, 210))
+        swipe(page, (x, y), (x + 120, y + 10))
     expect_verdict(page, "solved")
     assert fits_the_window(page)
 
@@ -285,4 +295,68 @@ def test_a_reload_and_a_restart_resume_the_level(bench, suites, new_page):
     press(page, "ArrowRight ArrowRight")
     expect_verdict(page, "solved")
     page.get_by_role("link", name="All levels").click()
-    expect(page.locator(".levels a")).to_have_text("000 deadlocked")
+    expect(page.locator(".begun a")).to_have_text("nonogram 5x5-000")
+    page.get_by_role("link", name="000 deadlocked").click()
+    expect_verdict(page, "deadlocked")
+    expect(page.locator(".heading")).to_contain_text("first attempt: stored")
+
+
+def test_two_tabs_share_one_grid_and_its_undo(bench, suites, new_page):
+    server, older = start(bench, *suites, "--name", "Ada"), new_page()
+    pick(older, server.address, "nonogram")
+    newer = older.context.new_page()
+    pick(newer, server.address, "nonogram")
+    (first, *cells), (wrong, *_) = (
+        [(r, c) for r, line in enumerate(solution()) for c, cell in enumerate(line) if cell == kind]
+        for kind in "#."
+    )
+    for cell in (*cells, wrong, wrong, wrong):
+        newer.mouse.click(*centre(newer, *cell))
+    marks = older.locator(".cells > g:last-child .cell")
+    expect(marks).to_have_count(len(cells) + 1)
+
+    older.get_by_role("button", name="Fill").click()
+    press(older, "u")
+    expect(marks).to_have_count(len(cells))
+    press(older, "Control+z")
+    expect(marks).to_have_count(len(cells) + 1)
+    newer.reload()
+    newer.get_by_role("button", name="Undo").click()
+    expect(marks).to_have_count(len(cells))
+
+    older.mouse.click(*centre(older, *first))
+    older.get_by_role("button", name="Finish").click()
+    press(older, "9 Enter")
+    expect_verdict(older, "solved")
+
+
+def test_results_stay_with_their_levels_when_a_file_is_edited(bench, suites, new_page):
+    server, page = start(bench, suites[0], "--name", "Ada"), new_page()
+    pick(page, server.address, "sokoban")
+    press(page, "ArrowRight ArrowRight")
+    expect_verdict(page, "solved")
+    bench.write("own.xsb", "#####\n#@$.#\n#####\n\n" + CORRIDOR)
+    page.goto(start(bench, suites[0], "--name", "Ada").address)
+    expect(page.locator(".levels a")).to_have_text(["000 play", "001 solved"])
+
+
+def test_small_windows_show_all_that_a_move_needs(bench, suites, new_page):
+    large = bench.write("large.suite.toml", 'game = "nonogram"\n[tiers.25x25]\nlevels = 1\n')
+    server, page = start(bench, suites[0], large), new_page(**PHONE)
+    pick(page, server.address, "sokoban")
+    for width, height in ((390, 720), (360, 560)):
+        page.set_viewport_size({"width": width, "height": height})
+        for part in page.locator(".goal, .cells, .pad, #legend, .help").all():
+            expect(part).to_be_in_viewport(ratio=1)
+        assert page.evaluate("document.documentElement.scrollHeight") <= height
+
+    pick(page, server.address, "nonogram")
+    for width, height in ((360, 560), (1366, 650)):
+        page.set_viewport_size({"width": width, "height": height})
+        page.locator(".surface").evaluate("board => board.scrollTo(9999, 9999)")
+        for side in ("above", "beside"):
+            clue = page.locator(f".label.{side}").last
+            expect(clue).to_be_in_viewport(ratio=0.9)
+            assert clue.evaluate("text => text.getScreenCTM().a * 14") >= 11
+        expect(page.get_by_role("button", name="Finish")).to_be_in_viewport(ratio=1)
+        assert fits_the_window(page)

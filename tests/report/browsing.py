@@ -1,7 +1,9 @@
 """A real Chromium on a report's files, with no network."""
 
+import base64
 import re
 import shutil
+import zlib
 from contextlib import contextmanager
 
 import pytest
@@ -78,3 +80,10 @@ class Reader:
         place = button.evaluate("button => button.parentElement.cellIndex") + 1
         cells = table.locator(f"tbody tr:not([hidden]) > :nth-child({place})")
         return [text.strip().partition("\n")[0] for text in cells.all_inner_texts()]
+
+
+def text_of(file):
+    """A file of a report, with any packed data unpacked."""
+    text = file.read_text()
+    packed = re.fullmatch(r'receive\("(.*)"\);\n', text)
+    return zlib.decompress(base64.b64decode(packed[1])).decode() if packed else text

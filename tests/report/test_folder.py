@@ -13,6 +13,7 @@ from puzzlebench.report.folder import FILES, open_folder
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import EpisodeRecord, table
 from puzzlebench.study.plugins import Registry
+from tests.report.browsing import text_of
 from tests.results.store import Store
 
 EPISODES = table(EpisodeRecord)
@@ -33,7 +34,7 @@ def files(report):
 
 
 def texts(report):
-    return {path.name: path.read_text() for path in report.rglob("[!.]*.*")}
+    return {path.name: text_of(path) for path in report.rglob("[!.]*.*")}
 
 
 def test_a_rerun_with_nothing_new_writes_nothing(row, build):
@@ -91,7 +92,7 @@ def test_a_deleted_file_comes_back(row, build):
 
 
 def test_another_database_leaves_no_trace_and_the_users_files_stay(store, row, build, tmp_path):
-    store.call(store.episode(row, "easy", 3), text="private " * 50_000)
+    store.call(store.episode(row, "easy", 3), text="secret " * 50_000)
     report = build()
     own = [report / "README.md", report / FILES / "notes.js", report / FILES / "chart-mine.svg"]
     for path in own:
@@ -103,7 +104,7 @@ def test_another_database_leaves_no_trace_and_the_users_files_stay(store, row, b
     other.database.close()
     everything = "".join(texts(report).values())
     assert "second/standard" in everything
-    assert not re.search("private|first/standard|easy-000", everything)
+    assert not re.search("secret|first/standard|easy-000", everything)
     assert [path.read_text() for path in own] == ["mine"] * 3
 
 
@@ -144,7 +145,7 @@ def test_a_second_build_waits_and_then_sees_the_latest_results(store, row, build
 def test_every_link_leads_to_a_file_in_the_folder(played):
     pages = [played.report / "index.html", *played.report.glob(f"{FILES}/[gtr]*.html")]
     assert len(pages) == 11
-    index = "".join(path.read_text() for path in played.report.glob(f"{FILES}/levels-*"))
+    index = "".join(text_of(path) for path in played.report.glob(f"{FILES}/levels-*"))
     for page in pages:
         text = page.read_text()
         for target in re.findall(
@@ -161,6 +162,6 @@ def test_an_edit_to_a_games_drawing_shows_in_the_next_report(played, bench):
     plugin = bench.folder / "conftest.py"
     plugin.write_text(plugin.read_text().replace('"free"', '"vacant"'))
     bench.cli("report").ok()
-    episodes = "".join(path.read_text() for path in bench.folder.glob(f"reports/{FILES}/episode*"))
-    assert '"vacant\\"' in episodes
-    assert '"free\\"' not in episodes
+    episodes = "".join(text_of(path) for path in bench.folder.glob(f"reports/{FILES}/episode*"))
+    assert '"vacant"' in episodes
+    assert '"free"' not in episodes

@@ -16,12 +16,13 @@ from puzzlebench.store import schema
 from puzzlebench.store.database import Database
 from puzzlebench.study.identity import case_key
 from puzzlebench.study.plugins import Registry
+from tests.report.browsing import text_of
 from tests.report.games import HOSTILE
 from tests.support.commands import cli
 
 
 def everything(report):
-    return "".join(path.read_text() for path in report.rglob("*") if path.is_file())
+    return "".join(text_of(path) for path in report.rglob("*") if path.is_file())
 
 
 def test_a_public_report_has_no_private_text_even_where_a_full_one_was(store, build):

@@ -33,6 +33,7 @@ class Choose(Question):
         f"Pick the one of {OPTIONS} pushes that begins a shortest solution. None of them loses the "
         f"level. A guess scores {1 / OPTIONS:.0%}."
     )
+    needs = f'It needs "push", as a number from 1 to {OPTIONS}.'
 
     @classmethod
     def make(cls, set_name: str, index: int) -> Fields:

@@ -17,6 +17,7 @@ from puzzlebench_sokoban.pictures import TILES
 from puzzlebench_sokoban.prompts import position_view
 from puzzlebench_sokoban.skills.choose import Choose
 from puzzlebench_sokoban.skills.judge import Judge
+from puzzlebench_sokoban.skills.pictures import frame
 from puzzlebench_sokoban.skills.question import Fields, Question
 from puzzlebench_sokoban.skills.read import Read
 from puzzlebench_sokoban.skills.simulate import Simulate
@@ -102,14 +103,10 @@ class Skills(Game[State]):
         return Picture(state.question.data["rows"], TILES)
 
     def frames(self, before: State, after: State) -> Sequence[Frame]:
-        question, picture = after.question, self.picture(after)
-        truth = question.in_words(question.answer)
-        if after.given is None:
-            return [Frame(picture, f"The answer: {truth}")]
-        if after.given == question.answer:
-            return [Frame(picture, f"Right: {truth}")]
-        caption = f"Wrong: {question.in_words(after.given)}. The answer: {truth}"
-        return [Frame(picture, caption, mark="wrong answer")]
+        return [frame(after.question, after.given)]
+
+    def why_unreadable(self, state: State, reply: str) -> str:
+        return state.question.needs
 
 
 def _reply(reasoning: str, answer: Fields) -> str:

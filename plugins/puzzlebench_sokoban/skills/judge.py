@@ -42,6 +42,7 @@ class Judge(Question):
         "others is one push from a solvable position, and they are spread evenly over four kinds "
         "of dead end. Live and dead positions are matched in all that can be counted at a glance."
     )
+    needs = 'It needs "solvable", as true or false.'
 
     @classmethod
     def make(cls, set_name: str, index: int) -> Fields:

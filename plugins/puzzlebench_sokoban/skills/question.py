@@ -19,6 +19,7 @@ class Question(ABC):
 
     skill: ClassVar[Skill]
     description: ClassVar[str]
+    needs: ClassVar[str]  # what an answer must have to be read, as a person is told
 
     board: Board  # the position asked about is `board.start`
     data: Mapping[str, Any]  # as `make` gave it

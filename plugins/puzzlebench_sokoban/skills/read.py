@@ -29,6 +29,10 @@ class Read(Question):
         f"Name what is on {SQUARES} squares, and say where each box is, from the drawn board "
         "alone. All of it must be right, so a guess scores 0%."
     )
+    needs = (
+        f'It needs "squares", with exactly {SQUARES} of these names: '
+        f'{", ".join(CONTENTS.values())}. It also needs "boxes", as [row, column] pairs.'
+    )
 
     @classmethod
     def make(cls, set_name: str, index: int) -> Fields:

@@ -47,6 +47,10 @@ class Simulate(Question):
         f"Say where the player and the boxes are after 1 to {MOST_MOVES} given moves, or which "
         "move is the first illegal one. A guess scores about 1%."
     )
+    needs = (
+        'It needs either "illegal_move", as the number of a move, or both "player", as one '
+        '[row, column] pair, and "boxes", as a list of them.'
+    )
 
     @classmethod
     def make(cls, set_name: str, index: int) -> Fields:
@@ -67,6 +71,13 @@ class Simulate(Question):
     @property
     def moves_to_follow(self) -> int:
         return int(self.answer["illegal_move"] or len(self.data["moves"]))
+
+    @property
+    def last_legal_position(self) -> Position:
+        position = self.board.start
+        for letter in self.data["moves"][: self.moves_to_follow]:
+            position = self.board.move(position, letter) or position
+        return position
 
     def view(self) -> Mapping[str, Any]:
         return {"moves": self.data["moves"]}

@@ -23,7 +23,7 @@ function makeArrows(send) {
   const buttons = Object.entries(ARROW_SIGNS).map(([name, sign]) => html("button",
     { class: name, "aria-label": `Move ${name}`, click: () => send(replies[name]) }, sign));
   return {
-    stage: board.element,
+    stage: html("div", { class: "room" }, board.element),
     tools: [html("div", { class: "pad" }, buttons), legend],
     help: "Use the arrow keys or the buttons, or swipe across the board.",
     focus: board.element,

@@ -8,7 +8,7 @@ const sameCell = (a, b) => Boolean(a && b) && a[0] === b[0] && a[1] === b[1];
 
 class Board {
   constructor(label) {
-    this.picture = html("div");
+    this.picture = html("div", { class: "sheet" });
     this.spoken = html("p", { class: "spoken", "aria-live": "polite" });
     this.element = html("div", { class: "surface", tabindex: 0, role: "application", "aria-label": label },
       this.picture, this.spoken);
@@ -22,10 +22,21 @@ class Board {
     this.overlay = svg("g");
     const drawn = drawPicture(rows, look);
     drawn.append(this.overlay);
+    const { left, top } = this.margins;
     const { width, height } = drawn.viewBox.baseVal;
-    this.element.style.setProperty("--shape", width / height);
-    this.element.style.setProperty("--widest", `${width * LARGEST_CELL / CELL}px`);
-    this.picture.replaceChildren(drawn);
+    const sizes = { left, top, width, height, largest: LARGEST_CELL / CELL };
+    for (const [name, size] of Object.entries(sizes)) this.element.style.setProperty(`--${name}`, size);
+    // The labels get pictures of their own, which stay in view while a large board scrolls.
+    const strip = (side, viewBox) => svg("svg", { class: `picture strip ${side}`, viewBox, "aria-hidden": "true" },
+      [...drawn.querySelectorAll(`.label.${side}`)]);
+    const strips = [
+      html("div", { class: "strip corner" }),
+      strip("above", `${left - 1} -1 ${width - left} ${top}`),
+      strip("beside", `-1 ${top - 1} ${left} ${height - top}`),
+    ];
+    drawn.setAttribute("viewBox", `${left - 1} ${top - 1} ${width - left} ${height - top}`);
+    drawn.classList.add("cells");
+    this.picture.replaceChildren(drawn, ...strips);
   }
 
   corner([row, column]) {
@@ -73,7 +84,7 @@ class Board {
     };
     element.addEventListener("pointerdown", (event) => {
       if (held !== null) cancel?.();
-      held = event.isPrimary && begin(event) !== false ? event.pointerId : null;
+      held = event.isPrimary && event.target.closest(".cells") && begin(event) !== false ? event.pointerId : null;
       if (held !== null) element.setPointerCapture(held);
     });
     element.addEventListener("pointermove", ifHeld(move, false));

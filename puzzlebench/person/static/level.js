@@ -2,7 +2,8 @@
 "use strict";
 
 // One for each class of api.Controls. It is given `send(reply)` and the first screen, and returns
-// its `stage` and `tools`, `help` in words, what to `focus`, `update(screen)` and any `onKey`.
+// its `stage` and `tools`, `help` in words, what to `focus`, `update(screen)`, and any help with
+// `keys`, `onKey` or `onStorage`.
 const CONTROLS = { Arrows: makeArrows, Painting: makePainting, Pieces: makePieces, Controls: makeTyping };
 
 function levelHeading(place, screen) {
@@ -76,14 +77,15 @@ function makeLevel(place, first) {
 
   const controls = CONTROLS[first.controls.kind](send, first);
   update(first);
-  const element = html("div", {},
+  const element = html("div", { class: "playing" },
     levelHeading(place, first),
     html("div", { class: `level ${first.controls.kind}` },
-      controls.stage,
+      goal, controls.stage,
       html("div", { class: "side" },
         html("div", { class: "news", role: "status" }, status, warning),
-        controls.tools, goal,
-        html("p", { class: "note" }, controls.help),
-        html("button", { click: giveUp }, "Give up…"))));
-  return { element, focus: controls.focus, onKey: controls.onKey };
+        controls.tools,
+        html("div", { class: "help" },
+          html("p", { class: "note" }, controls.help, " ", html("span", { class: "keys" }, controls.keys)),
+          html("button", { click: giveUp }, "Give up…")))));
+  return { element, focus: controls.focus, onKey: controls.onKey, onStorage: controls.onStorage };
 }

@@ -1,4 +1,5 @@
 // The page's address says what is on show: #tier=GAME/TIER lists levels, and &level=N plays one.
+// With &practice=1 it is the practice at that level, and never the stored attempt.
 "use strict";
 
 const byId = (id) => document.getElementById(id);
@@ -15,8 +16,9 @@ async function ask(action, body = {}) {
   return response.json();
 }
 
-function addressOf(tier, level) {
-  return `#${new URLSearchParams(level === undefined ? { tier } : { tier, level })}`;
+function addressOf(tier, level, practice) {
+  const fields = Object.entries({ tier, level, practice }).filter(([, value]) => value !== undefined);
+  return `#${new URLSearchParams(fields)}`;
 }
 
 function showProblem(message) {
@@ -52,7 +54,9 @@ function showLevel(place, screen) {
 function openLevel(action, place) {
   return whileWaiting(async (isWanted) => {
     const screen = await ask(action, place);
-    if (isWanted()) showLevel(place, screen);
+    if (!isWanted()) return;
+    if (action === "practise") history.pushState(null, "", addressOf(place.tier, place.position, 1));
+    showLevel(place, screen);
   });
 }
 
@@ -68,9 +72,11 @@ function openAddress() {
     const asked = new URLSearchParams(location.hash.slice(1));
     const tier = offer.tiers.find(({ id }) => id === asked.get("tier")) ?? offer.tiers[0];
     if (asked.has("level")) {
-      return openLevel("open", { tier: asked.get("tier"), position: Number(asked.get("level")) });
+      return openLevel("open", {
+        tier: asked.get("tier"), position: Number(asked.get("level")), practice: asked.has("practice"),
+      });
     }
-    let levels = { size: 0 };
+    let levels = { size: 0, half_played: [] };
     try {
       levels = await ask("levels", { tier: tier.id });
     } finally { // the other tiers stay in reach of one that has no data
@@ -80,8 +86,10 @@ function openAddress() {
 }
 
 document.addEventListener("keydown", (event) => {
-  const isShortcut = event.ctrlKey || event.metaKey || event.altKey;
+  const isUndo = (event.ctrlKey || event.metaKey) && event.key === "z";
+  const isShortcut = !isUndo && (event.ctrlKey || event.metaKey || event.altKey);
   if (!isShortcut && !event.target.closest("dialog, input, textarea")) shown?.onKey?.(event);
 });
+window.addEventListener("storage", () => shown?.onStorage?.());
 window.addEventListener("hashchange", openAddress);
 openAddress();

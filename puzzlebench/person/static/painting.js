@@ -4,6 +4,7 @@
 const [BLANK, FILL, CROSS] = [".", "#", "x"];
 const MARK_NAMES = { [BLANK]: "blank", [FILL]: "filled", [CROSS]: "crossed" };
 const CROSS_TILE = { fill: "blank", shape: "cross", ink: "grey" };
+const MOST_UNDOS = 200;
 const BLOCK = 5; // cells between the heavier lines
 
 function withStorage(use) {
@@ -14,22 +15,30 @@ function withStorage(use) {
   }
 }
 
-// The marks on a grid. Those of a first attempt outlast a restart, and those of practice a reload.
+// The marks on a grid, and the grids before them. Those of a first attempt are shared by all tabs
+// and outlast a restart. Those of practice outlast a reload.
 class Sketch {
   constructor({ key, turn, rows, is_stored: isStored }) {
     this.storage = () => (isStored ? localStorage : sessionStorage);
     this.key = `puzzlebench/${key}/${turn}`;
     this.earlier = [];
     this.rows = rows.map((row) => Array.from(row, () => BLANK));
-    withStorage(() => { this.rows = JSON.parse(this.storage().getItem(this.key)) ?? this.rows; });
+    this.catchUp();
   }
 
-  // Once a level has ended, so that another attempt starts on a blank grid.
-  static forget({ key }) {
+  // Once an attempt has ended, so that another starts on a blank grid.
+  static forget({ key, is_stored: isStored }) {
     withStorage(() => {
-      for (const storage of [localStorage, sessionStorage]) {
-        for (const name of Object.keys(storage)) if (name.includes(key)) storage.removeItem(name);
-      }
+      const storage = isStored ? localStorage : sessionStorage;
+      for (const name of Object.keys(storage)) if (name.includes(key)) storage.removeItem(name);
+    });
+  }
+
+  // Takes in what another tab has marked.
+  catchUp() {
+    withStorage(() => {
+      this.rows = JSON.parse(this.storage().getItem(this.key)) ?? this.rows;
+      this.earlier = JSON.parse(this.storage().getItem(`${this.key}/earlier`)) ?? this.earlier;
     });
   }
 
@@ -47,17 +56,25 @@ class Sketch {
   }
 
   change(rows) {
-    this.earlier.push(this.rows);
+    this.earlier = [...this.earlier, this.rows.map((marks) => marks.join(""))].slice(-MOST_UNDOS);
     this.keep(rows);
   }
 
   undo() {
-    this.keep(this.earlier.pop() ?? this.rows);
+    this.catchUp();
+    this.keep(this.earlier.pop()?.map((row) => Array.from(row)) ?? this.rows);
   }
 
   keep(rows) {
     this.rows = rows;
-    withStorage(() => this.storage().setItem(this.key, JSON.stringify(rows)));
+    withStorage(() => {
+      try {
+        this.storage().setItem(this.key, JSON.stringify(rows));
+        this.storage().setItem(`${this.key}/earlier`, JSON.stringify(this.earlier));
+      } catch { // it is full, and what it holds must not be caught up with
+        for (const name of [this.key, `${this.key}/earlier`]) this.storage().removeItem(name);
+      }
+    });
   }
 }
 
@@ -92,12 +109,24 @@ function makePainting(send) {
     board.spoken.textContent = `Row ${row + 1}, column ${column + 1}: ${MARK_NAMES[rows[row][column]]}`;
   }
 
+  // A tab that was asleep may not have heard of the other tabs' marks.
+  function catchUp() {
+    sketch.catchUp();
+    drawMarks();
+  }
+
+  function undo() {
+    sketch.undo();
+    drawMarks();
+  }
+
   function markCursor(mark) {
     sketch.change(sketch.withLine(board.cursor, board.cursor, mark));
   }
 
   async function finish() {
     const confidence = await askConfidence();
+    catchUp();
     const grid = sketch.rows.map((marks) => marks.map((mark) => (mark === FILL ? controls.filled : controls.empty)).join(""));
     if (confidence !== null) send(JSON.stringify({ grid, confidence }));
   }
@@ -108,6 +137,7 @@ function makePainting(send) {
     begin(event) {
       const cell = board.cellOf(event);
       if (!board.has(cell)) return false;
+      sketch.catchUp();
       board.cursor = cell;
       stroke = sketch.toggled(cell, event.button === 2 ? CROSS : tool);
       drawMarks(stroked(event));
@@ -121,15 +151,16 @@ function makePainting(send) {
   });
   board.onKey(({ key, shiftKey }) => {
     const mark = { " ": FILL, x: CROSS }[key.toLowerCase()];
+    sketch.catchUp();
     if (key in DIRECTIONS) {
       const behind = sketch.rows[board.cursor[0]][board.cursor[1]];
       board.moveCursor(DIRECTIONS[key]);
       if (shiftKey) markCursor(behind);
     } else if (mark) markCursor(sketch.toggled(board.cursor, mark));
-    else if (key.toLowerCase() === "u") sketch.undo();
     else if (key === "Enter") finish();
     else return false;
     drawMarks();
+    board.overlay.querySelector(".cursor").scrollIntoView({ block: "nearest", inline: "nearest" });
   });
 
   const toolButtons = [["■ Fill", FILL], ["✕ Cross", CROSS]].map(([label, mark]) => html("button", {
@@ -140,12 +171,17 @@ function makePainting(send) {
     },
   }, label));
   return {
-    stage: board.element,
+    stage: html("div", { class: "room" }, board.element),
     tools: html("div", { class: "buttons" }, toolButtons,
-      html("button", { click() { sketch.undo(); drawMarks(); } }, "Undo"),
+      html("button", { click: undo }, "Undo"),
       html("button", { class: "primary", click: finish }, "Finish…")),
-    help: "Click or drag to mark cells, and do so again to clear them. The right button crosses cells out, and two fingers zoom. A blank cell counts as empty. With the keyboard, the arrow keys move, Space fills, X crosses, Shift with an arrow repeats a mark, U undoes and Enter finishes.",
+    help: "Click or drag to mark cells, and do so again to clear them. A blank cell counts as empty. A large grid scrolls by its clues.",
+    keys: "The right button crosses cells out. With the keyboard, the arrow keys move, Space fills, X crosses, Shift with an arrow repeats a mark, U or Ctrl-Z undoes and Enter finishes.",
     focus: board.element,
+    onStorage: catchUp,
+    onKey({ key, ctrlKey, metaKey }) {
+      if (key.toLowerCase() === (ctrlKey || metaKey ? "z" : "u")) undo();
+    },
     update(screen) {
       ({ controls } = screen);
       sketch = new Sketch(screen);

@@ -13,6 +13,10 @@ function makePicker({ name, tiers }, chosen, levels) {
     html("p", { class: "lede" }, name
       ? "Your first attempt at each level is stored, and it begins when you open the level. Later attempts are practice."
       : "This is practice, and nothing is stored. To be ranked beside the models, start puzzlebench play with --name."),
+    levels.half_played.length > 0 && [
+      html("h3", {}, "Half played"),
+      html("nav", { class: "pills begun", "aria-label": "Half played" },
+        levels.half_played.map((each) => html("a", { href: addressOf(each.tier, each.position) }, each.name)))],
     html("h3", {}, "Game"),
     html("nav", { class: "pills", "aria-label": "Games" },
       firstTiers.map((tier) => pill(tier.game, tier, tier.game === chosen.game))),

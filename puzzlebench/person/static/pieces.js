@@ -26,6 +26,7 @@ function makePieces(send) {
     const choices = controls.choices[move];
     picked = null;
     drawMarks();
+    if (controls.moves && !controls.moves.includes(move)) return; // it is only put down
     const chosen = choices ? await askInDialog("Which piece?", null, choices) : move;
     if (chosen) send(JSON.stringify({ move: chosen }));
   }
@@ -64,8 +65,9 @@ function makePieces(send) {
     drawMarks();
   });
   return {
-    stage: board.element,
-    help: "Drag a piece, or click it and then its new square. With the keyboard, the arrow keys move the cursor, and Enter picks a piece up and puts it down.",
+    stage: html("div", { class: "room" }, board.element),
+    help: "Drag a piece, or click it and then its new square. A square that it could never reach puts it back.",
+    keys: "With the keyboard, the arrow keys move the cursor, and Enter picks a piece up and puts it down.",
     focus: board.element,
     update(screen) {
       ({ controls } = screen);

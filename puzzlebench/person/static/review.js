@@ -64,7 +64,7 @@ function makeReview(place, screen) {
     levelHeading(place, screen),
     html("div", { class: "buttons" }, verdict,
       screen.has_next && html("a", { class: "primary", href: addressOf(place.tier, place.position + 1) }, "Next level"),
-      html("button", { click: () => openLevel("practise", place) }, "Practise this level"),
+      html("button", { click: () => openLevel("practise", { ...place, practice: true }) }, "Practise this level"),
       html("a", { href: addressOf(place.tier) }, "All levels")),
     review.title && html("p", { class: "note" }, review.title),
     resultsTable(review),

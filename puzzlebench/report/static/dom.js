@@ -26,9 +26,17 @@ function counted(count, noun) {
   return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+function bytesOf(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at += 1) bytes[at] = text.charCodeAt(at);
+  return bytes;
+}
+
 // Data files are scripts that call `receive`, since a page opened from disk may not fetch.
-function receive(data) {
-  document.currentScript.received = data;
+function receive(packed) {
+  const stream = new Response(bytesOf(packed)).body.pipeThrough(new DecompressionStream("deflate"));
+  document.currentScript.received = new Response(stream).json();
 }
 
 const loaded = new Map();

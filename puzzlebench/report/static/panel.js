@@ -10,9 +10,13 @@ function sharedScale(episodes) {
     last: Math.max(...episodes.map((episode) => episode.frames.length - 1)),
     low: values.reduce((a, b) => Math.min(a, b), 0),
     high: values.reduce((a, b) => Math.max(a, b), 0),
-    // A mark's sign is its initial, so that it is the same in every replay.
-    signs: new Map(marks.map((mark) => [mark, Array.from(mark)[0].toUpperCase()])),
+    signs: new Map(marks.map((mark) => [mark, signOf(mark)])),
   };
+}
+
+// A mark's initial, which is the same in every replay. An I would look like a tick of the axis.
+function signOf(mark) {
+  return Array.from(mark)[0].toUpperCase().replace("I", "×");
 }
 
 // `page` has the level's name, the `scale` that the panels share, and what a panel can ask of the
@@ -38,8 +42,8 @@ function makePanel(entry, episode, page) {
       html("div", {}, parts.transcript,
         episode.metrics.length > 0 && html("details", {},
           html("summary", {}, "Metrics of the episode"), drawFacts(episode.metrics)),
-        drawEpisodeText(episode, page.name))));
-  const opened = new Set(episode.looks.length ? ["Reply"] : ["Answer", "Prompt", "Reply"]);
+        drawEpisodeText(episode, page.name, entry.label))));
+  const opened = new Set(episode.drawn ? ["Reply"] : ["Answer", "Prompt", "Reply"]);
   return { entry, episode, page, element, opened, ...parts, step: null, turn: null };
 }
 
@@ -61,7 +65,8 @@ function showStep(panel, asked) {
   panel.step = step;
   const frame = episode.frames[step];
   if (frame.rows) panel.board.replaceChildren(drawPicture(frame.rows, episode.looks[frame.look], frame.caption));
-  panel.caption.replaceChildren(html("p", {},
+  else panel.board.replaceChildren(...(frame.text ? [html("pre", { tabindex: 0 }, frame.text)] : []));
+  panel.caption.replaceChildren(html("p", { hidden: !episode.drawn },
     frame.mark && html("strong", { class: "mark" }, `${frame.mark} `),
     frame.caption,
     step > 0 && step === episode.frames.length - 1 && html("span", { class: "flag plain" }, "end")));

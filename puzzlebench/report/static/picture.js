@@ -140,12 +140,16 @@ function drawLine(episode, scale, step, jump) {
 }
 
 // The game's own text of an episode, to read, copy or save. Nothing if the game writes none.
-function drawEpisodeText(episode, fileStem) {
+function drawEpisodeText(episode, level, player) {
   if (!episode.episode_text) return null;
-  const { name, suffix, text } = episode.episode_text;
+  const { name, suffix, player: standIn } = episode.episode_text;
+  // No format has to escape what is left of the name.
+  const plain = player.replace(/[^\p{L}\p{N} ()=.,:/+-]/gu, "_");
+  const text = standIn ? episode.episode_text.text.split(standIn).join(plain) : episode.episode_text.text;
   const href = `data:text/plain;charset=utf-8,${encodeURIComponent(text)}`;
+  const stem = `${level} ${player}`.replace(/[^\p{L}\p{N}.-]+/gu, "_").slice(0, 120);
   return html("details", { class: "episode-text" },
     html("summary", {}, name),
     html("pre", {}, text),
-    html("a", { href, download: fileStem + suffix }, `Save as ${name}`));
+    html("a", { href, download: stem + suffix }, `Save as ${name}`));
 }

@@ -38,20 +38,28 @@ async function openAddress() {
   const id = asked.get("level") ?? "";
   const level = await loadLevel(id);
   const ids = asked.get("show")?.split(",") ?? level.episodes.map((entry) => entry.id);
-  const entries = [...new Set(ids)].slice(0, SIDE_BY_SIDE)
+  const found = [...new Set(ids)].slice(0, SIDE_BY_SIDE)
     .map((each) => level.episodes.find((entry) => entry.id === each));
-  if (entries.includes(undefined)) throw new Error("That episode is not in this report.");
-  const episodes = await Promise.all(
-    entries.map(async (entry) => JSON.parse((await load(entry.file))[entry.id])));
+  const entries = found.filter(Boolean);
+  if (!entries.length) throw new Error("That episode is not in this report.");
+  const episodes = await Promise.all(entries.map(async (entry) => (await load(entry.file))[entry.id]));
   if (hash !== location.hash) return;
   const scale = sharedScale(episodes);
   const page = { name: level.name, scale, jump, remove, currentStep: () => view.step };
   const panels = entries.map((entry, index) => makePanel(entry, episodes[index], page));
   view = { id, level, scale, panels, step: 0 };
   drawPage(episodes);
+  const missing = found.length - entries.length;
+  showProblem(missing ? `This report lacks ${counted(missing, "episode")} of that link. The rest are shown.` : "");
   // With one step there is nothing to play through, so open on the answer.
   const opening = scale.last === 1 && episodes.every((each) => each.turns.length < 2) ? 1 : 0;
   goTo(Number.parseInt(asked.get("step") ?? opening, 10) || 0);
+  if (!asked.has("show")) updateAddress(); // a rebuilt report could choose other episodes
+}
+
+function showProblem(message) {
+  byId("problem").hidden = !message;
+  byId("problem").textContent = message;
 }
 
 function drawPage(episodes) {
@@ -62,7 +70,6 @@ function drawPage(episodes) {
     ([name, href]) => [html(href ? "a" : "span", { href }, name), " / "]));
   byId("name").textContent = level.name;
   byId("title").textContent = level.title;
-  byId("problem").hidden = true;
   byId("viewer").hidden = false;
   byId("enlarge").hidden = !episodes.some((episode) => episode.looks.length);
   byId("slider").max = scale.last;
@@ -95,8 +102,8 @@ function remove(id) {
 function goTo(step) {
   view.step = Math.max(0, Math.min(step, view.scale.last));
   byId("slider").value = view.step;
-  // Pictures open on the start, step 0; text opens on the first turn.
-  byId("position").textContent = view.panels.some((panel) => panel.episode.looks.length)
+  // A game's own steps open on the start, step 0; text opens on the first turn.
+  byId("position").textContent = view.panels.some((panel) => panel.episode.drawn)
     ? `Step ${view.step} of ${view.scale.last}`
     : `Turn ${view.step + 1} of ${view.scale.last + 1}`;
   for (const panel of view.panels) showStep(panel, view.step);
@@ -167,7 +174,7 @@ const KEYS = {
 document.addEventListener("keydown", (event) => {
   const [action, ownUse] = KEYS[event.key] ?? [];
   const shortcut = event.metaKey || event.altKey !== event.ctrlKey; // both at once is AltGr
-  if (!view || !action || shortcut || (ownUse && event.target.closest(ownUse))) return;
+  if (!view || !action || shortcut || event.target.closest("dialog") || (ownUse && event.target.closest(ownUse))) return;
   event.preventDefault();
   ACTIONS[action]();
 });
@@ -194,8 +201,7 @@ function start() {
   openAddress().catch((error) => {
     view = null;
     byId("viewer").hidden = true;
-    byId("problem").hidden = false;
-    byId("problem").textContent = error.message;
+    showProblem(error.message);
   });
 }
 

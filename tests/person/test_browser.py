@@ -237,6 +237,7 @@ def test_a_phone_swipes_taps_and_drags(bench, suites, new_page):
     x, y = centre(page, 2, 1)
     swipe(page, (x, y), (x + 100, y + 90))  # too slanting to count
     swipe(page, (x, y), (x + 5, y - 100))
+    expect(page.locator(".status")).to_have_text("Moves: 1")
     page.get_by_role("button", name="Move down").tap()
     expect(page.locator(".status")).to_have_text("Moves: 2")
     assert fits_the_window(page)

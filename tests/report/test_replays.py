@@ -166,6 +166,7 @@ class Scripted(api.Provider):
     """Gives its model's replies in order, keeps what it was sent, and is refused when they end."""
 
     name, billing = "scripted", "local"
+    request_features = ("history", "images")
 
     def __init__(self, replies):
         self.replies, self.sent = replies, {}

@@ -102,6 +102,7 @@ from puzzlebench.api.scorer import (
     Try,
     Turn,
 )
+from puzzlebench.api.search_game import SearchGame, SearchOptions, SearchState
 from puzzlebench.api.statements import CUT
 from puzzlebench.api.user_input import LevelsUnavailable, Options, UserError, read_bytes, read_text
 
@@ -171,6 +172,9 @@ __all__ = [
     "RowUnavailable",
     "RunsInProcess",
     "Scorer",
+    "SearchGame",
+    "SearchOptions",
+    "SearchState",
     "Settings",
     "Simulates",
     "Skill",

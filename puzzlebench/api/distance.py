@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any, Generic, NamedTuple
@@ -27,8 +27,8 @@ class Move(Generic[State]):
 class DistanceGame(Game[State]):
     """A game whose every move is graded by its distance to a win.
 
-    Give `distance_to_win`, and return a `DistanceScorer` from `puzzlebench_scorers`. If a turn can
-    hold several moves, or an illegal one, give `moves_played` too.
+    Give `distance_to_win`. If a turn can hold several moves, or an illegal one, give
+    `moves_played` too. It is scored by a `DistanceScorer`, unless its plugin gives one.
     """
 
     frame_value = "Distance"
@@ -51,6 +51,16 @@ class DistanceGame(Game[State]):
     def as_text(self, state: State) -> str:
         """Write the state out for the replays of a game that has no picture."""
         return ""
+
+    def explain(self, state: State) -> Iterable[str]:
+        """Give each move of the reference reply, and the state after it."""
+        answer = self.read(state, self.reference(state) or "")
+        if answer is None:
+            return
+        for move in self.moves_played(state, self.play(state, answer)):
+            picture = self.picture(move.state)
+            shown = self.as_text(move.state) or "\n".join(picture.rows if picture else ())
+            yield f"After {move.name or 'this move'}:\n{shown}"
 
     def progress(self, state: State) -> str:
         return _describe(self.distance_to_win(state))

@@ -1,7 +1,7 @@
 """A game: its levels, its rules as pure functions over frozen states, and its reader."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
@@ -69,7 +69,7 @@ class Game(ABC, Generic[State]):
     # count as rules: results under different values never merge.
     options: type[Options] = Options
 
-    # The options that `puzzlebench grade` changes, so that one reply can hold a whole solution.
+    # The options that grading and training change, so that one reply can hold a whole solution.
     one_turn_options: Mapping[str, Any] = MappingProxyType({})
 
     retries: int = 0  # further calls after an unreadable reply
@@ -124,6 +124,17 @@ class Game(ABC, Generic[State]):
             Anchor("random", "Answers at random.", self.random),
         )
 
+    def sets_can_overlap(self, tier: str, options: Any) -> bool:
+        """Return False if the tier has so many levels that two sets will never share one.
+
+        Training then need not make the benchmark's first thousand levels, to leave them out.
+        """
+        return True
+
+    def explain(self, state: State) -> Iterable[str]:
+        """Return the true steps that lead to `reference`, for a demonstration to reason in."""
+        return ()
+
     def progress(self, state: State) -> str:
         """A few words for the live display, such as "distance 12"."""
         return ""
@@ -151,7 +162,7 @@ class BoundsTurns(Protocol):
 
 @runtime_checkable
 class MeasuresDistance(Protocol):
-    """Optional for a game: the training reward `progress` is the fall in this distance."""
+    """Optional for a game: the training reward `progress` pays for lowering this distance."""
 
     def distance_to_win(self, state: Any) -> float | None:
         """0 for a win, `math.inf` if no win is possible any more, and None if it is not known."""

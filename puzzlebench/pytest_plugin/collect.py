@@ -16,7 +16,7 @@ from typing import Any
 
 import pytest
 
-from puzzlebench.api import UserError
+from puzzlebench.api import SearchGame, UserError
 from puzzlebench.pytest_plugin.options import SUITE_ENDING, named_suites, run_options
 from puzzlebench.pytest_plugin.selection import MARK, Selection, extra_keywords, mark_arguments
 from puzzlebench.study.cases import (
@@ -180,13 +180,16 @@ def _conftests(config: pytest.Config) -> list[ModuleType]:
 
 
 def _installed_suites(registry: Registry, options: RunOptions) -> dict[Path, list[Tier]]:
-    """Load each game's own suite. A game that has none is played only if an option names it."""
+    """Load each game's own suite. A game that needs one but has none is played only if named."""
     return {
         (game.suite or Path(game.name + SUITE_ENDING)).resolve(): installed_tiers(
             game, registry, options.tier
         )
         for game in registry.games.values()
-        if game.suite or game.name in options.game or {*game.tiers} & {*options.tier}
+        if game.suite
+        or isinstance(game, SearchGame)
+        or game.name in options.game
+        or {*game.tiers} & {*options.tier}
     }
 
 

@@ -9,7 +9,7 @@ import re
 import runpy
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -18,7 +18,18 @@ from typing import Any, Literal
 
 import pluggy
 
-from puzzlebench.api import Condition, Game, Options, Provider, Scorer, hooks, native
+from puzzlebench.api import (
+    Condition,
+    DistanceGame,
+    DistanceScorer,
+    Game,
+    Options,
+    Provider,
+    Scorer,
+    SearchGame,
+    hooks,
+    native,
+)
 from puzzlebench.play.scoring import usage_columns
 from puzzlebench.play.scripted import ANCHOR
 from puzzlebench.study.config_tables import ModelKeys, TierKeys
@@ -146,7 +157,8 @@ class Registry:
         """Remove a built-in game, with its suite and its built-in conditions and scorers."""
         if suite := self.games.pop(name).suite:
             self.unused_suites.add(suite.resolve())
-        for items in (self.conditions[name], self.scorers):
+        owners: list[dict[str, Any]] = [self.conditions[name], self.scorers]
+        for items in owners:
             for item in list(items.values()):
                 if item.game == name and self.is_built_in(item):
                     del items[item.name], self.sources[_title(item)]
@@ -193,12 +205,30 @@ def load_registry(conftests: Iterable[ModuleType] = ()) -> Registry:
 def contribution_of(plugin: object) -> Contribution:
     """Call a plugin's hooks, and check that what they give is of the right kind."""
     hook = _hooks_of(plugin)
-    return Contribution(
+    given = Contribution(
         games=_given(hook.puzzlebench_games(), Game, ("name", "tiers")),
         providers=_given(hook.puzzlebench_providers(), Provider, ("name",)),
         conditions=_given(hook.puzzlebench_conditions(), Condition, ("name",)),
         scorers=_given(hook.puzzlebench_scorers(), Scorer, ("name",)),
     )
+    return _with_defaults(given)
+
+
+def _with_defaults(given: Contribution) -> Contribution:
+    """Add the conditions and the scorer that a game gets from its base class."""
+    conditions, scorers = list(given.conditions), list(given.scorers)
+    for game in given.games:
+        if isinstance(game, SearchGame):
+            if not isinstance(getattr(game, "rules", None), str):
+                raise BrokenContract(
+                    f"its {type(game).__name__} needs `rules`: a text for the model"
+                )
+            own = {one.name for one in given.conditions if one.game == game.name}
+            conditions += [one for one in game.default_conditions() if one.name not in own]
+        graded = [one.game for one in scorers if isinstance(one, DistanceScorer)]
+        if isinstance(game, DistanceGame) and game.name not in graded:
+            scorers.insert(0, DistanceScorer(game))
+    return replace(given, conditions=conditions, scorers=scorers)
 
 
 def explained(error: BaseException) -> str:

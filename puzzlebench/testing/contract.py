@@ -23,9 +23,6 @@ from puzzlebench.study.suites import Tier, load_suite, make_tier
 from puzzlebench.study.validation import Place, suggestion
 from puzzlebench.testing.odd_replies import odd_replies
 
-# A game that is older than these may have a member of its own with a similar name.
-_LATER_MEMBERS = ("reader_version", "starts_on_any_thread", "tier_descriptions")
-
 
 def check_game(name: str, *, tiers: Sequence[str] | None = None, levels: int = 2) -> None:
     """Check the first levels of a game that is installed, or in the current folder's conftest.py.
@@ -65,8 +62,7 @@ def _tiers(registry: Registry, game: str, names: Sequence[str]) -> list[Tier]:
 def _check_spelling(game: Game[Any]) -> None:
     """Catch a misspelt optional member, which would otherwise be ignored without a word."""
     members = vars(type(game))
-    skipped = {*members, *_LATER_MEMBERS}
-    unused = [name for name in vars(Game) if name not in skipped and not name.startswith("_")]
+    unused = [name for name in vars(Game) if name not in members and not name.startswith("_")]
     for name in members.keys() - vars(Game).keys():
         for meant in get_close_matches(name, unused, n=1, cutoff=0.9):
             raise AssertionError(f"the game has `{name}`; did you mean `{meant}`?")

@@ -36,6 +36,9 @@ class Sudoku(api.Game[State]):
     def levels(self, tier: str, options: api.Options) -> api.Levels:
         return api.Levels(lambda k: api.Level(make_puzzle(f"{tier}/{k}", BLANKS[tier])))
 
+    def sets_can_overlap(self, tier: str, options: api.Options) -> bool:
+        return False  # there are too many puzzles for training to meet one of the benchmark's
+
     def start(self, level: api.Level, options: api.Options) -> State:
         return State(level.data, next(solutions(level.data)))
 

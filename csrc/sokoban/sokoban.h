@@ -77,4 +77,9 @@ int sok_table_solve(const sok_table *table, const uint16_t *boxes, int player, c
  * SOK_FRESH_SIDE squared. Returns 0, or SOK_UNKNOWN if `length` is not from 4 to 128. */
 int sok_generate(uint64_t seed, int length, char *cells);
 
+/* The same for a `size` from 6 to 10, walls included, 1 to 4 boxes and a length from 1 to 128.
+ * Returns SOK_UNKNOWN if it has found none after searching about `work` groups of positions. */
+int sok_generate_to_order(uint64_t seed, int size, int boxes, int length, int64_t work,
+                          char *cells);
+
 #endif

@@ -31,11 +31,15 @@ def levels(tier: str, set_name: str) -> Levels:
     lengths = LENGTHS[tier]
 
     def load(index: int) -> Level:
-        digest = hashlib.sha256(f"{set_name}\n{tier}\n{index}".encode()).digest()
-        seed = int.from_bytes(digest[:8], "big")
+        seed = seed_of(set_name, tier, index)
         return Level({"rows": generate(seed, lengths[index % len(lengths)])}, title(set_name))
 
     return Levels(load, default=len(lengths) if tier == "ladder" else 10)
+
+
+def seed_of(set_name: str, tier: str, index: int) -> int:
+    digest = hashlib.sha256(f"{set_name}\n{tier}\n{index}".encode()).digest()
+    return int.from_bytes(digest[:8], "big")
 
 
 def title(set_name: str) -> str:

@@ -1,5 +1,6 @@
 """The pushes open to the player, each with the shortest walk that leads to it."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -37,6 +38,33 @@ def pushes_from(board: Board, position: Position) -> list[Push]:
         if cell + step in position.boxes
         and (after := board.move(Position(position.boxes, cell), letter))
     ]
+
+
+def pushes_in_words(board: Board, position: Position, moves: str) -> Iterator[str]:
+    """Say of each push in some legal moves where the player walks, and where it and the box go."""
+
+    def at(cell: int) -> str:
+        return str(divmod(cell, board.width))
+
+    walk = ""
+    for letter in moves:
+        after = board.move(position, letter)
+        assert after is not None
+        if after.boxes == position.boxes:
+            walk += letter
+        else:
+            box, start = after.player, at(position.player)
+            approach = f"Walk {walk} to {start}, then push" if walk else f"From {start}, push"
+            beyond = box + board.steps[letter]
+            target = ", a target" if beyond in board.targets else ""
+            yield (
+                f"{approach} {letter}: the player goes to {at(box)}, "
+                f"and the box to {at(beyond)}{target}."
+            )
+            walk = ""
+        position = after
+    if walk:
+        yield f"Walk {walk} to {at(position.player)}."
 
 
 def gap_to_targets(board: Board, position: Position) -> int:

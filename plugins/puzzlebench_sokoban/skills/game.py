@@ -84,6 +84,9 @@ class Skills(Game[State]):
             return None
         return "solved" if state.given == state.question.answer else "wrong"
 
+    def sets_can_overlap(self, tier: str, options: SkillsOptions) -> bool:
+        return False
+
     def most_turns_left(self, state: State) -> int:
         return 1
 

@@ -9,12 +9,14 @@ PYTEST_DONT_REWRITE: `puzzlebench run` imports this before pytest, which would w
 # Every pytest run on the machine imports this package, so it imports nothing until it is used.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from puzzlebench.library.functions import CallContext
     from puzzlebench.library.results import Results, load
     from puzzlebench.library.running import run
 
-__all__ = ["Results", "load", "run"]
+__all__ = ["CallContext", "Results", "load", "run"]
 
 _MODULES = {
+    "CallContext": "puzzlebench.library.functions",
     "Results": "puzzlebench.library.results",
     "load": "puzzlebench.library.results",
     "run": "puzzlebench.library.running",

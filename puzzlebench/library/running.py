@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from functools import partial
-from numbers import Real
+from numbers import Integral, Real
+from types import ModuleType
 
 from puzzlebench.api import UserError
 from puzzlebench.engine.case import start
@@ -17,7 +18,13 @@ from puzzlebench.engine.progress import progress_lines
 from puzzlebench.engine.run import Interrupts, Run
 from puzzlebench.engine.stopping import ending_signals
 from puzzlebench.library.results import Names, Results, as_names
-from puzzlebench.library.selection import Models, Source, chosen_cases, chosen_config
+from puzzlebench.library.selection import (
+    Models,
+    Source,
+    check_functions,
+    chosen_cases,
+    chosen_config,
+)
 from puzzlebench.store.database import StoreFailed
 from puzzlebench.study.cases import Breadth, Case
 from puzzlebench.study.config_tables import MAX_LEVELS
@@ -55,10 +62,13 @@ def run(
     for the calls in flight, and then raises KeyboardInterrupt.
     """
     _check_numbers(levels, repeats, max_cost)
+    levels, repeats = levels and int(levels), int(repeats)
+    max_cost = None if max_cost is None else float(max_cost)
     registry = _registry_with(plugins)
     chosen = chosen_config(config, models, registry)
     breadth = Breadth(as_names(condition), levels, repeats)
     cases = chosen_cases(chosen, suite, as_names(game), as_names(tier), breadth)
+    check_functions(chosen, db)
 
     def say(line: str) -> None:
         line = current.redactor.message(line).replace("--bench-max-cost", "max_cost")
@@ -85,7 +95,7 @@ def run(
 
 def _check_numbers(levels: int | None, repeats: int, max_cost: float | None) -> None:
     for name, count in (("levels", 1 if levels is None else levels), ("repeats", repeats)):
-        if not isinstance(count, int) or not 1 <= count <= MAX_LEVELS:
+        if not isinstance(count, Integral) or not 1 <= int(count) <= MAX_LEVELS:
             raise UserError(f"{name}: {count!r} is not a whole number from 1 to {MAX_LEVELS}")
     if max_cost is not None and not (isinstance(max_cost, Real) and 0 <= max_cost < math.inf):
         raise UserError(f"max_cost: {max_cost!r} is not an amount such as 2.50")
@@ -94,8 +104,13 @@ def _check_numbers(levels: int | None, repeats: int, max_cost: float | None) -> 
 def _registry_with(plugins: Iterable[object]) -> Registry:
     if not isinstance(plugins, Iterable):
         raise UserError("plugins: give a list, such as [my_module]")
-    registry = load_registry()
-    for plugin in plugins:
+    plugins = list(plugins)
+    # The folder's conftest.py is loaded anyway, and would clash with itself.
+    conftests = [
+        one for one in plugins if isinstance(one, ModuleType) and one.__name__.endswith("conftest")
+    ]
+    registry = load_registry(conftests)
+    for plugin in (one for one in plugins if one not in conftests):
         try:
             registry.add(contribution_of(plugin))
         except BrokenContract as problem:

@@ -3,11 +3,14 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from puzzlebench.api import UserError
-from puzzlebench.library.functions import FunctionProvider, ModelFunction
+from puzzlebench.library.functions import FunctionProvider, ModelFunction, own_name, provider_for
+from puzzlebench.store.database import Database
+from puzzlebench.store.rows import last_request
 from puzzlebench.study.cases import (
     Breadth,
     Case,
@@ -44,7 +47,7 @@ def chosen_config(source: Source | None, models: Models | None, registry: Regist
         # A provider for each function, under a name that no plugin's can have.
         key = f"{FunctionProvider.name} {name}"
         thread_safe = defined[name].get("concurrency", 1) != 1
-        registry.providers[key] = FunctionProvider(function, thread_safe=thread_safe)
+        registry.providers[key] = provider_for(function, thread_safe=thread_safe)
         defined[name]["provider"] = key
     own = validate(FileKeys, source, Place(file.name)).models
     tables = {**source, "models": own | defined}
@@ -52,6 +55,17 @@ def chosen_config(source: Source | None, models: Models | None, registry: Regist
     if not config.models:
         raise UserError('no model is given: pass a function, a "PROVIDER/ID", or a config with one')
     return config
+
+
+def check_functions(config: Config, db: str | os.PathLike[str] | None) -> None:
+    """Refuse a function under a name that holds another function's results."""
+    for entry in config.models.values():
+        if isinstance(entry.provider, FunctionProvider):
+            sent = {}
+            # There may be no database yet. The run itself reports any other trouble with it.
+            with suppress(UserError), closing(Database(db)) as database:
+                sent = last_request(database, entry.provider.name, entry.name)
+            entry.provider.check_unchanged(entry.model, sent)
 
 
 def _names_and_tables(models: Models | None) -> tuple[list[str], dict[str, dict[str, Any]]]:
@@ -74,9 +88,12 @@ def _names_and_tables(models: Models | None) -> tuple[list[str], dict[str, dict[
 def _named(function: ModelFunction) -> NamedModels:
     if not callable(function):
         raise UserError(f"models: {function!r} is not a name, a function or a dict of them")
-    name = getattr(function, "__name__", "")
-    if not name.isidentifier():
-        raise UserError('results are kept by the model\'s name, so give it as {"NAME": function}')
+    name = own_name(function)
+    if name is None:
+        raise UserError(
+            "results are kept by the model's name, and a lambda, a method or a function that "
+            'another has made has none of its own; give it as {"NAME": function}'
+        )
     return {name: function}
 
 

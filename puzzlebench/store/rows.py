@@ -2,8 +2,9 @@
 
 import platform
 import time
+import unicodedata
 import uuid
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from operator import itemgetter
 
 import sqlalchemy as sa
@@ -136,7 +137,26 @@ def record_rows(database: Database, rows: Collection[Fields]) -> list[str]:
         _change(row, left_behind) for row in rows if row["key"] not in known and row["prompt"]
     )
     hidden = [hidden_notice(row) for row in stored if row["hidden"] and row["key"] in current]
-    return list(dict.fromkeys(filter(None, [*changes, *hidden])))
+    return list(dict.fromkeys(filter(None, [*changes, *hidden, *_look_alike_sets(rows, stored)])))
+
+
+def _look_alike_sets(rows: Iterable[Fields], stored: Iterable[Fields]) -> Iterator[str]:
+    """Warn of a new `set` whose name looks like a stored one, without showing either."""
+
+    def names(of: Iterable[Fields]) -> set[str]:
+        return {name for row in of if isinstance(name := row["rules"].get("set"), str)}
+
+    known = names(stored)
+    if set(map(_as_it_looks, names(rows) - known)) & set(map(_as_it_looks, known)):
+        yield (
+            "this run's `set` differs from one in the database only in its spaces, dashes, case "
+            "or accents, so it has other levels and starts new rows; if that is not meant, stop "
+            "and copy the earlier name exactly"
+        )
+
+
+def _as_it_looks(name: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
 
 
 def hidden_notice(row: Fields) -> str:
@@ -191,6 +211,19 @@ def _change(row: Fields, stored: Iterable[Fields]) -> str | None:
         f"{row['model']}/{row['condition']} starts a new {row['game']} row, apart from its "
         f"earlier results. What differs: {', '.join(fewest)}"
     )
+
+
+def last_request(database: Database, provider: str, model: str) -> Fields:
+    """Return what was sent with a model's latest answered call, or nothing if it has made none."""
+    query = (
+        sa.select(CALLS.c.sent)
+        .select_from(CALLS.join(EPISODES).join(ROWS))
+        .where(ROWS.c.provider == provider, ROWS.c.model == model, CALLS.c.failure.is_(None))
+        .order_by(CALLS.c.started.desc())
+        .limit(1)
+    )
+    with database.read() as connection:
+        return connection.scalar(query) or {}
 
 
 def finished_levels(database: Database, row_keys: Collection[str]) -> Finished:

@@ -90,7 +90,8 @@ def model_row(
         prompt=contestant.condition.prompt,
         options=redactor.data(canonical(options)),
     )
-    return row | {"settings": canonical(settings)}
+    series = entry.keys.series or ("training" if entry.keys.step is not None else None)
+    return row | {"settings": canonical(settings), "step": entry.keys.step, "series": series}
 
 
 def anchor_row(tier: Tier, anchor: Anchor[Any]) -> Fields:

@@ -95,3 +95,15 @@ def test_a_prompt_that_would_not_show_the_level_is_refused_before_any_call(tmp_p
             config=config,
             db=tmp_path / "results.db",
         )
+
+
+def test_a_set_that_only_looks_like_a_stored_one_is_pointed_out(tmp_path, capsys):
+    def said(name):
+        puzzlebench.run("mock/m", tier="5x5", levels=1, config={"set": name}, db=tmp_path / "a.db")
+        return capsys.readouterr().err
+
+    assert "differs from one" not in said("caf\u00e9 noir") + said("caf\u00e9 noir") + said("other")
+    for twin in ("cafe\u0301 noir", "caf\u00e9\u00a0noir"):
+        warning = said(twin)
+        assert "differs from one in the database" in warning
+        assert "noir" not in warning

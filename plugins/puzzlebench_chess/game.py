@@ -1,7 +1,7 @@
 """The chess game: connects its rules, prompts, pictures and files to the plugin API."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from random import Random
 from types import MappingProxyType
@@ -23,6 +23,7 @@ from puzzlebench.api import (
 )
 from puzzlebench_chess import controls, files, pictures, prompts, rules
 from puzzlebench_chess.board import COLOURS
+from puzzlebench_chess.fen import write_fen
 from puzzlebench_chess.levels import DEPTHS, TIERS, generated, pick, training_level
 from puzzlebench_chess.notation import pgn, san
 from puzzlebench_chess.replies import read_move, write_move
@@ -89,6 +90,16 @@ class Chess(DistanceGame[State]):
         if after.rejected:
             return [Move(after.rejected[-1], after, illegal="it is not among the legal moves")]
         return [Move(after.history[len(before.history)].move.uci, after)]
+
+    def explain(self, state: State) -> Iterable[str]:
+        if not state.mate_in or not (move := best_move(state.position)):
+            return
+        after = rules.play(state, move.uci)
+        own, *defence = [san(*ply) for ply in after.history[len(state.history) :]]
+        yield f"After {' and the best defence '.join([own, *defence])}: {write_fen(after.position)}"
+        yield (
+            f"From there it is mate in {after.mate_in}." if after.mate_in else "That is checkmate."
+        )
 
     def fatal_kind(self, state: State) -> str:
         return rules.fatal_kind(state.position)

@@ -77,7 +77,8 @@ def _ends_with_move(text: str) -> bool:
 def _move(state: State, fields: Mapping[str, object]) -> str | None:
     value, promotion = fields["move"], fields.get("promotion")
     if isinstance(value, dict) and {"from", "to"} <= value.keys():
-        value, promotion = f"{value['from']}-{value['to']}", value.get("promotion", promotion)
+        promotion = value.get("promotion", promotion)
+        value = f"{value['from']}-{value['to']}"
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = " ".join(value)
     if not isinstance(value, str) or len(value) > _LONGEST_VALUE:

@@ -1,6 +1,6 @@
 """Nonograms as a game of one turn."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -19,7 +19,9 @@ from puzzlebench_nonogram.pictures import frames_of, picture_of
 from puzzlebench_nonogram.puzzle import EMPTY, FILLED, UNKNOWN, Grid, clue_text
 from puzzlebench_nonogram.reader import read_reply, write_reply
 from puzzlebench_nonogram.rules import State, start_of
-from puzzlebench_nonogram.solver import line_logic
+from puzzlebench_nonogram.solver import deductions, line_logic
+
+_WRONG_CELL = 5
 
 
 class Nonogram(Game[State]):
@@ -68,6 +70,15 @@ class Nonogram(Game[State]):
 
     def most_turns_left(self, state: State) -> int:
         return 1
+
+    def distance_to_win(self, state: State) -> float:
+        """Count the cells left to settle. A wrong one counts for several, so guesses do not pay."""
+        if state.grid is None:
+            return state.puzzle.height * state.puzzle.width
+        return state.unknown_cells + _WRONG_CELL * state.wrong_cells
+
+    def explain(self, state: State) -> Iterable[str]:
+        return deductions(state.puzzle, state.solution)
 
     def reference(self, state: State) -> str:
         return write_reply(state.solution, 100)

@@ -1,9 +1,10 @@
 """The C solver, from Python. csrc/nonogram/nonogram.h states its contract."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from puzzlebench_nonogram._native import ffi, lib
-from puzzlebench_nonogram.puzzle import Clue, Grid, Puzzle
+from puzzlebench_nonogram.puzzle import UNKNOWN, Clue, Grid, Puzzle, clue_text
 
 MAX_SIDE: int = lib.NONOGRAM_MAX_SIDE
 NODE_BUDGET = 2_000_000
@@ -42,6 +43,33 @@ def settle_line(clue: Clue, line: str) -> str | None:
     if not lib.nonogram_settle_line(len(line), blocks, len(blocks), cells):
         return None
     return str(ffi.string(cells).decode())
+
+
+def deductions(puzzle: Puzzle, solution: Grid) -> Iterator[str]:
+    """Say what each line's clue forces, in turn, until the one solution is whole."""
+    cells = {(r, c): UNKNOWN for r in range(puzzle.height) for c in range(puzzle.width)}
+    lines = [
+        (f"{kind} {number + 1}", clue, [cell for cell in cells if cell[axis] == number])
+        for axis, (kind, clues) in enumerate((("Row", puzzle.rows), ("Column", puzzle.columns)))
+        for number, clue in enumerate(clues)
+    ]
+    while UNKNOWN in cells.values():
+        is_stalled = True
+        for name, clue, places in lines:
+            before = "".join([cells[place] for place in places])
+            after = settle_line(clue, before)
+            assert after is not None
+            if after != before:
+                is_stalled = False
+                cells.update(zip(places, after, strict=True))
+                yield f"{name} has the clue {clue_text(clue)}, so {before} becomes {after}"
+        if is_stalled:
+            row, column = place = next(cell for cell in cells if cells[cell] == UNKNOWN)
+            cells[place] = solution[row][column]
+            yield (
+                f"No line gives more. At row {row + 1}, column {column + 1}, only {cells[place]} "
+                "leads to a solution."
+            )
 
 
 def _solve(puzzle: Puzzle, node_budget: int) -> tuple[int, Any, list[str]]:

@@ -1,17 +1,23 @@
 """The commands for files of puzzles: `solve` and `generate`."""
 
+import filecmp
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
+from rich.console import Console
+from rich.progress import track
 
 from puzzlebench.api import Game, SolvesFiles, UserError, WritesFiles
 from puzzlebench.cli.common import complain, registry_with_complaints, say
 from puzzlebench.study.plugins import Registry
 from puzzlebench.study.suites import make_tier
-from puzzlebench.study.validation import Place
+from puzzlebench.study.validation import Place, parse_toml
+
+Item = TypeVar("Item")
 
 
 def solve(
@@ -65,26 +71,64 @@ def generate(
         str | None, typer.Option("--set", help="Another name gives other levels.")
     ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write them.")] = Path(),
+    kind: Annotated[
+        Literal["levels", "demonstrations", "preferences"],
+        typer.Option("--as", help="The game's own files, or training data as JSON Lines."),
+    ] = "levels",
+    condition: Annotated[str, typer.Option(help="The prompt of the training data.")] = "standard",
+    option: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="A key of the tier, such as length=[4,12]."),
+    ] = None,
 ) -> None:
+    keys = parse_toml("\n".join(option or ()), Place("--option"))
+    keys |= {} if level_set is None else {"set": level_set}
+    if kind == "levels":
+        _write_levels(game, tiers, keys | ({"levels": levels} if levels else {}), out)
+        return
+    from puzzlebench.rl import datasets
+
+    records_of = datasets.demonstrations_of if kind == "demonstrations" else datasets.preferences_of
+    for tier in tiers:
+        task = datasets.task_to_show(game, tier, condition, **keys)
+        count, path = levels or task.tier.size(), out / f"{tier}.{kind}.jsonl"
+        lines = (json.dumps(record) + "\n" for record in records_of(task, count))
+        _write(path, _with_progress(lines, tier, count))
+
+
+def _write_levels(game: str, tiers: Sequence[str], keys: Mapping[str, Any], out: Path) -> None:
     place, games = Place("generate"), registry_with_complaints().games
     writer: Game[Any] | None = games.get(game)
     if not isinstance(writer, WritesFiles):
         writers = [name for name, one in games.items() if isinstance(one, WritesFiles)]
         raise place.unknown("game", game, writers)
-    given = {"levels": levels, "set": level_set}
-    keys = {key: value for key, value in given.items() if value is not None}
     for tier in [make_tier(writer, name, keys, place) for name in tiers]:
-        by_name = {tier.level_name(at): tier.level(at) for at in range(tier.size())}
+        positions = _with_progress(range(tier.size()), tier.name, tier.size())
+        by_name = {tier.level_name(at): tier.level(at) for at in positions}
         for file_name, text in writer.write(tier.name, by_name):
-            _write(out / file_name, text)
-            say(str(out / file_name))
+            _write(out / file_name, [text])
 
 
-def _write(path: Path, text: str) -> None:
+def _with_progress(items: Iterable[Item], name: str, total: int) -> Iterable[Item]:
+    console = Console(stderr=True)
+    return track(
+        items, name, total, console=console, transient=True, disable=not console.is_terminal
+    )
+
+
+def _write(path: Path, parts: Iterable[str]) -> None:
+    """Write a file whole or not at all, and never over one that holds something else."""
+    unfinished = path.with_name(f"{path.name}.part")
     try:
-        if path.exists() and path.read_bytes() != text.encode():
-            raise UserError(f"{path} exists and holds something else; remove it, or give --out")
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text.encode())
+        with unfinished.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(parts)
+        if path.exists() and not filecmp.cmp(path, unfinished, shallow=False):
+            raise UserError(f"{path} exists and holds something else; remove it, or give --out")
+        unfinished.replace(path)
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            unfinished.unlink()
+    say(str(path))

@@ -34,7 +34,13 @@ Models = Annotated[
 # `ok`, `note` (worth knowing) or `FAIL`, with the line to show.
 Finding = tuple[str, str]
 
-_HEADING = "# The models to benchmark. Check them with `puzzlebench doctor`.\n"
+_HEADING = """\
+# The models to benchmark. Check them with `puzzlebench doctor`.
+# Give a real model `conditions = ["native"]`: it then thinks and samples as its maker set it.
+
+# For levels that no model can have seen, choose a name and keep it secret:
+# set = "a-name-that-nobody-can-guess"
+"""
 
 
 def init(config: ConfigPath = None) -> None:

@@ -1,16 +1,17 @@
-"""Trains on the benchmark's games: `Env` for Gymnasium, and `dataset` and `reward` for TRL.
+"""Trains on the benchmark's games: `Env` for Gymnasium, and data and a `reward` for TRL.
 
 These are a public interface, like the plugin API. See docs/training.md.
 """
 
 from typing import TYPE_CHECKING
 
-from puzzlebench.rl.completions import dataset, reward
+from puzzlebench.rl.completions import reward
+from puzzlebench.rl.datasets import dataset, demonstrations, preferences
 
 if TYPE_CHECKING:
     from puzzlebench.rl.environment import Env
 
-__all__ = ["Env", "dataset", "reward"]
+__all__ = ["Env", "dataset", "demonstrations", "preferences", "reward"]
 
 
 def __getattr__(name: str) -> object:

@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -96,7 +97,7 @@ def validate(
                 raise place.at(key).error('a name with a dot needs quotes, as in [table."a.1"]')
             raise place.unknown("key", key, [*siblings, *shape.model_fields])
     try:
-        return shape.model_validate(table)
+        return shape.model_validate({key: _plain_numbers(value) for key, value in table.items()})
     except ValidationError as error:
         # A misspelt key is also a missing one; the misspelling is the cause.
         first = min(error.errors(), key=lambda item: item["type"] == "missing")
@@ -107,6 +108,14 @@ def validate(
         raise where.error(
             _PLAINER.get(first["type"], first["msg"].removeprefix("Value error, "))
         ) from None
+
+
+def _plain_numbers(value: object) -> object:
+    """Turn NumPy's whole numbers into Python's, which alone a strict field takes."""
+    if type(value) in (list, tuple):
+        assert isinstance(value, list | tuple)
+        return type(value)(map(_plain_numbers, value))
+    return int(value) if isinstance(value, Integral) and not isinstance(value, int) else value
 
 
 def validate_shared(

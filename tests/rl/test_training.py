@@ -1,17 +1,23 @@
 """The training environment and the reward function, on real games."""
 
 import json
+import math
+import pickle
 import sys
+from contextlib import closing
+from copy import deepcopy
+from functools import partial
 from random import Random
 
 import gymnasium
+import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
 import puzzlebench
 from puzzlebench import api, rl
 from puzzlebench.api import UserError
-from puzzlebench.rl.levels import training_levels
+from puzzlebench.rl.task import training_levels
 from puzzlebench.study.plugins import load_registry
 from puzzlebench.study.suites import Tier
 from tests.product.test_examples import put_on_path
@@ -79,7 +85,12 @@ def test_it_shows_the_prompts_that_the_benchmark_sends():
     observation, info = env.reset(options={"level": 0})
     assert observation == "\n\n".join(message["content"] for message in sent[0])
     assert [info["messages"], *(env.step(one)[4]["messages"] for one in replies[:2])] == sent[:3]
-    assert rl.dataset("sokoban", "fresh-short", 1, set="v1")[0]["prompt"] == sent[0]
+    assert (
+        rl.dataset("sokoban", "fresh-short", 1, reward="progress", set="v1", max_plan=20)[0][
+            "prompt"
+        ]
+        == sent[0]
+    )
 
 
 def test_in_a_conversation_the_observation_is_only_what_is_new(corridor):
@@ -90,22 +101,20 @@ def test_in_a_conversation_the_observation_is_only_what_is_new(corridor):
     assert observation == info["messages"][-1]["content"]
 
 
-def test_progress_is_the_exact_fall_in_distance(corridor):
+def test_progress_pays_for_coming_nearer_than_before_and_info_has_the_exact_fall(corridor):
     env = rl.Env(**corridor, reward="progress", max_turns=4)
     env.reset()
     steps = [env.step(reply) for reply in (moves("L"), "hm", moves("RR"), moves("L"), moves("L"))]
-    assert [step[1] for step in steps] == [-1, 0, 2, -1, -1]
+    assert [step[1] for step in steps] == [0, 0, 0.25, 0, 0]
+    assert [step[4]["distance_fall"] for step in steps] == [-1, 0, 2, -1, -1]
     assert [step[2:4] for step in steps] == [(False, False)] * 4 + [(False, True)]
     env.reset()
-    assert env.step(moves("URD"))[1:4] == (-2, True, False)  # the box is against the wall
-
-    rewards, _ = play_best(rl.Env("chess", "kqk", reward="progress"))
-    assert set(rewards) == {1}
-    assert len(rewards) >= 5
+    _, reward, terminated, _, info = env.step(moves("URD"))  # the box is against the wall
+    assert (reward, terminated, info["distance_fall"]) == (0, True, -math.inf)
 
 
 @pytest.mark.parametrize(
-    ("kind", "expected"), [("win", [1, 0, 0, 0, 0]), ("progress", [2, 1, -1, -2, -2])]
+    ("kind", "expected"), [("win", [1, 0, 0, 0, 0]), ("progress", [1, 0.25, 0, 0, 0])]
 )
 def test_the_reward_function_takes_both_of_trls_shapes(corridor, kind, expected):
     [record] = rl.dataset(**corridor, n=1, reward=kind)
@@ -116,20 +125,13 @@ def test_the_reward_function_takes_both_of_trls_shapes(corridor, kind, expected)
     assert rl.reward(completions=chats, **others) == expected
 
 
-def test_a_game_with_no_distance_gives_its_partial_credit():
-    [record] = rl.dataset("nonogram", "5x5", 1, reward="progress")
-    [data] = data_of([record])
-    first, *rest = data["solution"]
-    flipped = {"#": ".", ".": "#"}[first[0]] + first[1:]
-    texts = [json.dumps({"grid": [row, *rest]}) for row in (first, flipped)]
-    assert rl.reward([*texts, "no grid"], [record["level"]] * 3) == [1, 0.8, 0]
-
-
 @pytest.mark.parametrize(("game", "tier"), TIERS)
 def test_training_and_the_benchmark_share_no_level(game, tier):
     count = 110 if game == "nonogram" else 20  # more than one of its sets holds
-    training = data_of(rl.dataset(game, tier, count))
-    benchmark = data_of(rl.dataset(game, tier, min(count, 100), benchmark_levels=True))
+    training = data_of(rl.dataset(game, tier, count, reward="progress"))
+    benchmark = data_of(
+        rl.dataset(game, tier, min(count, 100), reward="progress", benchmark_levels=True)
+    )
     played = load_registry().games[game]
     assert benchmark[3] == played.levels(tier, played.options()).load(3).data
     assert [level for level in training if level in benchmark] == []
@@ -190,6 +192,9 @@ def test_a_strangers_games_work_too(bench):
         ({"condition": "nope"}, "condition 'nope'"),
         ({"reward": "score"}, "neither"),
         ({"max_turn": 3}, "max_turns"),
+        ({"game": "chess", "tier": "kqk"}, "one reply cannot win"),
+        ({"tier": "fresh-long", "max_plan": 20}, "one reply cannot win"),
+        ({"size": 6, "boxes": 1, "length": [60, 70]}, "no level of 60 moves is found"),
         ({"n": 0}, "from 1 to 100,000"),
         ({"game": "nonogram", "tier": "5x5", "set": "v1", "n": 101}, "from 1 to 100$"),
     ],
@@ -225,3 +230,41 @@ def test_a_level_that_another_set_happens_to_repeat_is_drawn_again():
 def test_the_manuals_program_runs(capsys):
     exec(programs("training.md")[0], {})
     assert capsys.readouterr().out == "solved\n"
+
+
+def test_a_plugins_small_game_trains_on_none_of_the_benchmarks_first_thousand():
+    class Dice(Countdown):
+        def levels(self, tier, options):
+            return api.Levels(lambda k: api.Level(Random(k).randrange(3000)))
+
+    tier = Tier(Dice(), "easy", Dice.options())
+    levels, benchmark = training_levels(tier, [tier]), {tier.level(k).data for k in range(1000)}
+    assert not benchmark & {levels.load(k).data for k in range(200)}
+
+
+@pytest.mark.parametrize("kind", ["SyncVectorEnv", "AsyncVectorEnv"])
+def test_a_vector_environment_gives_the_prompts(kind):
+    make = partial(rl.Env, "sokoban", "fresh-short", reward="progress")
+    plain = [make(), make()]
+    with closing(getattr(gymnasium.vector, kind)([make] * 2)) as vector:
+        first, _ = vector.reset(seed=5)
+        assert first == tuple(env.reset(seed=5 + k)[0] for k, env in enumerate(plain))
+        later, *_ = vector.step([moves("U"), "?"])
+    assert later == (plain[0].step(moves("U"))[0], plain[1].step("?")[0]) != first
+
+
+@pytest.mark.parametrize("copied", [deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_goes_on_as_the_original_does(copied):
+    env = rl.Env("sokoban", "fresh-long", reward="progress", levels=np.int64(50))
+    assert copied(env).reset(seed=3) == env.reset(seed=3)
+    for reply in ("?", "?", "?", env.reference()):
+        env.step(reply)
+    other, reply = copied(env), env.reference() or "?"
+    assert (other.step(reply), other.reset()) == (env.step(reply), env.reset())
+
+
+def test_numpys_numbers_are_numbers(tmp_path):
+    two = np.int64(2)
+    assert len(rl.dataset("sokoban", "ladder", two, length=[two, np.int32(5)], boxes=two)) == 2
+    results = puzzlebench.run("mock/m", tier="5x5", levels=two, repeats=two, max_cost=np.float32(1))
+    assert len(results.episodes(model="m")) == 4

@@ -56,7 +56,7 @@ class Anthropic(api.Provider):
 # [models.haiku]
 # provider = "anthropic"
 # id = "claude-haiku-5-5"
-# conditions = ["roomy", "think-8k"]
+# conditions = ["native"]
 """
 
     def __init__(self) -> None:

@@ -42,7 +42,7 @@ provider = "ollama"
 # A model that cannot stop thinking needs more room than `standard` may give it.
 # [models."gpt-oss:20b"]
 # provider = "ollama"
-# conditions = ["roomy", "think-8k"]
+# conditions = ["native"]
 """
 
     def __init__(self) -> None:

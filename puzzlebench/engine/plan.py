@@ -49,9 +49,18 @@ from puzzlebench.study.redaction import Redactor
 from puzzlebench.study.suites import Tier
 from puzzlebench.study.text import counted
 
+Place = tuple[str, str]  # a row's key and a tier's name
+
+_RECORDED = Assignment(verdict=Result("recorded"))
+_DEFAULTS = {"paid": 8, "subscription": 2, "local": 1, "mock": None}  # calls at once
+_CALLS_A_WORKER = 256  # beyond this, reading the streams can fill a core
+_MOST_WORKERS = 32
+
 
 @dataclass(frozen=True)
 class Access:
+    """What a provider learnt of a model, and the endpoints that can serve it."""
+
     facts: ModelFacts
     endpoints: Sequence[Endpoint] = ()
     passed_over: Mapping[str, str] = field(default_factory=dict)  # endpoint: why
@@ -61,7 +70,7 @@ class Access:
 def check_access(
     entry: ModelConfig, config: Config, started: Sequence[Endpoint] = (), gpus: Sequence[int] = ()
 ) -> Access:
-    """Raises a CallFailed with the remedy. `started` are the servers of `--bench-gpus`."""
+    """Inspect the model, or raise a CallFailed. `started` are the servers of `--gpus`."""
     candidates = candidate_endpoints(entry, config, started, gpus)
     if not candidates:
         return Access(entry.provider.inspect(entry.model))
@@ -90,7 +99,7 @@ def check_access(
 def candidate_endpoints(
     entry: ModelConfig, config: Config, started: Sequence[Endpoint] = (), gpus: Sequence[int] = ()
 ) -> Sequence[Endpoint]:
-    """Empty for a model that has no endpoints, but one address."""
+    """List the endpoints that might serve the model: none, if it has just one address."""
     if isinstance(entry.provider, RunsInProcess):
         return _with_slots(entry.provider.devices(gpus), entry, config)
     names = entry.keys.endpoints or ()
@@ -120,7 +129,7 @@ def _with_slots(devices: Sequence[Endpoint], entry: ModelConfig, config: Config)
 
 
 def smallest_that_fit(access: Access, context: int | None) -> list[Endpoint]:
-    """The endpoints to use at this context size. A model that fits one card never blocks two."""
+    """Choose the endpoints for this context size. A model that fits one card never blocks two."""
     endpoints = access.endpoints
     if not endpoints:
         return []
@@ -137,40 +146,48 @@ def smallest_that_fit(access: Access, context: int | None) -> list[Endpoint]:
     ]
 
 
-_RECORDED = Assignment(verdict=Result("recorded"))
+class _Findings:
+    """Keeps what is slow to find out."""
+
+    def __init__(self) -> None:
+        self.access: dict[str, Access | CallFailed] = {}  # by model
+        self.level_key, self.missing_data = cache(_level_key), cache(_missing_data)
 
 
 @dataclass
 class Plan:
+    """Call `prepare` with the selected cases, and then `jobs`."""
+
     config: Config
     redactor: Redactor
     max_cost: float | None
-    stored_row: Callable[[identity.Fields], identity.Fields]  # see store.catalog.stored_row
+    stored_row: Callable[[identity.Fields], identity.Fields]  # see store.rows.stored_row
     started: Sequence[Endpoint] = ()  # by --bench-gpus
     gpus: Sequence[int] = field(default=(), kw_only=True)
 
     access: dict[str, Access] = field(default_factory=dict)  # by model
     rows: dict[str, identity.Fields] = field(default_factory=dict)
     so_far: dict[str, RowSoFar] = field(default_factory=dict)  # by row
-    selection: set[tuple[str, str]] = field(default_factory=set)  # row key and tier
+    selection: set[Place] = field(default_factory=set)
     lanes: dict[tuple[str, int | None], Lane] = field(default_factory=dict)
     changed_levels: set[str] = field(default_factory=set)  # recorded, but with other content
     _refused: dict[str, Result] = field(default_factory=dict)  # by model
     _assignments: dict[tuple[Tier, int], Assignment] = field(default_factory=dict)
+    _found: _Findings = field(default_factory=_Findings)
+
+    def blank(self) -> "Plan":
+        """Make a plan for other cases, which asks no server and loads no level a second time."""
+        return Plan(self.config, self.redactor, self.max_cost, self.stored_row, _found=self._found)
 
     def prepare(self, cases: Sequence[Case | None]) -> None:
-        """Raises a UserError for a setting that the user wrote and a model cannot honour."""
+        """Fix the cases' rows. Raises a UserError for a setting that a model cannot honour."""
         for case in filter(None, cases):
             if _pair(case) not in self._assignments:
                 self._assignments[_pair(case)] = self._assign(case.tier, case.player)
 
     def jobs(self, cases: Sequence[Case | None], finished: Finished) -> list[Job]:
-        """One for each case, where None stands for an ordinary test. Also checks the prompts."""
-        level_key, missing_data = cache(_level_key), cache(_missing_data)
-        jobs = [
-            self._job(index, case, finished, level_key, missing_data)
-            for index, case in enumerate(cases)
-        ]
+        """Make a job of each case, and check its prompt. None stands for an ordinary test."""
+        jobs = [self._job(index, case, finished) for index, case in enumerate(cases)]
         to_play = {
             _pair(case): case for job, case in zip(jobs, cases, strict=True) if job.lane and case
         }
@@ -179,35 +196,32 @@ class Plan:
             check_prompt(case.tier, case.player.condition)
         return sorted(jobs, key=lambda job: job.assignment.verdict is None)
 
-    def row_key(self, case: Case) -> str:
-        """Empty if the case's model cannot be played."""
-        return self._assignments[_pair(case)].row_key
+    def is_settled(self, cases: Sequence[Case], finished: Finished) -> bool:
+        """Tell whether every case's result is known without playing it."""
+        return all(self._job(0, case, finished).assignment.verdict for case in cases)
+
+    def places(self, cases: Sequence[Case | None]) -> list[Place | None]:
+        """Give each case's place. Its row's key is empty if its model cannot be played."""
+        places = {pair: (one.row_key, pair[0].name) for pair, one in self._assignments.items()}
+        return [case and places[_pair(case)] for case in cases]
 
     def planned(self, cases: Sequence[Case]) -> list[identity.Fields]:
-        """How many cases were selected for each row and tier. Two suites may select the same."""
-        distinct = dict.fromkeys(
-            (self.row_key(case), case.tier.name, case.position, case.repeat) for case in cases
-        )
-        counts = Counter((row, tier) for row, tier, *_ in distinct)
+        """Count the cases selected for each row and tier. Two suites may select the same."""
+        placed = zip(self.places(cases), cases, strict=True)
+        distinct = dict.fromkeys((place, case.position, case.repeat) for place, case in placed)
+        counts = Counter(place for place, _, _ in distinct if place)
         return [{"row": row, "tier": tier, "cases": n} for (row, tier), n in counts.items() if row]
 
-    def _job(
-        self,
-        index: int,
-        case: Case | None,
-        finished: Finished,
-        level_key: Callable[[Tier, int], str | None],
-        missing_data: Callable[[Tier], Assignment | None],
-    ) -> Job:
+    def _job(self, index: int, case: Case | None, finished: Finished) -> Job:
         if case is None:
             return Job(index, Assignment())
         assignment = self._assignments[_pair(case)]
-        if settled := (assignment if assignment.verdict else missing_data(case.tier)):
+        if settled := (assignment if assignment.verdict else self._found.missing_data(case.tier)):
             return Job(index, settled)
         # A level is loaded only if it may be recorded: by its name, or anywhere in a user's file.
         done = finished.get((assignment.row_key, case.tier.name, case.repeat), ())
         if case.level_name in done or (done and case.tier.from_file):
-            if level_key(case.tier, case.position) in done:
+            if self._found.level_key(case.tier, case.position) in done:
                 return Job(index, _RECORDED)
             if case.level_name in done:
                 self.changed_levels.add(case.level_name)
@@ -295,7 +309,16 @@ class Plan:
             raise CallFailed(NO_PRICE)
 
     def _check_access(self, entry: ModelConfig) -> Access:
-        return check_access(entry, self.config, self.started, self.gpus)
+        known = self._found.access
+        if entry.name not in known:
+            try:
+                known[entry.name] = check_access(entry, self.config, self.started, self.gpus)
+            except CallFailed as failure:
+                known[entry.name] = failure
+        access = known[entry.name]
+        if isinstance(access, CallFailed):
+            raise access
+        return access
 
     def _settings(self, contestant: Contestant, facts: ModelFacts) -> tuple[Settings, list[str]]:
         return resolve_settings(contestant, facts, self.config)
@@ -305,7 +328,7 @@ class Plan:
 
 
 def _cannot_play(contestant: Contestant, facts: ModelFacts) -> str | None:
-    """Why the model cannot take this condition's messages. Its other conditions are played."""
+    """Say why the model cannot take this condition's messages. Its other conditions are played."""
     provider, extras = contestant.model.provider, contestant.condition.prompt.extras
     needs = [
         ("history", "a conversation", extras.converses or extras.examples),
@@ -341,7 +364,7 @@ def _level_key(tier: Tier, position: int) -> str | None:
 
 
 def _missing_data(tier: Tier) -> Assignment | None:
-    """Loading one level here also makes any download happen once, not in every worker."""
+    """Skip a tier that has no data. This also makes a download happen once, not in each worker."""
     try:
         tier.level(0)
     except LevelsUnavailable as problem:
@@ -349,11 +372,6 @@ def _missing_data(tier: Tier) -> Assignment | None:
     except Exception:
         return None  # its case will report it
     return None
-
-
-_DEFAULTS = {"paid": 8, "subscription": 2, "local": 1, "mock": None}
-_CALLS_A_WORKER = 256  # beyond this, reading the streams can fill a core
-_MOST_WORKERS = 32
 
 
 def new_lane(
@@ -381,7 +399,7 @@ def _calls_overlap(entry: ModelConfig) -> bool:
 
 
 def useful_workers(config: Config, gpus: int) -> int:
-    """For `-n auto`: one for each GPU's server, and as many more as the other models can use."""
+    """Count the workers for `-n auto`: one a GPU's server, and what the other models can use."""
     lanes = []
     for entry in config.models.values():
         with suppress(CallFailed):

@@ -7,12 +7,13 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Any
 
 from puzzlebench.api import Endpoint, RunsInProcess, StartsServers, UserError
 from puzzlebench.engine.dispatch import Assignment, Dispatcher, Job, Result
 from puzzlebench.engine.pending import collect_unattended
-from puzzlebench.engine.plan import Plan, concurrency_advice
+from puzzlebench.engine.plan import Place, Plan, concurrency_advice
 from puzzlebench.engine.worker import Worker
 from puzzlebench.play.scoring import Scoring
 from puzzlebench.store.database import (
@@ -38,6 +39,8 @@ from puzzlebench.study.identity import Fields, may_have_older_key
 from puzzlebench.study.text import counted
 
 LOCAL_WORKER = "main"
+_MEASURED = ("won", "lost", "played", "recorded")
+_SAME_SIGNAL_SECONDS = 0.5  # shells and wrappers often pass one signal on twice
 
 
 class Run:
@@ -84,11 +87,22 @@ class Run:
         return is_idle and (self.stopped is not None or not self._dispatcher.waiting)
 
     def not_begun(self) -> Counter[str]:
-        """How many cases were never started, by reason."""
+        """Count the cases that were never started, by reason."""
         if self._dispatcher is None:
             return Counter()
         stopped = Counter({self.stopped: self._dispatcher.waiting} if self.stopped else {})
         return self._dispatcher.dropped + stopped
+
+    def is_settled(self, cases: Sequence[Case]) -> bool:
+        """Tell, before `begin`, whether each of these cases is recorded or cannot be played."""
+        if self._gpus or not ("://" in self.location or Path(self.location).exists()):
+            return False
+        trial = self.plan.blank()
+        try:
+            trial.prepare(cases)
+            return trial.is_settled(cases, finished_levels(self._open(), list(trial.rows)))
+        except UserError:  # `begin` will raise it, if the case is really selected
+            return False
 
     def begin(self, cases: Sequence[Case | None], workers: int = 1) -> None:
         """Plan the cases. None stands for an ordinary test. Raises a UserError for a mistake."""
@@ -189,12 +203,11 @@ class Run:
             scoring = Scoring(game, config.registry.scorers_for(game.name))
             record_game(database, scoring.description())
         new_rows = record_rows(database, plan.rows.values())
+        planned = plan.planned(selected)
         to_play = sum(job.lane is not None for job in jobs)
-        record_run(
-            database, self.key, self._versions(), to_play, plan.max_cost, plan.planned(selected)
-        )
+        record_run(database, self.key, self._versions(), to_play, plan.max_cost, planned)
 
-        self._repeated = RepeatedLevels(database, plan, cases, jobs)
+        self._repeated = RepeatedLevels(database, planned, plan.places(cases), jobs)
         of_cases = [job for job in jobs if cases[job.index]]
         clashes = name_clashes(tiers, config, self._keyword)
         budget = budget_notices(database, config.budget, plan.rows.values())
@@ -225,10 +238,6 @@ class Run:
         }
 
 
-# Shells and wrappers often pass one signal on twice.
-_SAME_SIGNAL_SECONDS = 0.5
-
-
 class Interrupts:
     """A handler for `stopping.ending_signals`. `say` and `abandon` must be safe to call in one."""
 
@@ -251,7 +260,7 @@ class Interrupts:
 
 
 def announcement(plan: Plan, jobs: Sequence[Job], workers: int) -> Iterator[str]:
-    """Yields the counts of cases, and any warnings. `jobs` must not include ordinary tests."""
+    """Yield the counts of cases, and any warnings. `jobs` must not include ordinary tests."""
     verdicts = [job.assignment.verdict for job in jobs if job.assignment.verdict]
     recorded = sum(verdict.status == "recorded" for verdict in verdicts)
     counts = f"{len(jobs) - len(verdicts)} to play, {recorded} recorded"
@@ -281,35 +290,30 @@ def announcement(plan: Plan, jobs: Sequence[Job], workers: int) -> Iterator[str]
     yield from concurrency_advice(plan.config, plan.lanes.values(), plan.access, workers)
 
 
-# Keeps a level that stands twice in a user's file from counting as a case not begun.
-#
-# A run's plan counts positions, since loading every level beforehand can be slow, but equal levels
-# share one episode. So the count is corrected once all of a row's cases on the tier have a result.
-#
-
-
-_MEASURED = ("won", "lost", "played", "recorded")
-
-
 class RepeatedLevels:
+    """Keeps a level that stands twice in a tier from counting as a case not begun.
+
+    A plan counts positions, since loading every level beforehand can be slow, but equal levels
+    share one episode. So the count is corrected once all of a row's cases on the tier have a result.
+    """
+
     def __init__(
-        self, database: Database, plan: Plan, cases: Sequence[Case | None], jobs: Iterable[Job]
+        self,
+        database: Database,
+        planned: Iterable[Fields],
+        places: Sequence[Place | None],
+        jobs: Iterable[Job],
     ) -> None:
-        self._database = database
-        in_files = {n: case for n, case in enumerate(cases) if case and case.tier.from_file}
-        self._parts = {(x["row"], x["tier"]): x for x in plan.planned(list(in_files.values()))}
-        self._places = {n: (plan.row_key(case), case.tier.name) for n, case in in_files.items()}
-        self._left: dict[tuple[str, str], set[int]] = {place: set() for place in self._parts}
-        for index, place in self._places.items():
-            self._left.get(place, set()).add(index)
+        self._database, self._places = database, places
+        self._parts = {(part["row"], part["tier"]): part for part in planned}
+        self._left = Counter(places)
         for job in jobs:
             self.note(job, job.assignment.verdict)
 
     def note(self, job: Job, result: Result | None) -> None:
-        place = self._places.get(job.index)
-        if place in self._left and place and result and result.status in _MEASURED:
-            self._left[place].discard(job.index)
+        place = self._places[job.index]
+        if result and result.status in _MEASURED and place and place in self._parts:
+            self._left[place] -= 1
             if not self._left[place]:
-                del self._left[place]
                 with suppress(StoreFailed):
                     correct_plans(self._database, self._parts[place])

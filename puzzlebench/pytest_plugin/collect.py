@@ -17,6 +17,7 @@ from typing import Any
 import pytest
 
 from puzzlebench.api import SearchGame, UserError
+from puzzlebench.pytest_plugin.internals import mark
 from puzzlebench.pytest_plugin.options import SUITE_ENDING, named_suites, run_options
 from puzzlebench.pytest_plugin.selection import MARK, Selection, extra_keywords, mark_arguments
 from puzzlebench.study.cases import (
@@ -202,7 +203,7 @@ class CaseItem(pytest.Item):
     def __init__(self, *, case: Case, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.case = case
-        self.own_markers.append(pytest.Mark(MARK, (), mark_arguments(case), _ispytest=True))
+        self.own_markers.append(mark(MARK, mark_arguments(case)))
         self.extra_keyword_matches.update(extra_keywords(case))
 
     @property

@@ -1,10 +1,7 @@
 """The pytest hooks of the process that the user started."""
 
-import threading
 from collections.abc import Sequence
-from dataclasses import astuple
 from functools import partial
-from typing import Any
 
 import pytest
 
@@ -13,13 +10,21 @@ from puzzlebench.engine.run import Interrupts, Run
 from puzzlebench.engine.stopping import ending_signals
 from puzzlebench.engine.worker import Worker
 from puzzlebench.pytest_plugin.collect import CaseItem, Setup, usage_errors
-from puzzlebench.pytest_plugin.reports import ItemRunner, is_watched, wrap_terminal
+from puzzlebench.pytest_plugin.internals import wrap_terminal
+from puzzlebench.pytest_plugin.reports import ItemRunner
 from puzzlebench.pytest_plugin.screen import Screen, Summary
-from puzzlebench.pytest_plugin.xdist import ABANDON, STOP, Link, Node, Scheduler
+from puzzlebench.pytest_plugin.xdist import (
+    ABANDON,
+    STOP,
+    Cluster,
+    planned_workers,
+    start_no_workers,
+)
 from puzzlebench.study.cases import Case
 from puzzlebench.study.text import plain
 
 _PROGRESS_SECONDS = 60
+_NO_TESTS = ("conftest.py", "__init__.py")
 
 
 class Controller:
@@ -34,16 +39,20 @@ class Controller:
             gpus=options.gpus,
             keyword=config.option.keyword,
         )
-        self._run.on_stop.append(lambda _: self._tell_workers(STOP))
+        self._cluster = Cluster(config, setup, self._run, self._begin, self._say_soon)
+        self._run.on_stop.append(lambda _: self._cluster.tell(STOP))
         self._interrupts = Interrupts(self._run, self._say_soon, self._abandon)
         self._summary = Summary(config, self._run)
-        self._links: dict[Node, Link] = {}
         self._worker: Worker | None = None  # with no xdist
         self._screen: Screen | None = None
         self._session: pytest.Session | None = None
-        self._expected = self._failures = 0
+        self._failures = 0
+        self._early_lines: list[str] = []  # said before there is a screen
         config.pluginmanager.register(self._summary, "puzzlebench-summary")
+        config.pluginmanager.register(self._cluster, "puzzlebench-cluster")
         config.add_cleanup(self._run.resources.close)
+        if planned_workers(config) and self._has_nothing_to_spread():
+            start_no_workers(config)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
@@ -53,32 +62,11 @@ class Controller:
             interval = _PROGRESS_SECONDS if interval is None else interval
             screen = partial(Screen, progress=self._progress, interval=interval)
             self._screen = wrap_terminal(self._config, screen)
+            for line in self._early_lines:
+                self._say(line)
 
     def pytest_report_header(self) -> list[str]:
         return [plain(f"puzzlebench: {line}") for line in self._setup.config.registry.problems]
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_xdist_setupnodes(self, specs: list[Any]) -> None:
-        self._expected = len(specs)
-        if "://" not in self._run.location and not all(spec.popen for spec in specs):
-            raise pytest.UsageError("workers on other hosts need --bench-db postgresql://...")
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_configure_node(self, node: Node) -> None:
-        link = self._links[node] = Link(node, self._say_soon)
-        node.workerinput["puzzlebench"] = {
-            "config": astuple(self._setup.file),
-            "root": str(self._config.rootpath),
-            "db": self._run.location,
-            "run": self._run.key,
-            "versions": self._setup.config.registry.versions,
-            "is_watched": is_watched(self._config),
-            "channel": link.channel,
-        }
-
-    @pytest.hookimpl(optionalhook=True, tryfirst=True)
-    def pytest_xdist_make_scheduler(self) -> Scheduler:
-        return Scheduler(self._config, self._run, self._links, self._expected, self._begin_by_id)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
@@ -86,7 +74,7 @@ class Controller:
         collection_failed = (
             session.testsfailed and not self._config.option.continue_on_collection_errors
         )
-        if self._links or collection_failed:
+        if self._cluster.size or collection_failed:
             return None
         self._session, self._worker = session, self._run.worker()
         self._begin([item.case if isinstance(item, CaseItem) else None for item in session.items])
@@ -114,8 +102,7 @@ class Controller:
             self._run.stop("the session ended early, as it does when too many workers crash")
         # xdist is about to kill its workers, whose calls in flight are paid for.
         if len(self._interrupts.times) < 3:
-            for link in self._links.values():
-                link.wait_until_idle()
+            self._cluster.wait_until_idle()
         if self._screen is not None:
             self._screen.end_progress()
         self._run.collect_batches(self._say, lambda: bool(self._interrupts.times))
@@ -126,9 +113,16 @@ class Controller:
         elif session.exitstatus == pytest.ExitCode.OK and self._measured_nothing():
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
 
-    def _begin_by_id(self, nodeids: Sequence[str], workers: int) -> None:
-        known = self._setup.cases_by_nodeid()
-        self._begin([known.get(nodeid) for nodeid in nodeids], workers)
+    def _has_nothing_to_spread(self) -> bool:
+        """Tell whether every item is a case whose result is known, so that workers would idle."""
+        folder = self._config.invocation_params.dir
+        named = [folder / argument.partition("::")[0] for argument in self._config.args]
+        scripts = (path for one in named for path in (one, *one.glob("**/*.py")))
+        may_hold_tests = not self._setup.options.suites_only and any(
+            path.suffix == ".py" and path.name not in _NO_TESTS for path in scripts
+        )
+        cases = [case for suite in self._setup.suites.values() for case in suite.cases]
+        return not may_hold_tests and self._run.is_settled(cases)
 
     def _begin(self, cases: Sequence[Case | None], workers: int = 1) -> None:
         with usage_errors():
@@ -146,11 +140,13 @@ class Controller:
         return progress_lines(run.database, run.key, room) if run.database else []
 
     def _say(self, line: str) -> None:
-        if self._screen is not None:
+        if self._screen is None:
+            self._early_lines.append(line)
+        else:
             self._screen.line(self._printable(line))
 
     def _say_soon(self, line: str) -> None:
-        """For a signal handler or execnet's thread, neither of which may wait for the terminal."""
+        """Say it from a signal handler or execnet's thread, which may not wait for the terminal."""
         if self._screen is not None:
             self._screen.line_soon(self._printable(line))
 
@@ -160,12 +156,4 @@ class Controller:
     def _abandon(self) -> None:
         if self._worker is not None:
             self._worker.stop.abandon()
-        self._tell_workers(ABANDON)
-
-    def _tell_workers(self, message: str) -> None:
-        def send() -> None:
-            for link in list(self._links.values()):
-                link.send(message)
-
-        # From a thread, since a signal may have interrupted a write to the same channel.
-        threading.Thread(target=send, daemon=True).start()
+        self._cluster.tell(ABANDON)

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from _pytest.mark.expression import Expression
 
+from puzzlebench.pytest_plugin.internals import Expression
 from puzzlebench.study.cases import Case, Contestant, Player
 from puzzlebench.study.suites import Tier
 

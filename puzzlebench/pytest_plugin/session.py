@@ -20,7 +20,7 @@ from puzzlebench.pytest_plugin.collect import (
     usage_errors,
 )
 from puzzlebench.pytest_plugin.controller import Controller
-from puzzlebench.pytest_plugin.xdist import RemoteWorker
+from puzzlebench.pytest_plugin.xdist import RemoteWorker, planned_workers, start_no_workers
 from puzzlebench.tables.terminal import say
 
 
@@ -62,10 +62,9 @@ class Estimator:
     def __init__(self, config: pytest.Config, setup: Setup) -> None:
         self._setup = setup
         option = config.option
-        specs = [spec.partition("*")[0] for spec in getattr(option, "tx", ())]
-        self._workers = sum(int(count) if count.isdecimal() else 1 for count in specs) or 1
-        # Plugins that are configured after this one then start no workers, and write no JUnit file.
-        option.dist, option.tx, option.xmlpath = "no", [], None
+        self._workers = planned_workers(config) or 1
+        start_no_workers(config)
+        option.xmlpath = None  # JUnit's plugin is configured after this one
         option.verbose = min(option.verbose, -2)  # or pytest would end with "no tests ran"
 
     @pytest.hookimpl(tryfirst=True)

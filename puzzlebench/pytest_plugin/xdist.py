@@ -12,6 +12,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import astuple
 from functools import partial
 from typing import Any
 
@@ -22,13 +23,86 @@ from puzzlebench.engine.run import Run
 from puzzlebench.engine.stopping import ending_signals, signals_held
 from puzzlebench.engine.worker import Worker
 from puzzlebench.pytest_plugin.collect import Setup, lasting_objects
+from puzzlebench.pytest_plugin.internals import is_watched
 from puzzlebench.pytest_plugin.reports import ItemRunner
 from puzzlebench.store.database import RUN_PATIENCE_SECONDS, Database
+from puzzlebench.study.cases import Case
 
 Node = Any  # xdist's handle on a worker
 
 STOP, ABANDON = "stop", "abandon"
 _MOST_CRASHES = 3  # of one case, which is then more likely the cause than the victim
+
+
+def planned_workers(config: pytest.Config) -> int:
+    """Count the workers that xdist is going to start."""
+    if getattr(config.option, "dist", "no") == "no":
+        return 0
+    counts = (spec.partition("*")[0] for spec in config.option.tx)
+    return sum(int(count) if count.isdecimal() else 1 for count in counts)
+
+
+def start_no_workers(config: pytest.Config) -> None:
+    """Switch xdist off. This works until xdist is configured, which is after our plugin."""
+    config.option.dist, config.option.tx = "no", []
+
+
+class Cluster:
+    """The controller's hooks for xdist. `begin` starts the run with its cases and its workers."""
+
+    def __init__(
+        self,
+        config: pytest.Config,
+        setup: Setup,
+        run: Run,
+        begin: Callable[[Sequence[Case | None], int], None],
+        say: Callable[[str], None],
+    ) -> None:
+        self.size = 0
+        self._config, self._setup, self._run = config, setup, run
+        self._begin, self._say = begin, say
+        self._links: dict[Node, Link] = {}
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self, specs: list[Any]) -> None:
+        self.size = len(specs)
+        if "://" not in self._run.location and not all(spec.popen for spec in specs):
+            raise pytest.UsageError("workers on other hosts need --bench-db postgresql://...")
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Node) -> None:
+        link = self._links[node] = Link(node, self._say)
+        node.workerinput["puzzlebench"] = {
+            "config": astuple(self._setup.file),
+            "root": str(self._config.rootpath),
+            "db": self._run.location,
+            "run": self._run.key,
+            "versions": self._setup.config.registry.versions,
+            "is_watched": is_watched(self._config),
+            "channel": link.channel,
+        }
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_xdist_make_scheduler(self) -> "Scheduler":
+        return Scheduler(self._config, self._run, self._links, self.size, self._begin_by_id)
+
+    def tell(self, message: str) -> None:
+        """Send STOP or ABANDON to every worker. A signal handler may call this."""
+
+        def send() -> None:
+            for link in list(self._links.values()):
+                link.send(message)
+
+        # From a thread, since a signal may have interrupted a write to the same channel.
+        threading.Thread(target=send, daemon=True).start()
+
+    def wait_until_idle(self) -> None:
+        for link in self._links.values():
+            link.wait_until_idle()
+
+    def _begin_by_id(self, nodeids: Sequence[str], workers: int) -> None:
+        known = self._setup.cases_by_nodeid()
+        self._begin([known.get(nodeid) for nodeid in nodeids], workers)
 
 
 class Link:

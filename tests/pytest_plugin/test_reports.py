@@ -123,15 +123,68 @@ def test_ctrl_c_while_a_crashed_worker_is_replaced_keeps_the_other_workers_call(
     assert not repeats(*servers)
 
 
-@pytest.mark.parametrize("workers", ["-n0", pytest.param("-n1", marks=pytest.mark.slow)])
-def test_a_recorded_case_goes_through_its_phases_only_if_something_watches(project, workers):
-    arguments = ("suites", "-k", "solver", "--bench-levels=3", "-v", workers)
-    project.pytest(*arguments[:-1]).ok()
+def test_a_rerun_starts_no_worker_and_goes_through_phases_only_if_something_watches(project):
+    arguments = ("suites", "-k", "solver", "--bench-levels=3", "-v", "-n1")
+    assert "[gw0]" in project.pytest(*arguments).ok().stdout
     unwatched = project.pytest(*arguments, "--durations=0", "--durations-min=0").ok().stdout
     assert unwatched.count("RECORDED") == 3
     assert "teardown" not in unwatched
+    assert "gw0" not in unwatched
 
     project.pytest(*arguments, "--junitxml=cases.xml").ok()
     assert len(list(ElementTree.parse(project.folder / "cases.xml").iter("testcase"))) == 3
     with_hooks(project, HOOKS)
     assert "2 passed, 1 skipped" in project.pytest(*arguments).ok().stdout
+
+
+# As pytest-rerunfailures does, it reads the scheduler's config and asks for the item again.
+CRASHES = """
+import os
+
+start = Countdown.start
+
+def crash(self, level, options):
+    if level.data == 4 and "PYTEST_XDIST_WORKER" in os.environ:
+        os._exit(9)
+    return start(self, level, options)
+
+Countdown.start = crash
+
+def pytest_handlecrashitem(crashitem, report, sched):
+    assert sched.config.option.numprocesses == 1
+    sched.mark_test_pending(crashitem)
+"""
+
+
+@pytest.mark.slow
+def test_a_case_that_crashes_three_workers_fails_alone(project):
+    with_hooks(project, CRASHES)
+    run = project.pytest("suites", "-k", "solver", "--bench-levels=6", "-n1")
+    assert (run.code, "INTERNALERROR" in run.output) == (1, False)
+    assert "1 failed, 5 passed" in run.stdout
+    assert "solver/anchor" in run.stdout.partition("= puzzlebench =")[2]
+
+
+PRINTS = """
+import os
+from puzzlebench.api import Provider, Reply
+
+class Chatty(Provider):
+    name, billing, key_variables = "chatty", "local", ["CHATTY_KEY"]
+
+    def call(self, request):
+        print("calling with", os.environ["CHATTY_KEY"])
+        return Reply(text='{"step": 3}')
+
+@hookimpl
+def puzzlebench_providers():
+    return [Chatty()]
+"""
+
+
+def test_what_a_provider_prints_is_captured_without_its_key(project):
+    with_hooks(project, PRINTS)
+    project.env["CHATTY_KEY"] = "a-dummy-key-123"
+    run = project.pytest("suites", "-k", "easy-000 and chatty", "--bench-model=chatty/a", "-rP")
+    assert "calling with" in run.ok().stdout.partition("Captured stdout call")[2]
+    assert "a-dummy-key-123" not in run.output

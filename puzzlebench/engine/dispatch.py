@@ -12,7 +12,7 @@ import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain
 from statistics import fmean
 from typing import Literal, get_args
 
@@ -22,6 +22,7 @@ from puzzlebench.api import Endpoint, ModelFacts, Settings
 RETIRED_SECONDS, RESTED_SECONDS = 300, 60
 MOST_LINES = 10_000  # of a vendor's batch
 _MOST_MOVES = 3
+_MOST_CRASHES = 3
 _VERDICTS_A_WORKER = 64
 # Cases that take no time are handed out in bunches, so that they share their commits.
 _BUNCH = 64
@@ -107,6 +108,15 @@ class Job:
     moves: int = 0  # to another endpoint
     crashes: int = 0  # of workers that held it
 
+    @property
+    def is_suspect(self) -> bool:
+        """Tell whether it must have a worker to itself, so that one more crash convicts it."""
+        return self.crashes >= _MOST_CRASHES - 1
+
+
+def _is_anchor(job: Job) -> bool:
+    return job.lane is None and bool(job.assignment.row_key) and not job.assignment.verdict
+
 
 def side_by_side(endpoints: Iterable[Endpoint]) -> list[Endpoint]:
     """Choose as many of these endpoints as can work at once."""
@@ -149,9 +159,6 @@ class Dispatcher:
         queues = (self._quick, self._for_last, *(lane.queue for lane in self._lanes))
         return sum(map(len, queues))
 
-    def jobs_of(self, worker: str) -> list[Job]:
-        return list(self._held[worker])
-
     def load_of(self, worker: str) -> int:
         return len(self._held[worker])
 
@@ -159,7 +166,9 @@ class Dispatcher:
         """Give this worker, one of `workers` in all, another job. None if it has to wait."""
         held = self._held[worker]
         newest = next(reversed(held), None)
-        if newest and newest.assignment.alone and not newest.assignment.verdict:
+        if newest and newest.is_suspect:
+            job = None
+        elif newest and newest.assignment.alone and not newest.assignment.verdict:
             job = self._another_like(newest) if len(held) < _BUNCH else None
         elif self._quick and self._quick[0].assignment.verdict:
             # These take no time, and the user should see them now.
@@ -175,9 +184,22 @@ class Dispatcher:
                     self._pins[job.assignment.endpoint or job.lane.model] = worker
         return job
 
-    def unpin(self, worker: str) -> None:
-        """Free what a worker that has gone kept to itself."""
+    def lose(self, worker: str) -> Job | None:
+        """Requeue the jobs of a worker that has gone, but for one that has crashed too many."""
         self._pins = {held: name for held, name in self._pins.items() if name != worker}
+        culprit = None
+        for job in reversed(list(self._held[worker])):
+            job.crashes += not job.assignment.verdict
+            if job.crashes >= _MOST_CRASHES:
+                culprit = job
+            else:
+                self._take_back(job)
+                self._put_first(job)
+        if culprit:
+            for job in chain(self._quick, *(lane.queue for lane in self._lanes)):
+                job.crashes = 0
+            self.finish(culprit, None)
+        return culprit
 
     def finish(self, job: Job, result: Result | None) -> None:
         lane, endpoint = job.lane, job.assignment.endpoint
@@ -198,10 +220,6 @@ class Dispatcher:
         if not self.running and self.waiting == len(self._for_last):
             while self._for_last:
                 self._put_first(self._for_last.pop())
-
-    def requeue(self, job: Job) -> None:
-        self._take_back(job)
-        self._put_first(job)
 
     def _put_first(self, job: Job) -> None:
         (job.lane.queue if job.lane else self._quick).appendleft(job)
@@ -239,11 +257,12 @@ class Dispatcher:
         """Take the next job of a bunch: of an instant mock, or of anchors."""
         lane = job.lane
         if lane is None:
-            pair = [one.assignment for one in (job, *islice(self._quick, 1))]
-            are_anchors = len(pair) == 2 and all(one.row_key and not one.verdict for one in pair)
-            return self._quick.popleft() if are_anchors else None
-        is_instant = lane.may_bunch and lane.seconds < lane.finished * _INSTANT_SECONDS
-        return lane.queue.popleft() if is_instant and lane.queue else None
+            queue = self._quick
+            is_instant = bool(queue) and _is_anchor(job) and _is_anchor(queue[0])
+        else:
+            queue = lane.queue
+            is_instant = lane.may_bunch and lane.seconds < lane.finished * _INSTANT_SECONDS
+        return queue.popleft() if is_instant and queue and not queue[0].is_suspect else None
 
     def _next_job(self, worker: str, workers: int, *, idle: bool) -> Job | None:
         running: Counter[str] = Counter()
@@ -253,6 +272,7 @@ class Dispatcher:
             lane
             for lane in self._lanes
             if lane.queue
+            and (idle or not lane.queue[0].is_suspect)
             and running[lane.model] < (lane.concurrency or math.inf)
             and self._pins.get(lane.model, worker) == worker
         ]

@@ -203,7 +203,7 @@ class Plan:
     def places(self, cases: Sequence[Case | None]) -> list[Place | None]:
         """Give each case's place. Its row's key is empty if its model cannot be played."""
         places = {pair: (one.row_key, pair[0].name) for pair, one in self._assignments.items()}
-        return [case and places[_pair(case)] for case in cases]
+        return [places[_pair(case)] if case else None for case in cases]
 
     def planned(self, cases: Sequence[Case]) -> list[identity.Fields]:
         """Count the cases selected for each row and tier. Two suites may select the same."""

@@ -294,7 +294,7 @@ class RepeatedLevels:
     """Keeps a level that stands twice in a tier from counting as a case not begun.
 
     A plan counts positions, since loading every level beforehand can be slow, but equal levels
-    share one episode. So the count is corrected once all of a row's cases on the tier have a result.
+    share one episode. So the count is corrected once each of a row's cases there has a result.
     """
 
     def __init__(

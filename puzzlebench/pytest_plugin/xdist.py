@@ -31,7 +31,6 @@ from puzzlebench.study.cases import Case
 Node = Any  # xdist's handle on a worker
 
 STOP, ABANDON = "stop", "abandon"
-_MOST_CRASHES = 3  # of one case, which is then more likely the cause than the victim
 
 
 def planned_workers(config: pytest.Config) -> int:
@@ -213,25 +212,16 @@ class Scheduler:
             return None
         self._nodes.remove(node)
         self._collected.discard(node)
-        run, link, given_up = self._run, self._links[node], None
+        run, link = self._run, self._links[node]
         while link.ended:
             run.finish(*link.ended.popleft())
-        if not run.begun:
+        if not (run.begun and self._nodeids):
             return None
-        run.dispatcher.unpin(link.name)
-        jobs = run.dispatcher.jobs_of(link.name)
-        if not (jobs and self._nodeids):
-            return None
-        run.worker_crashed(link.name)
-        for job in reversed(jobs):
-            job.crashes += 1
-            if job.crashes >= _MOST_CRASHES and given_up is None:
-                given_up = self._nodeids[job.index]
-                run.finish(job, None)
-            else:
-                run.dispatcher.requeue(job)
+        if run.dispatcher.load_of(link.name):
+            run.worker_crashed(link.name)
+        culprit = run.dispatcher.lose(link.name)
         self.schedule()
-        return given_up
+        return self._nodeids[culprit.index] if culprit else None
 
     def mark_test_pending(self, item: str) -> None:
         """Do nothing, when a plugin asks to rerun a crashed item: it has had its tries."""

@@ -251,4 +251,6 @@ def answered_calls(
         .group_by(*kind)
     )
     with database.read() as connection:
-        return [tuple(group) for group in connection.execute(query)]
+        return [
+            (row, served, stop, count) for row, served, stop, count in connection.execute(query)
+        ]

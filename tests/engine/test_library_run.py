@@ -66,7 +66,7 @@ def test_an_empty_reply_is_the_functions_own_and_an_exception_is_never_scored(pl
 
     episodes = play(flaky).episodes(model="flaky")
     assert [(one["outcome"], one.get("fallback_turns")) for one in episodes] == [
-        ("solved", 3),
+        ("won_by_fallback", 3),
         ("aborted", None),
     ]
     assert "ZeroDivisionError" in capsys.readouterr().err

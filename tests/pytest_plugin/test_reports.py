@@ -162,6 +162,7 @@ def test_a_case_that_crashes_three_workers_fails_alone(project):
     run = project.pytest("suites", "-k", "solver", "--bench-levels=6", "-n1")
     assert (run.code, "INTERNALERROR" in run.output) == (1, False)
     assert "1 failed, 5 passed" in run.stdout
+    assert "easy-001[solver/anchor]" in run.stdout.rpartition("FAILED")[2]
     assert "solver/anchor" in run.stdout.partition("= puzzlebench =")[2]
 
 

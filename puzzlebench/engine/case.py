@@ -43,6 +43,7 @@ from puzzlebench.play.loop import Opening, Play, Question
 from puzzlebench.play.replay import resumed
 from puzzlebench.play.scoring import Scoring
 from puzzlebench.play.scripted import anchor_result
+from puzzlebench.results.records import credited
 from puzzlebench.store.database import StoreFailed
 from puzzlebench.store.episodes import CaseRecords, ClaimLost, Journal, Unclaimed, as_call
 from puzzlebench.study import identity
@@ -203,8 +204,9 @@ class _Player:
                     await self._end(journal, "aborted", problem=message, turns=turns)
             raise
         calls = [call for turn in play.turns for call in turn.calls]
+        outcome, _ = credited(ending["outcome"], ending["metrics"], columns=())
         return replace(
-            self._result(ending["outcome"]),
+            self._result(str(outcome)),
             seconds=sum(call.seconds for call in calls),
             load_seconds=sum(call.reply.load_seconds for call in calls),
         )

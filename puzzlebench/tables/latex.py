@@ -43,7 +43,7 @@ _ESCAPES = str.maketrans(
 _NEEDS_A_GAP = re.compile(r"(?<=-)(?=-)|^(?=[\[*(])")
 _QUOTED = re.compile(r'"([^"]*)"')
 # A name may break after a sign, and inside a run of letters that no column would hold.
-_BREAKS = re.compile(r"(?<=[-/:_])(?=.)|(?<=\w{8})(?=\w{3})")
+_BREAKS = re.compile(r"(?<=[-/:_])(?=.)|(?<=[^\W_]{8})(?=[^\W_]{3})")
 
 
 def write_latex(results: Results, columns: Sequence[str], out: TextIO) -> None:
@@ -80,9 +80,7 @@ def _down(table: Table) -> Iterator[Table]:
     page: list[Line] = []
     used, notes = 0.0, set[str]()
     for line in table.lines:
-        # Lines are seldom full, since they end where a name can break.
-        cells = (1.25 * _cell_width(table, line, i) / width for i, width in wrapped.items())
-        height = max(map(ceil, cells), default=1) or 1
+        height = max((_height(table, line, *column) for column in wrapped.items()), default=1)
         own_notes = sum(_width(note) + 15 for note in {*line.notes} - notes) / _PAGE_WIDTH
         if page and used + height + own_notes > _LINES_A_PAGE:
             yield replace(table, lines=page)
@@ -109,6 +107,17 @@ def _wrapped_widths(table: Table) -> dict[int, int]:
     while names and widths[names[0]] <= room / len(names):
         room -= ceil(widths[names.pop(0)])
     return {index: max(room // len(names), _NARROWEST_NAME // 2) for index in names}
+
+
+def _height(table: Table, line: Line, index: int, width: int) -> int:
+    """Count the lines of a wrapped cell."""
+    text = line.texts[index]
+    widths = [_width(word) for piece in _BREAKS.split(text) for word in re.split(r"(?= )", piece)]
+    widths[-1] += _cell_width(table, line, index) - _width(text)  # its footnotes' numbers
+    lines, used = 1, 0.0
+    for needed in widths:
+        lines, used = (lines + 1, needed) if used + needed > width else (lines, used + needed)
+    return lines
 
 
 def _cell_width(table: Table, line: Line, index: int) -> float:
@@ -168,8 +177,8 @@ def _line(table: Table, line: Line, wrapped: Sequence[int]) -> str:
         cell = _breakable(text) if index in wrapped else _escaped(text)
         if index == table.marked_column and line.notes:
             cell += rf"\textsuperscript{{{table.marks(line)}}}"
-        cells.append(rf"{{\raggedright {cell}\strut\par}}" if index in wrapped else cell)
-    return " & ".join(cells) + r" \\"
+        cells.append(rf"\raggedright {cell}" if index in wrapped else cell)
+    return " & ".join(cells) + (r" \tabularnewline" if wrapped else r" \\")
 
 
 def _breakable(text: str) -> str:

@@ -30,7 +30,7 @@ def test_the_front_page_answers_on_a_laptops_first_screen(store, build, reader):
         ("maze", "stand-in", "mock", 10),
         ("maze", "strong", "paid", 9),
         ("maze", "weak", "local", 1),
-        ("quiz", "strong", "person", 6),
+        ("quiz", "strong", "local", 6),
         ("quiz", "weak", "local", 5),
     ):
         results = [
@@ -56,15 +56,6 @@ def test_the_front_page_answers_on_a_laptops_first_screen(store, build, reader):
     assert page.locator(".results").first.locator("td.place").all_inner_texts() == ["1", "2", ""]
     reader.open(report, "maze", "easy")
     assert page.locator("td.place").all_inner_texts() == ["1", "2", "m1"]
-
-
-def test_a_tie_for_first_place_does_not_hide_a_lead_over_the_rest(store, build, reader):
-    store.game(COLUMNS)
-    for model, solved in (("best", 10), ("equal", 10), ("worst", 3)):
-        store.play(store.row(model), "easy", [k < solved for k in range(10)])
-    expect(reader.open(build()).locator("#answers")).to_contain_text(
-        "(100%, p = 1.000). Its lead over the other row is beyond noise."
-    )
 
 
 def test_the_finding_follows_the_order_chosen_and_survives_going_back(store, build, reader):

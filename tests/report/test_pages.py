@@ -103,7 +103,7 @@ def test_filtering_keeps_the_matching_rows_and_the_anchors(played, reader):
 
 def test_rows_are_compared_on_the_levels_that_both_played(store, build, reader):
     store.game()
-    for model, results in (("best", [1] * 10), ("near", [1] * 8 + [0] * 2), ("worst", [0] * 7)):
+    for model, results in (("best", [1] * 10), ("near", [1] * 8 + [0] * 2), ("worst", [0] * 8)):
         store.play(store.row(model), "easy", results)
     store.play(store.row("apart"), "easy", [0], first=50)
     page = reader.open(build(), "maze", "easy")
@@ -113,8 +113,8 @@ def test_rows_are_compared_on_the_levels_that_both_played(store, build, reader):
     expect(finding).to_contain_text("Not distinguishable on 10 levels; a difference of this size")
     expect(finding).to_contain_text("+20 points")
     page.get_by_label("First row").select_option("3a")
-    expect(finding).to_contain_text("near/standard is better, over the 7 levels that both played.")
-    expect(finding).to_contain_text("p = 0.016")
+    expect(finding).to_contain_text("near/standard is better, over the 8 levels that both played.")
+    expect(finding).to_contain_text("p = 0.008")
     page.get_by_label("First row").select_option("3b")
     expect(finding).to_have_text("These rows have no level in common.")
 

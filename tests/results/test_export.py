@@ -1,14 +1,18 @@
 import csv
 import json
 import tracemalloc
-from io import StringIO
+from io import BytesIO, StringIO, TextIOWrapper
 
 import pandas as pd
+import polars as pl
+import pyarrow.parquet as pq
 import pytest
 from markdown_it import MarkdownIt
 
+import puzzlebench
 from puzzlebench.api import UserError
 from puzzlebench.cli.results import write_export
+from puzzlebench.results import Filters
 from puzzlebench.stats.intervals import rate_interval
 from tests.results.store import COLUMNS, HORIZON, SCORE
 
@@ -160,3 +164,38 @@ def test_calls_are_streamed(store, tmp_path):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < out.tell() / 4
+
+
+def parquet(store, what, **filters):
+    out = TextIOWrapper(BytesIO())
+    write_export(store.database, what, "parquet", out, Filters(**filters))
+    return pq.read_table(BytesIO(out.buffer.getvalue()))
+
+
+@pytest.mark.parametrize("what", ["episodes", "turns", "calls", "summary"])
+def test_parquet_has_the_same_records_and_the_same_types_under_any_filter(played, what):
+    def as_text(value):
+        return json.dumps(value) if isinstance(value, list | dict) else value
+
+    table = parquet(played, what)
+    expected = [{k: as_text(v) for k, v in record.items()} for record in records(played, what)]
+    assert table.to_pylist() == expected
+    assert parquet(played, what, models=["m"]).schema == table.schema
+    assert "null" not in set(map(str, table.schema.types))
+    assert puzzlebench.load(played.database.location).table(what).equals(table)
+    assert pl.from_arrow(table).shape == table.to_pandas().shape
+
+
+def test_parquet_holds_any_value_that_a_metric_can_have(store):
+    store.game()
+    metrics = [{"number": 1, "mixed": 1, "huge": 2**70}, {"number": 1.5, "mixed": "\ud83d"}]
+    store.play(store.row("a"), "easy", metrics)
+    assert parquet(store, "episodes").select(["number", "mixed", "huge"]).to_pydict() == {
+        "number": [1.0, 1.5],
+        "mixed": ["1", "\\ud83d"],
+        "huge": [2.0**70, None],
+    }
+
+
+def test_an_empty_database_gives_a_parquet_file_with_its_types(store):
+    assert str(parquet(store, "calls").schema.field("cost").type) == "double"

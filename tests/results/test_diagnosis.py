@@ -208,3 +208,32 @@ def test_a_person_is_not_diagnosed(store):
     answer(store, SOUND, model="Ada", kind="person")
     store.play(store.row("Bo", kind="person"), "ladder", up_to(9))
     assert diagnoses(store.load().games, GAMES, unasked=True) == []
+
+
+def test_a_condition_whose_losses_abort_is_not_said_to_help(store):
+    answer(store, SOUND)
+    store.play(store.row("m"), "ladder", up_to(9))
+    history = store.row("m", "history")
+    for position in range(20):
+        status = "done" if position % 2 else "aborted"
+        store.episode(history, "ladder", position, up_to(999)[position], status=status)
+    diagnosis = diagnose(store)
+    assert table(diagnosis, "Conditions")[0][-1] == "10 unfinished"
+    assert commands(diagnosis)[0].endswith("--bench-levels 20")
+
+
+def test_a_skill_is_not_called_sound_on_the_questions_that_happened_to_finish(store):
+    row = store.row("m", game="quiz")
+    for position in range(40):
+        store.episode(row, "see", position, game="quiz", status=("done", "aborted")[position % 2])
+    assert table(diagnose(store), "Skills")[0][-1] == "not enough data"
+
+
+def test_there_is_one_simulation_horizon_and_it_is_of_readable_answers(store):
+    unread = [{**NO_ANSWER, "optimal": length} for length in LENGTHS]
+    answer(store, {**SOUND, "walk": up_to(10) + unread})
+    answer(store, {**SOUND, "walk": unread}, model="cut")
+    cut, diagnosis = diagnoses(store.load().games, GAMES)
+    [(_, levels, length, _)] = table(diagnosis, "Horizons")
+    assert (levels, f"with a horizon of {length};" in conclusion(diagnosis)) == ("20", True)
+    assert cut.horizons == []

@@ -1,18 +1,15 @@
-"""HTTP connections that can be cancelled from another thread, and are cheap to stream from.
+"""How the SDKs reach a server: which proxy, which certificates, and the transport for calls.
 
-Each request gets a connection of its own, since only a new one reveals its socket before the
-response's headers arrive. Shutting that socket is the only way to wake a blocked read.
+The SDKs are built on two HTTP libraries that are alike, httpx and httpx2. Whatever takes `http`
+here takes either module.
 """
 
-import select
-import socket
 import ssl
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from functools import cache, partial, wraps
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, wraps
 from ipaddress import ip_address
 from typing import Any, ParamSpec, TypeVar
 from urllib.parse import urlsplit
@@ -21,21 +18,14 @@ from puzzlebench import api
 
 QUICK_SECONDS = 10.0  # for connecting, and for a look-up
 
-# Waking a thread for each token costs ten times as much as reading the token. So a stream pauses
-# between reads, for longer the more calls there are. A closed connection ends the pause at once.
-_PAUSE_MS_A_CALL, _LONGEST_PAUSE_MS = 1.5, 400
-_BACKLOG_BYTES = 16 * 1024  # after a read this large there may be more waiting
-_CLOSED = getattr(select, "POLLRDHUP", select.POLLHUP)
-
-_current_call: ContextVar[api.LiveCall | None] = ContextVar("current_call", default=None)
-_calls: set[api.LiveCall] = set()
+_LONGEST_HEADER = 64 * 1024  # bytes
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 
 def made_once(make: Callable[_P, _T]) -> Callable[_P, _T]:
-    """`functools.cache` for something slow to make that many threads ask for at once."""
+    """Cache something that is slow to make, and that several threads may ask for at once."""
     lock = threading.Lock()
     cached: Callable[..., _T] = cache(make)
 
@@ -47,19 +37,35 @@ def made_once(make: Callable[_P, _T]) -> Callable[_P, _T]:
     return get
 
 
-def client_options(http: Any, url: str) -> dict[str, Any]:
-    """Arguments for a `Client` of the module `http`, which is httpx or httpx2."""
-    return {
-        "limits": http.Limits(max_connections=None, max_keepalive_connections=0),
-        "trust_env": uses_proxy(url),
-        "verify": tls_context() if sys.platform == "linux" else True,
-        "event_hooks": {"request": [watch_request]},
-    }
+def is_this_machine(url: str) -> bool:
+    try:
+        host = urlsplit(url).hostname or ""
+        return (
+            host == "localhost" or ip_address(host).is_loopback or ip_address(host).is_unspecified
+        )
+    except ValueError:
+        return False
+
+
+def proxy_for(url: str) -> str | None:
+    """Return the proxy that the environment names for this URL.
+
+    Clusters set HTTP_PROXY and forget NO_PROXY, and no proxy can reach this machine's ports.
+    """
+    from urllib.request import getproxies, proxy_bypass
+
+    if is_this_machine(url):
+        return None
+    address, proxies = urlsplit(url), getproxies()
+    proxy = proxies.get(address.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(address.netloc.rpartition("@")[2]):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 @made_once
 def tls_context() -> ssl.SSLContext:
-    """The system's certificates. httpx2's own context makes one handshake at a time."""
+    """Trust the system's authorities, or those in SSL_CERT_FILE, and Mozilla's."""
     import certifi
 
     context = ssl.create_default_context()
@@ -67,71 +73,114 @@ def tls_context() -> ssl.SSLContext:
     return context
 
 
-def is_this_machine(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    with suppress(ValueError):
-        return ip_address(host).is_loopback or ip_address(host).is_unspecified
-    return host == "localhost"
+def blocking_transport(http: Any, url: str) -> Any:
+    """Make a transport for look-ups and batches at this URL."""
+    return _plain_transport(http, http.HTTPTransport, proxy_for(url), _verify(http))
 
 
-def uses_proxy(url: str) -> bool:
-    """Clusters set HTTP_PROXY and forget NO_PROXY, and no proxy can reach this machine's ports."""
-    return not is_this_machine(url)
+def call_transport(http: Any, verify: ssl.SSLContext | bool | None = None) -> Any:
+    """Make a transport for an `AsyncClient`, which any event loop may use.
+
+    It is aiohttp's, which reads a stream with a fraction of the CPU that httpx's own takes. Each
+    request has a connection of its own: when one that was kept alive fails, nobody can tell whether
+    the request arrived and was billed. Only connecting has a timeout, as the harness has the rest.
+    """
+    import aiohttp
+
+    tls = _verify(http) if verify is None else verify
+
+    @cache
+    def proxied(origin: str) -> Any:
+        proxy = proxy_for(origin)
+        return proxy and _plain_transport(http, http.AsyncHTTPTransport, proxy, tls)
+
+    class Body(_Body, http.AsyncByteStream):  # type: ignore[misc]
+        pass
+
+    class Transport(http.AsyncBaseTransport):  # type: ignore[misc]
+        async def handle_async_request(self, request: Any) -> Any:
+            url = request.url
+            if transport := proxied(f"{url.scheme}://{url.netloc.decode()}"):
+                return await transport.handle_async_request(request)
+            session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(ssl=tls, force_close=True),
+                timeout=aiohttp.ClientTimeout(sock_connect=QUICK_SECONDS),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                auto_decompress=False,
+                max_field_size=_LONGEST_HEADER,
+            )
+            try:
+                with _errors_of(http):
+                    response = await session.request(
+                        request.method,
+                        str(url.copy_with(userinfo=b"") if url.userinfo else url),
+                        headers=request.headers.multi_items(),
+                        data=await request.aread() or None,
+                        allow_redirects=False,
+                    )
+            except BaseException:
+                await session.close()
+                raise
+            body = Body(http, session, response)
+            return http.Response(response.status, headers=response.raw_headers, stream=body)
+
+    return Transport()
+
+
+class _Body:
+    """The body of an aiohttp response, as httpx wants one."""
+
+    def __init__(self, http: Any, session: Any, response: Any) -> None:
+        self._http, self._session, self._response = http, session, response
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        content = self._response.content
+        with _errors_of(self._http):
+            try:
+                while chunk := await content.readany():
+                    yield chunk
+            except Exception:
+                # aiohttp reports a dropped line ahead of what came before, which may be a reply.
+                if content._buffer:
+                    yield b"".join(content._buffer)
+                raise
+
+    async def aclose(self) -> None:
+        self._response.close()
+        await self._session.close()
 
 
 @contextmanager
-def cancellable(live: api.LiveCall) -> Iterator[None]:
-    """Requests that this thread makes inside the block end when `live` is cancelled."""
-    previous = _current_call.set(live)
-    _calls.add(live)
+def _errors_of(http: Any) -> Iterator[None]:
+    """Raise aiohttp's errors as those of `http`, which the SDKs expect."""
+    import aiohttp
+
     try:
         yield
-    finally:
-        _calls.discard(live)
-        _current_call.reset(previous)
+    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+        raise http.ConnectError(str(error)) from error
+    except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError) as error:
+        raise http.UnsupportedProtocol(str(error)) from error
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+        raise http.ReadError(str(error)) from error
 
 
-def watch_request(request: Any) -> None:
-    """The request hook that makes `cancellable` work for a client."""
-    request.headers["connection"] = "close"  # which also ends the last pause at once
-    if live := _current_call.get():
-        request.extensions["trace"] = partial(_watch_socket, live)
+def _verify(http: Any) -> ssl.SSLContext:
+    # Elsewhere the system's authorities are in no file, and httpx2 knows how to ask for them.
+    context: ssl.SSLContext = (
+        tls_context() if sys.platform == "linux" else http.create_ssl_context()
+    )
+    return context
 
 
-def _watch_socket(live: api.LiveCall, step: str, details: Mapping[str, Any]) -> None:
-    if step.endswith(("connect_tcp.complete", "start_tls.complete")):
-        stream = details["return_value"]
-        sock = stream.get_extra_info("socket")
-        live.on_cancel(partial(_shut, sock))
-        stream.read = _BurstReader(sock, stream.read).read
-
-
-def _shut(sock: socket.socket) -> None:
-    with suppress(OSError):
-        # Not an SSLSocket's own method, which discards the TLS state that a reader is using.
-        socket.socket.shutdown(sock, socket.SHUT_RDWR)
-
-
-class _BurstReader:
-    """Reads a connection a few times a second, taking all that has gathered each time."""
-
-    def __init__(self, sock: socket.socket, read: Callable[..., bytes]) -> None:
-        self._read = read
-        self._is_tls = isinstance(sock, ssl.SSLSocket)
-        self._has_backlog = False
-        self._closing = select.poll()
-        self._closing.register(sock, _CLOSED)
-
-    def read(self, size: int, timeout: float | None = None) -> bytes:
-        others = len(_calls) - 1
-        if others > 0 and not self._has_backlog:
-            self._closing.poll(min(others * _PAUSE_MS_A_CALL, _LONGEST_PAUSE_MS))
-        data = bytearray(self._read(size, timeout=timeout))
-        # TLS gives one record a read, and raises once no more is waiting.
-        with suppress(Exception):
-            while self._is_tls and 0 < len(data) < size:
-                if not (more := self._read(size - len(data), timeout=0)):
-                    break
-                data += more
-        self._has_backlog = len(data) >= _BACKLOG_BYTES
-        return bytes(data)
+def _plain_transport(http: Any, kind: Any, proxy: str | None, tls: ssl.SSLContext | bool) -> Any:
+    limits = http.Limits(max_connections=None, max_keepalive_connections=0)
+    try:
+        return kind(proxy=proxy, verify=tls, limits=limits)
+    except ImportError:
+        remedy = (
+            "the proxy is a SOCKS one; run `pip install socksio`, or list this host in NO_PROXY"
+        )
+    except (ValueError, http.InvalidURL):
+        remedy = "the proxy's address must begin with http://, https:// or socks5://; mend it"
+    raise api.ModelUnavailable(remedy, billable=False)

@@ -45,12 +45,19 @@ def refused(status: int, error: Any, headers: Mapping[str, str] | None = None) -
 
 
 def refused_response(response: Any) -> api.CallFailed:
-    """The same for an httpx response whose body is still unread."""
+    """Do the same for an httpx response. One of an async client must have been read."""
     response.read()
     error = response.text
     with suppress(ValueError):
         error = json.loads(error)
     return refused(response.status_code, error, response.headers)
+
+
+async def raise_for_status(response: Any) -> None:
+    """Raise the failure for an async client's response, if its status is an error."""
+    if response.is_error:
+        await response.aread()
+        raise refused_response(response)
 
 
 def broke_off(error: Any) -> api.CallFailed:
@@ -66,12 +73,26 @@ def broke_off(error: Any) -> api.CallFailed:
 
 
 def disconnected(error: BaseException, server: str, remedy: str) -> api.CallFailed:
-    """A failure below HTTP. The SDKs use two HTTP libraries, whose classes share only names."""
-    names = {type(cause).__name__ for cause in causes(error)}
+    """Explain an error below HTTP. The SDKs' two HTTP libraries share only their classes' names."""
+    chain = list(causes(error))
+    if ours := [cause for cause in chain if isinstance(cause, api.CallFailed)]:
+        return ours[0]
+    named = {type(cause).__name__: cause for cause in chain}
     detail = brief(error.__cause__ or error) or type(error).__name__
-    if names & {"ConnectError", "ConnectTimeout"}:
+    if distrust := named.get("SSLCertVerificationError"):
+        return api.ModelUnavailable(
+            f"the certificate of {server} is not trusted; if your organisation signed it, set "
+            f"SSL_CERT_FILE to the file of its authority's certificate ({brief(distrust)})",
+            billable=False,
+        )
+    if refusal := named.get("ProxyError"):
+        if str(refusal).startswith("407"):
+            return api.http_failure(407, brief(refusal))
+        said = f"the proxy cannot reach {server}; {remedy}, or list the host in NO_PROXY ({detail})"
+        return api.Unreachable(said, billable=False)
+    if named.keys() & {"ConnectError", "ConnectTimeout"}:
         return api.Unreachable(f"cannot reach {server}; {remedy} ({detail})", billable=False)
-    if names & {"UnsupportedProtocol", "InvalidURL"}:
+    if named.keys() & {"UnsupportedProtocol", "InvalidURL"}:
         return api.ModelUnavailable(
             f"{server} is no HTTP address; mend it ({detail})", billable=False
         )

@@ -52,7 +52,7 @@ class Files(chat.OpenAIChat):
     def prepare(self, model: api.Model) -> None:
         pass
 
-    def call(self, request: api.Request) -> api.Reply:
+    async def call(self, request: api.Request) -> api.Reply:
         raise api.ModelUnavailable("the provider files plays only in batches", billable=False)
 
     def identity(self, model: api.Model) -> dict[str, object]:

@@ -3,8 +3,8 @@ rule for which API key goes to which host."""
 
 import os
 import re
-from collections.abc import Generator, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import AsyncGenerator, Generator, Iterator, Mapping
+from contextlib import aclosing, closing, contextmanager
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from importlib import import_module
@@ -16,6 +16,7 @@ from pydantic import Field
 from puzzlebench import api
 from puzzlebench_providers import connection, failures
 from puzzlebench_providers.abilities import ThinkingOptions
+from puzzlebench_providers.connection import QUICK_SECONDS
 from puzzlebench_providers.stream import Event, read_events, table
 
 # For an SDK that insists on a key, and would take one from the environment if it got none.
@@ -108,20 +109,30 @@ class Server:
     address: Address
 
     def prepare(self) -> None:
-        """Build the client now: that reads the whole environment, which is not thread-safe."""
-        with self.session():
-            pass
+        """Build the client for calls now: that is slow, and reads the whole environment."""
+        with self._failures():
+            _client(self, for_calls=True)
 
-    def stream(self, path: str, body: Mapping[str, Any], timeout: float) -> Generator[Event]:
-        """Ask for a streamed reply."""
-        return self.events("post", path, timeout, body={**body, "stream": True})
+    async def stream(self, path: str, body: Mapping[str, Any]) -> AsyncGenerator[bytes]:
+        """Ask for a streamed reply, and yield its body as it comes."""
+        with self._failures():
+            stream = await _client(self, for_calls=True).post(
+                path,
+                body={**body, "stream": True},
+                cast_to=object,
+                stream=True,
+                stream_cls=import_module(self.sdk).AsyncStream[object],
+            )
+            async with aclosing(stream.response), aclosing(stream.response.aiter_bytes()) as chunks:
+                async for chunk in chunks:
+                    yield chunk
 
     def events(
         self, method: str, path: str, timeout: float = TRANSFER_SECONDS, **arguments: Any
     ) -> Generator[Event]:
         """Make one request, and yield each JSON object of the response."""
         sdk = import_module(self.sdk)
-        options = {"timeout": sdk.Timeout(timeout, connect=connection.QUICK_SECONDS)}
+        options = {"timeout": sdk.Timeout(timeout, connect=QUICK_SECONDS)}
         with self.session() as client:
             response = getattr(client, method)(
                 path,
@@ -156,12 +167,17 @@ class Server:
 
     @contextmanager
     def session(self) -> Iterator[Any]:
-        """The SDK's client. Whatever goes wrong inside the block is raised as a CallFailed."""
+        """Give the SDK's blocking client, and raise what goes wrong with it as a CallFailed."""
+        with self._failures():
+            yield _client(self, for_calls=False)
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
         import httpx2
 
         sdk = import_module(self.sdk)
         try:
-            yield _client(self)
+            yield
         except (sdk.APIConnectionError, httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise failures.disconnected(error, self.address.url, failures.CHECK_ADDRESS) from None
         except sdk.APIError as error:
@@ -185,21 +201,24 @@ class Server:
 
 
 @connection.made_once
-def _client(server: Server) -> Any:
+def _client(server: Server, *, for_calls: bool) -> Any:
     import httpx2
 
     sdk, address = import_module(server.sdk), server.address
+    # Neither follows a redirect, which would carry a key in a header of its own to another host.
+    http: httpx2.AsyncClient | httpx2.Client
+    if for_calls:
+        http = httpx2.AsyncClient(transport=connection.call_transport(httpx2))
+    else:
+        http = httpx2.Client(transport=connection.blocking_transport(httpx2, address.url))
     root, query = split_query(address.url)
-    client = getattr(sdk, server.client_class)(
+    client = getattr(sdk, "Async" * for_calls + server.client_class)(
         base_url=root,
         default_query=query,
         api_key=address.key or NO_KEY,
         max_retries=0,
-        timeout=connection.QUICK_SECONDS,
-        # A redirect would carry a key in a header of its own to another host.
-        http_client=sdk.DefaultHttpxClient(
-            follow_redirects=False, **connection.client_options(httpx2, address.url)
-        ),
+        timeout=sdk.Timeout(None if for_calls else QUICK_SECONDS, connect=QUICK_SECONDS),
+        http_client=http,
     )
     if not address.at_home:
         # The SDKs take these from the environment, whatever the host.

@@ -1,7 +1,7 @@
 """The parts of a request that several APIs write in the same way."""
 
 from base64 import b64encode
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from puzzlebench import api
@@ -27,17 +27,17 @@ class SpareFields:
         self._refused.update((model.name, model.base_url, name) for name in named)
         return bool(named)
 
-    def call(
+    async def call(
         self,
         request: api.Request,
         write: Callable[[api.Request], dict[str, Any]],
-        send: Callable[[api.Request, dict[str, Any]], api.Reply],
+        send: Callable[[api.Request, dict[str, Any]], Awaitable[api.Reply]],
     ) -> api.Reply:
         """Send what `write` gives, and again if a refusal leaves it with less to send."""
         fields = write(request)
         while True:
             try:
-                return send(request, fields)
+                return await send(request, fields)
             except api.Rejected as failure:
                 # A refusal that is free came before the model was reached.
                 if failure.billable or not self.note(request.model, failure):

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from random import Random
@@ -147,7 +147,7 @@ class Provider(ABC):
     options: type[Options] = Options  # further keys of `[models.NAME]`
     key_variables: Sequence[str] = ()  # their values are struck from all that is stored or shown
     starter: str = ""  # TOML for the config that `puzzlebench init` writes
-    # True if `call` may run on many threads at once, and ends when `request.live` is cancelled.
+    # True if a blocking `call` may run on many threads at once, and ends when `request.live` is cancelled.
     # Otherwise it is called one at a time, on the main thread.
     thread_safe: bool = False
     batch_only: bool = False  # it is a `SubmitsBatches` whose `call` is never used
@@ -173,8 +173,11 @@ class Provider(ABC):
         """
 
     @abstractmethod
-    def call(self, request: Request) -> Reply:
-        """Make exactly one request. Raise a CallFailed for all that is not the model's doing."""
+    def call(self, request: Request) -> Reply | Awaitable[Reply]:
+        """Make exactly one request. Raise a CallFailed for all that is not the model's doing.
+
+        It may be an `async def`, which is cancelled at its deadline and must not block the loop.
+        """
 
     def identity(self, model: Model) -> Mapping[str, Any]:
         """The options that can change an answer, for the row's key. No address, no secret."""

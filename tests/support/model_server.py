@@ -9,11 +9,12 @@ import json
 import socket
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlsplit
 
 from tests.support.model_server_batches import Batches
 from tests.support.model_server_dialects import DIALECTS
@@ -40,6 +41,7 @@ class Say:
     # and "stall" a stream that stays open.
     fault: str | None = None
     stream: str | None = None  # sent as it is, in place of the events or the error
+    pieces: Iterable[str] | None = None  # like `stream`, but each is sent as it is made
     served_model: str | None = None  # by default, the one asked for
     fingerprint: str | None = None  # chat only
     category: str | None = None  # of a refusal, from Anthropic
@@ -191,7 +193,7 @@ class _Handler(BaseHTTPRequestHandler):
         if len(content) < length:
             raise ConnectionError("the client hung up")
         headers = {name.lower(): value for name, value in self.headers.items()}
-        path, _, query = self.path.partition("?")
+        _, _, path, query, _ = urlsplit(self.path)  # a whole URL, if we are asked as a proxy
         is_form = "multipart" in headers.get("content-type", "")
         call = Call(path, headers, {} if is_form else json.loads(content or "{}"), time.time())
         call.query = query
@@ -206,6 +208,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_json(*(batch or self.look_up(call)))
 
     do_GET = do_POST = answer  # noqa: N815
+
+    def do_CONNECT(self):
+        self.send_json(self.owner.lookup_status or 501, {})
 
     def has_key(self, call):
         given = [call.headers.get(name, "") for name in ("authorization", "x-api-key", "api-key")]
@@ -233,9 +238,9 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {"content-type": dialect.content_type, "transfer-encoding": "chunked"}
         self.send_head(200, {**headers, **call.said.headers})
         events = call.said.stream or dialect.stream(call, call.said, load_seconds)
-        content = "".join(events).encode()
-        if content:
-            self.wfile.write(b"%x\r\n%s\r\n" % (len(content), content))
+        for piece in call.said.pieces or ["".join(events)]:
+            if content := piece.encode():
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(content), content))
         if call.said.fault == "stall":
             self.owner.stopped.wait()
         if call.said.fault in ("cut", "stall"):

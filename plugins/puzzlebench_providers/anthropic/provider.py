@@ -49,7 +49,6 @@ class Anthropic(api.Provider):
     name = "anthropic"
     options = AnthropicOptions
     key_variables = (_DIRECT.key_variable, _FOUNDRY_KEY)
-    thread_safe = True
     request_features = ("history", "images", "top_p", "top_k")
     starter = """
 # A paid model needs its key (ANTHROPIC_API_KEY) and --bench-max-cost.
@@ -95,8 +94,8 @@ class Anthropic(api.Provider):
         capped = replace(settings, max_tokens=settings.max_tokens or able.output_limit or _UNCAPPED)
         return nearest(capped, able, model.options)
 
-    def call(self, request: api.Request) -> api.Reply:
-        return self._spare.call(request, self._call_fields, _send)
+    async def call(self, request: api.Request) -> api.Reply:
+        return await self._spare.call(request, self._call_fields, _send)
 
     def _call_fields(self, request: api.Request) -> dict[str, Any]:
         model = request.model
@@ -129,10 +128,10 @@ class Anthropic(api.Provider):
         return "azure" if _on_foundry(model) else "anthropic", vendor_id(model)
 
 
-def _send(request: api.Request, sent: dict[str, Any]) -> api.Reply:
+async def _send(request: api.Request, sent: dict[str, Any]) -> api.Reply:
     body = whole_body(request, sent)
-    events = _server(request.model).stream("/v1/messages", body, request.timeout)
-    return MessagesTranscript(sent, request.live).read(events)
+    chunks = _server(request.model).stream("/v1/messages", body)
+    return await MessagesTranscript(sent, request.live).listen(request, chunks)
 
 
 def _fields(request: api.Request) -> dict[str, Any]:

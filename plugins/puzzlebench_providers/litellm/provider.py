@@ -23,7 +23,6 @@ _OPEN_APIS = ("openai", "anthropic", "hosted_vllm", "litellm_proxy")
 class LiteLLM(api.Provider):
     name = "litellm"
     options = HostedOptions
-    thread_safe = True
     request_features = ("history", "images", "top_p", "top_k")
     starter = """
 # [models.gemini]
@@ -37,6 +36,8 @@ class LiteLLM(api.Provider):
     def prepare(self, model: api.Model) -> None:
         if sdk.is_installed():
             sdk.load()
+        if _is_ollama(model):
+            Ollama().prepare(_native(model))
 
     def inspect(self, model: api.Model) -> api.ModelFacts:
         if problem := _problem(model):
@@ -63,10 +64,10 @@ class LiteLLM(api.Provider):
             return Ollama().key_settings(_native(model), facts, asked, settings)
         return settings
 
-    def call(self, request: api.Request) -> api.Reply:
+    async def call(self, request: api.Request) -> api.Reply:
         if _is_ollama(request.model):
-            Ollama().check_weights(_native(request.model), request.facts)
-        return self._spare.call(request, self._arguments, _send)
+            await Ollama().check_weights(_native(request.model), request.facts)
+        return await self._spare.call(request, self._arguments, _send)
 
     def _arguments(self, request: api.Request) -> dict[str, Any]:
         model = request.model
@@ -106,8 +107,8 @@ class LiteLLM(api.Provider):
         return route, name
 
 
-def _send(request: api.Request, arguments: dict[str, Any]) -> api.Reply:
-    return sdk.Call(arguments, request.live).make()
+async def _send(request: api.Request, arguments: dict[str, Any]) -> api.Reply:
+    return await sdk.Call(request, arguments).make()
 
 
 def _problem(model: api.Model) -> str | None:

@@ -1,12 +1,16 @@
-"""litellm itself: an import that stays offline, and HTTP clients that we can watch."""
+"""litellm itself: an import that stays offline, and one call through it.
+
+litellm always writes and sends the request. Where the response is in an API that we read ourselves,
+we take it over: litellm reports a failed reply as finished, and needs forty times the CPU.
+"""
 
 import json
 import logging
 import os
-import sys
+import ssl
 import warnings
-from collections.abc import Callable, Generator, Mapping
-from contextlib import closing
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from contextlib import aclosing
 from contextvars import ContextVar
 from dataclasses import replace
 from http import HTTPStatus
@@ -19,7 +23,7 @@ from puzzlebench_providers.anthropic.messages import MessagesTranscript
 from puzzlebench_providers.ollama.client import OllamaTranscript
 from puzzlebench_providers.openai.chat_reply import ChatTranscript
 from puzzlebench_providers.openai.responses import ResponsesTranscript
-from puzzlebench_providers.stream import Event, Transcript, read_events
+from puzzlebench_providers.stream import Transcript, cap_in
 
 # Else the import downloads tables, and loads any `.env` file that it finds.
 _OFFLINE = {
@@ -28,8 +32,17 @@ _OFFLINE = {
     "LITELLM_MODE": "PRODUCTION",
 }
 
-# Called with each HTTP response that litellm gets on this thread, before litellm reads it.
-on_response: ContextVar[Callable[[Any], None] | None] = ContextVar("on_response", default=None)
+_PROMPT_FIELDS = ("messages", "system", "input", "instructions", "contents", "system_instruction")
+_LOOP_PIECES = 100  # as in litellm's own rule
+_TRANSCRIPTS: Mapping[str, type[Transcript]] = {
+    "/chat/completions": ChatTranscript,
+    "/messages": MessagesTranscript,
+    "/responses": ResponsesTranscript,
+    "/api/chat": OllamaTranscript,
+}
+
+# Given each HTTP response that litellm gets in this task, before litellm reads it.
+_on_response: ContextVar[Callable[[Any], Awaitable[None]]] = ContextVar("on_response")
 
 
 def is_installed() -> bool:
@@ -53,59 +66,44 @@ def _imported() -> Any:
     # Else it makes up the counts that a server leaves out, with tokenizers that it may download.
     litellm.disable_token_counter = litellm.disable_hf_tokenizer_download = True
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
-    _watch_clients(litellm)
+    _replace_clients(litellm)
     return litellm
 
 
-def _watch_clients(litellm: Any) -> None:
+def _replace_clients(litellm: Any) -> None:
     """litellm has a setting for the client of its OpenAI-like routes, and none for the others."""
-    import tenacity
-    from litellm.llms.custom_httpx.http_handler import HTTPHandler
+    import httpx
+    from litellm.llms.custom_httpx import http_handler
 
-    # It builds clients during calls, and reads the whole environment to do so. That raises a
-    # KeyError if pytest removes a variable at the same moment.
-    create_client = tenacity.retry(
-        retry=tenacity.retry_if_exception_type(KeyError),
-        stop=tenacity.stop_after_attempt(5),
-        reraise=True,
-    )(HTTPHandler.create_client)
+    async def see_response(response: Any) -> None:
+        if see := _on_response.get(None):
+            await see(response)
 
-    def create_watched_client(handler: Any) -> Any:
-        client = create_client(handler)
-        client.event_hooks = {"request": [connection.watch_request], "response": [_see_response]}
-        for transport in (client._transport, *client._mounts.values()):
-            if pool := getattr(transport, "_pool", None):
-                pool._max_connections = sys.maxsize  # from 100
-        return client
+    def create_client(*_: object, ssl_verify: Any = None, **__: object) -> httpx.AsyncClient:
+        verify = http_handler.get_ssl_configuration(ssl_verify)
+        if isinstance(verify, ssl.SSLContext) and os.environ.get("SSL_CERTIFICATE"):
+            verify.load_cert_chain(os.environ["SSL_CERTIFICATE"])  # litellm's, for the client's own
+        return httpx.AsyncClient(
+            transport=connection.call_transport(httpx, verify),
+            headers=http_handler.get_default_headers(),
+            timeout=httpx.Timeout(None, connect=connection.QUICK_SECONDS),
+            follow_redirects=True,
+            event_hooks={"response": [see_response]},
+        )
 
-    HTTPHandler.create_client = create_watched_client
-    litellm.client_session = litellm.client_session or create_watched_client(HTTPHandler())
-
-
-def _see_response(response: Any) -> None:
-    if see := on_response.get():
-        see(response)
+    http_handler.AsyncHTTPHandler.create_client = create_client
+    litellm.aclient_session = create_client()
 
 
 def knock(url: str) -> None:
-    """litellm has no free request. Any answer at all shows that a server is there."""
+    """Check that a server is there. litellm has no free request, so any answer will do."""
     import httpx
 
     try:
-        httpx.get(url, timeout=connection.QUICK_SECONDS, trust_env=connection.uses_proxy(url))
+        with httpx.Client(transport=connection.blocking_transport(httpx, url)) as client:
+            client.get(url, timeout=connection.QUICK_SECONDS)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise failures.disconnected(error, url, failures.CHECK_ADDRESS) from None
-
-
-_PROMPT_FIELDS = ("messages", "system", "input", "instructions", "contents", "system_instruction")
-# litellm's own rule for a loop: this many equal pieces of text, each longer than two characters.
-_LOOP_PIECES, _SHORTEST_LOOP_PIECE = 100, 3
-_TRANSCRIPTS: Mapping[str, type[Transcript]] = {
-    "/chat/completions": ChatTranscript,
-    "/messages": MessagesTranscript,
-    "/responses": ResponsesTranscript,
-    "/api/chat": OllamaTranscript,
-}
 
 
 class _TakenOver(BaseException):
@@ -116,74 +114,74 @@ class _TakenOver(BaseException):
 
 
 class Call:
-    def __init__(self, arguments: Mapping[str, Any], live: api.LiveCall) -> None:
+    def __init__(self, request: api.Request, arguments: Mapping[str, Any]) -> None:
+        self._request = request
         self._arguments = arguments
-        self._live = live
         self._server = arguments.get("api_base") or arguments["model"]
         self._sent: dict[str, Any] = {}  # the body that litellm really wrote
 
-    def make(self) -> api.Reply:
-        previous = on_response.set(self._take_over)
+    async def make(self) -> api.Reply:
+        previous = _on_response.set(self._take_over)
         try:
-            reply = ChatTranscript(self._sent, self._live).read(self._litellms_chunks())
+            transcript = ChatTranscript(self._sent, self._request.live)
+            transcript.cap = cap_in(self._arguments)  # the body is not yet written
+            reply = await transcript.listen(self._request, self._litellms_chunks())
         except _TakenOver as taken:
             if isinstance(taken.result, api.CallFailed):
                 raise taken.result from None
             return taken.result
         finally:
-            on_response.reset(previous)
+            _on_response.reset(previous)
         # litellm writes 0 for a count that it was not given.
         counts = {name: count or None for name, count in vars(reply.usage).items()}
         return replace(reply, usage=api.Usage(**counts))
 
-    def _take_over(self, response: Any) -> None:
+    async def _take_over(self, response: Any) -> None:
         path = response.request.url.path
         kind = next((kind for end, kind in _TRANSCRIPTS.items() if path.endswith(end)), None)
         if kind and not response.is_redirect:
-            transcript = kind(self._sent, self._live)
+            transcript = kind(self._sent, self._request.live)
+            transcript.loop_pieces = _LOOP_PIECES
             try:
-                raise _TakenOver(transcript.read(self._events(response, transcript)))
+                raise _TakenOver(await transcript.listen(self._request, self._body(response)))
             except api.CallFailed as failure:
                 raise _TakenOver(failure) from None
 
-    def _events(self, response: Any, transcript: Transcript) -> Generator[Event]:
+    async def _body(self, response: Any) -> AsyncGenerator[bytes]:
         import httpx
 
         try:
-            if response.is_error:
-                raise failures.refused_response(response)
-            for event in read_events(response.iter_bytes()):
-                yield event
-                last = transcript.text[-1] if transcript.text else ""
-                if len(last) >= _SHORTEST_LOOP_PIECE and transcript.ends_in_repeats(_LOOP_PIECES):
-                    transcript.stop_reason = transcript.stop_reason or "loop"
-                    return
+            await failures.raise_for_status(response)
+            async for chunk in response.aiter_bytes():
+                yield chunk
         except httpx.HTTPError as error:
             raise failures.disconnected(error, self._server, failures.CHECK_ADDRESS) from None
 
-    def _litellms_chunks(self) -> Generator[Event]:
+    async def _litellms_chunks(self) -> AsyncGenerator[bytes]:
+        """Yield the reply as litellm reads it, in lines of the chat API."""
         import openai
 
         chunks = None
         try:
-            chunks = load().completion(
+            chunks = await load().acompletion(
                 **self._arguments,
                 stream=True,
                 stream_options={"include_usage": True},
                 max_retries=0,
                 logger_fn=self._note_body,
             )
-            with closing(chunks):
-                for chunk in chunks:
+            async with aclosing(chunks):
+                async for chunk in chunks:
                     # On some routes it says `stop` for a stream that merely ended.
                     if not (chunks.received_finish_reason or chunks.intermittent_finish_reason):
                         for choice in chunk.choices:
                             choice.finish_reason = None
                     # Its `model` is only the one that we asked for.
                     served = chunk._hidden_params.get("provider_response_model")
-                    yield chunk.model_dump(warnings=False) | {"model": served}
+                    fields = chunk.model_dump(warnings=False) | {"model": served}
+                    yield json.dumps(fields, default=str).encode() + b"\n"
         except openai.OpenAIError as error:
-            if not any(isinstance(cause, StopIteration) for cause in failures.causes(error)):
+            if not any(isinstance(cause, StopAsyncIteration) for cause in failures.causes(error)):
                 raise _failure(error, self._server, began=chunks is not None) from None
 
     def _note_body(self, details: Mapping[str, Any]) -> None:
@@ -199,7 +197,7 @@ def _failure(error: Any, server: str, *, began: bool) -> api.CallFailed:
         bodies = filter(None, (getattr(cause, "body", None) for cause in reversed(causes.values())))
         said = next(bodies, error)
         return failures.refused(refusal.response.status_code, said, refusal.response.headers)
-    if causes.keys() & {"ConnectError", "ConnectTimeout"}:
+    if causes.keys() & {"ConnectError", "ConnectTimeout", "ProxyError", "ModelUnavailable"}:
         return failures.disconnected(error, server, failures.CHECK_ADDRESS)
     status = getattr(error, "status_code", HTTPStatus.INTERNAL_SERVER_ERROR)
     if began or status == HTTPStatus.REQUEST_TIMEOUT or status >= HTTPStatus.INTERNAL_SERVER_ERROR:

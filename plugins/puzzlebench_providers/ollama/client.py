@@ -1,7 +1,8 @@
 """One Ollama server, through the SDK, with its errors raised as the API's failures."""
 
+import asyncio
 import time
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     import httpx
     import ollama
 
-_UNLOAD_SECONDS = 60
+_SLOW_SECONDS = 60  # for what is quick unless the server is busy
 _STOP_REASONS: Mapping[str, api.StopReason] = {"stop": "done", "length": "cap"}
 
 
@@ -23,9 +24,9 @@ class Client:
         self._key = key
 
     def prepare(self) -> None:
-        """Build the client now: that reads the whole environment, which is not thread-safe."""
-        with self._session():
-            pass
+        """Build the client for calls now: that is slow, and reads the environment."""
+        with self._failures():
+            _call_client(self.url, self._key)
 
     def version(self) -> str:
         with self._session() as sdk:
@@ -49,32 +50,53 @@ class Client:
         """Wait until the memory is free. False if other requests keep the model loaded."""
         with self._session() as sdk:
             sdk.chat(model_id, keep_alive=0)
-        deadline = time.monotonic() + _UNLOAD_SECONDS
+        deadline = time.monotonic() + _SLOW_SECONDS
         while full_name(model_id) in self.loaded():
             if time.monotonic() > deadline:
                 return False
             time.sleep(0.1)
         return True
 
-    def chat(self, body: Mapping[str, Any], timeout: float) -> Generator[Event]:
-        import httpx
+    # The SDK's own `chat` cannot send `truncate`, `shift` or a raw field.
 
-        # The SDK's own `chat` cannot send `truncate`, `shift` or a raw field.
-        body = {**body, "stream": True}
-        patience = httpx.Timeout(timeout, connect=connection.QUICK_SECONDS)
-        with (
-            self._session() as sdk,
-            sdk._client.stream("POST", "/api/chat", json=body, timeout=patience) as response,
-        ):
-            yield from read_events(response.iter_bytes())
+    def chat(self, body: Mapping[str, Any], timeout: float) -> list[Event]:
+        with self._session() as sdk:
+            response = sdk._client.post("/api/chat", json={**body, "stream": True}, timeout=timeout)
+        return list(read_events([response.content]))
+
+    async def stream(self, body: Mapping[str, Any]) -> AsyncGenerator[bytes]:
+        with self._failures():
+            http = _call_client(self.url, self._key)._client
+            async with http.stream("POST", "/api/chat", json={**body, "stream": True}) as response:
+                async for chunk in response.aiter_bytes():
+                    yield chunk
+
+    async def digest(self, model_id: str) -> str | None:
+        """Return the digest of the weights that the next call would get."""
+        try:
+            with self._failures():
+                async with asyncio.timeout(_SLOW_SECONDS):
+                    pulled = await _call_client(self.url, self._key).list()
+        except TimeoutError:
+            raise api.Outage(f"Ollama at {self.url} does not answer", billable=False) from None
+        except api.CallFailed as failure:
+            failure.billable = False
+            raise
+        name = full_name(model_id)
+        return next((it.digest for it in pulled.models if full_name(it.model or "") == name), None)
 
     @contextmanager
     def _session(self) -> Iterator["ollama.Client"]:
+        with self._failures():
+            yield _blocking_client(self.url, self._key)
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
         import httpx
         import ollama
 
         try:
-            yield _sdk(self.url, self._key)
+            yield
         except ollama.ResponseError as error:
             raise failures.broke_off(error.error) from None
         except (httpx.HTTPError, httpx.InvalidURL, ConnectionError) as error:
@@ -91,24 +113,44 @@ def full_name(model_id: str) -> str:
 
 
 @connection.made_once
-def _sdk(url: str, key: str | None) -> "ollama.Client":
+def _blocking_client(url: str, key: str | None) -> "ollama.Client":
     import httpx
     import ollama
 
-    options = connection.client_options(httpx, url)
-    options["event_hooks"]["response"] = [_raise_for_status]
-    sdk = ollama.Client(url, timeout=connection.QUICK_SECONDS, **options)
-    # The SDK adds OLLAMA_API_KEY whatever the host.
-    sdk._client.headers.pop("authorization", None)
-    if key:
-        sdk._client.headers["authorization"] = f"Bearer {key}"
+    # Ahead of the SDK, whose error drops the Retry-After header.
+    def raise_for_status(response: httpx.Response) -> None:
+        if response.is_error:
+            raise failures.refused_response(response)
+
+    sdk = ollama.Client(
+        url,
+        timeout=connection.QUICK_SECONDS,
+        transport=connection.blocking_transport(httpx, url if "://" in url else f"http://{url}"),
+        event_hooks={"response": [raise_for_status]},
+    )
+    _set_key(sdk._client.headers, key)
     return sdk
 
 
-def _raise_for_status(response: "httpx.Response") -> None:
-    """Ahead of the SDK, whose error drops the Retry-After header."""
-    if response.is_error:
-        raise failures.refused_response(response)
+@connection.made_once
+def _call_client(url: str, key: str | None) -> "ollama.AsyncClient":
+    import httpx
+    import ollama
+
+    sdk = ollama.AsyncClient(
+        url,
+        timeout=httpx.Timeout(None, connect=connection.QUICK_SECONDS),
+        transport=connection.call_transport(httpx),
+        event_hooks={"response": [failures.raise_for_status]},
+    )
+    _set_key(sdk._client.headers, key)
+    return sdk
+
+
+def _set_key(headers: "httpx.Headers", key: str | None) -> None:
+    headers.pop("authorization", None)  # the SDK adds OLLAMA_API_KEY whatever the host
+    if key:
+        headers["authorization"] = f"Bearer {key}"
 
 
 class OllamaTranscript(Transcript):

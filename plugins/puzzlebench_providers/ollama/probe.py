@@ -36,7 +36,7 @@ def measure(client: Client, body: Mapping[str, Any], timeout: float) -> api.Spee
 def _ask(client: Client, body: Mapping[str, Any], task: str, timeout: float) -> Event:
     # A cached prompt keeps its count and loses its duration, so each starts with fresh text.
     messages = [{"role": "system", "content": uuid4().hex[:8]}, {"role": "user", "content": task}]
-    parts = list(client.chat({**body, "messages": messages}, timeout))
+    parts = client.chat({**body, "messages": messages}, timeout)
     if parts and parts[-1].get("error"):
         raise failures.broke_off(parts[-1])
     if not parts or not parts[-1].get("done"):

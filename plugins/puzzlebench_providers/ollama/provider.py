@@ -33,7 +33,6 @@ class Ollama(api.Provider):
     billing = "local"
     options = ThinkingOptions
     key_variables = ("OLLAMA_API_KEY",)
-    thread_safe = True
     request_features = ("history", "images", "top_p", "top_k")
     starter = """
 [models."qwen3:8b"]
@@ -103,23 +102,23 @@ provider = "ollama"
         is_default = settings.effort == facts.details.get("thinking_default")
         return replace(settings, effort=None) if is_default and not had_levels else settings
 
-    def call(self, request: api.Request) -> api.Reply:
-        self.check_weights(request.model, request.facts)
+    async def call(self, request: api.Request) -> api.Reply:
+        await self.check_weights(request.model, request.facts)
         sent = chat_body(request)
         body = {**sent, "messages": [_message(message) for message in request.messages]}
-        events = self._client(request.model).chat(body, request.timeout)
-        return OllamaTranscript(sent, request.live).read(events)
+        chunks = self._client(request.model).stream(body)
+        return await OllamaTranscript(sent, request.live).listen(request, chunks)
 
-    def check_weights(self, model: api.Model, facts: api.ModelFacts) -> None:
+    async def check_weights(self, model: api.Model, facts: api.ModelFacts) -> None:
         """Raise if the model was pulled or created anew since its row was fixed.
 
         Ollama picks the weights when a request arrives, so the time to look is just before one.
         """
-        entry = self._client(model).pulled().get(full_name(model.id))
-        if entry and facts.weights and entry.digest != facts.weights:
+        digest = await self._client(model).digest(model.id)
+        if digest and facts.weights and digest != facts.weights:
             raise api.ModelUnavailable(
                 f"its weights changed during the run, from {facts.weights[:12]} to "
-                f"{str(entry.digest)[:12]}; run again, and the new ones get a row of their own",
+                f"{digest[:12]}; run again, and the new ones get a row of their own",
                 billable=False,
             )
 

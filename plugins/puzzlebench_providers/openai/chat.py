@@ -100,12 +100,12 @@ class OpenAIChat(common.OpenAIProvider):
         effort = asked.effort if is_renamed else settings.effort
         return replace(settings, effort=effort, temperature=asked.temperature)
 
-    def call(self, request: api.Request) -> api.Reply:
+    async def call(self, request: api.Request) -> api.Reply:
         has_history = wire.has_history(request)
         if has_history and request.facts.details.get("is_ollama"):
             raise api.RowUnavailable(_CUTS_HISTORY, billable=False)
         try:
-            reply = self._spare.call(request, self._call_body, _send)
+            reply = await self._spare.call(request, self._call_body, _send)
         except api.CallFailed as failure:
             raise _refused_switch(request, failure) or failure from None
         if has_history and reply.fingerprint == OLLAMA_FINGERPRINT:
@@ -144,7 +144,7 @@ def without_messages(body: dict[str, Any]) -> dict[str, Any]:
     return {name: body[name] for name in body if name != "messages"}
 
 
-def _send(request: api.Request, body: dict[str, Any]) -> api.Reply:
+async def _send(request: api.Request, body: dict[str, Any]) -> api.Reply:
     transcript, context = (
         ChatTranscript(without_messages(body), request.live),
         request.facts.context,
@@ -155,8 +155,8 @@ def _send(request: api.Request, body: dict[str, Any]) -> api.Reply:
             f"tokens, and the cap is {transcript.cap:,}; raise it, or set the model's output_limit",
             billable=False,
         )
-    events = common.server_of(request.model).stream("/chat/completions", body, request.timeout)
-    return transcript.read(events)
+    chunks = common.server_of(request.model).stream("/chat/completions", body)
+    return await transcript.listen(request, chunks)
 
 
 def _refused_switch(request: api.Request, failure: api.CallFailed) -> api.CallFailed | None:

@@ -17,7 +17,6 @@ OPENAI = Vendor(
 
 class OpenAIProvider(api.Provider):
     key_variables: Sequence[str] = (OPENAI.key_variable,)
-    thread_safe = True
 
     def prepare(self, model: api.Model) -> None:
         with suppress(api.CallFailed):  # the call will report it

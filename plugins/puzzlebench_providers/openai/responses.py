@@ -39,8 +39,8 @@ class OpenAIResponses(common.OpenAIProvider):
     ) -> api.Settings:
         return nearest(replace(settings, top_k=None), common.abilities_of(model), model.options)
 
-    def call(self, request: api.Request) -> api.Reply:
-        return self._spare.call(request, self._call_fields, _send)
+    async def call(self, request: api.Request) -> api.Reply:
+        return await self._spare.call(request, self._call_fields, _send)
 
     def _call_fields(self, request: api.Request) -> dict[str, Any]:
         model = request.model
@@ -99,9 +99,9 @@ class OpenAIResponses(common.OpenAIProvider):
         return sent
 
 
-def _send(request: api.Request, sent: dict[str, Any]) -> api.Reply:
-    events = server_of(request.model).stream("/responses", _body(request, sent), request.timeout)
-    return ResponsesTranscript(sent, request.live).read(events)
+async def _send(request: api.Request, sent: dict[str, Any]) -> api.Reply:
+    chunks = server_of(request.model).stream("/responses", _body(request, sent))
+    return await ResponsesTranscript(sent, request.live).listen(request, chunks)
 
 
 def _body(request: api.Request, sent: dict[str, Any]) -> dict[str, Any]:
@@ -128,6 +128,8 @@ _INCOMPLETE: Mapping[str, api.StopReason] = {
 
 
 class ResponsesTranscript(Transcript):
+    thinks_unseen = True
+
     def __init__(self, sent: Mapping[str, Any], live: api.LiveCall | None = None) -> None:
         super().__init__(sent, live)
         self._items: list[Event] = []

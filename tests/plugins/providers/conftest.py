@@ -1,3 +1,4 @@
+import os
 import socket
 import ssl
 from contextlib import ExitStack
@@ -10,13 +11,13 @@ from tests.support.model_server import ModelServer
 @pytest.fixture
 def serve(monkeypatch):
     """Start ModelServers. A connection to anywhere else is stopped, and fails the test."""
-    ours, strays, connect = set(), [], socket.create_connection
+    ours, strays, connect = set(), [], socket.socket.connect
 
-    def guarded(address, *arguments, **options):
+    def guarded(sock, address):
         if tuple(address) not in ours:
             strays.append(address)
             raise ConnectionRefusedError(f"{address} is not a server of this test")
-        return connect(address, *arguments, **options)
+        return connect(sock, address)
 
     def start(*arguments, **options):
         server = stack.enter_context(ModelServer(*arguments, **options))
@@ -25,7 +26,9 @@ def serve(monkeypatch):
 
     # Nothing here speaks TLS, and each new client would spend 50 ms on reading certificates.
     monkeypatch.setattr(ssl.SSLContext, "load_verify_locations", lambda *_, **__: None)
-    monkeypatch.setattr(socket, "create_connection", guarded)
+    monkeypatch.setattr(socket.socket, "connect", guarded)
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
     with ExitStack() as stack:
         yield start
     assert not strays

@@ -1,5 +1,6 @@
 """A provider and a model, set up as the harness would."""
 
+import asyncio
 import json
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -51,7 +52,11 @@ class Route:
         )
 
     def call(self, settings=OFF, **fields):
-        return self.provider.call(self.request(settings, **fields))
+        return self.send(self.request(settings, **fields))
+
+    def send(self, request):
+        reply = self.provider.call(request)
+        return reply if isinstance(reply, api.Reply) else asyncio.run(reply)
 
 
 def route(provider_name, model_id, other_end=None, **keys):

@@ -43,7 +43,7 @@ def test_a_line_is_the_same_request_and_reply_as_a_plain_call(way):
     batch = batch_of(way, "a", "b")
     replies = results(way, batch)
     assert [reply.text for reply in replies] == ["to a", "to b"]
-    called = [way.provider.call(request) for request in batch.requests.values()]
+    called = [way.send(request) for request in batch.requests.values()]
     assert [replace(one, sent={}) for one in replies] == [replace(one, sent={}) for one in called]
     line, _, plain, _ = way.other_end.calls
     # Only a plain call can meet a gateway's cache, and is set apart from its repeats.
@@ -82,7 +82,7 @@ def test_a_conversation_in_a_batch_writes_no_cache(serve):
     request = replace(way.request(THINK_8K), messages=messages)
     (reply,) = results(way, api.Batch("token", way.model, {"token-0": request}, time.time()))
     assert "cache_control" not in {**server.calls[0].body, **reply.sent}
-    assert "cache_control" in way.provider.call(request).sent
+    assert "cache_control" in way.send(request).sent
 
 
 @pytest.mark.parametrize(("status", "may_be_taken"), [(400, False), (429, False), (504, True)])

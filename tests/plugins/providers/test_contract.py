@@ -50,7 +50,7 @@ def answer(way, say, settings=OFF):
     script(way, say)
     request = way.request(settings)
     try:
-        outcome = way.provider.call(request)
+        outcome = way.send(request)
     except api.CallFailed as failure:
         outcome = failure
     assert len(getattr(way.other_end, "calls", None) or way.other_end.runs) == 1
@@ -183,7 +183,7 @@ def test_wrong_key(way, monkeypatch):
     request = way.request()
     monkeypatch.setenv("OUR_KEY", "another-dummy-key")
     with pytest.raises(api.ModelUnavailable, match="key was refused"):
-        way.provider.call(request)
+        way.send(request)
 
 
 @over(SERVED)
@@ -200,7 +200,7 @@ def test_a_dead_server_is_unreachable(way):
     request = way.request()
     way.other_end.stop()
     with pytest.raises(api.Unreachable, match=way.other_end.url) as caught:
-        way.provider.call(request)
+        way.send(request)
     assert not caught.value.billable
     if not getattr(way.model.options, "foundry", False):  # which has no free request
         with pytest.raises(api.Unreachable):
@@ -223,6 +223,7 @@ def test_the_row_key_holds_no_address(way):
     assert set(way.provider.identity(way.model)) <= {"base_model"}
 
 
+@over(PROGRAMS)
 def test_the_harness_can_cut_a_call_short(way):
     class Deadline(BaseException):
         pass
@@ -236,7 +237,7 @@ def test_the_harness_can_cut_a_call_short(way):
     signal.setitimer(signal.ITIMER_REAL, 0.1)
     try:
         with pytest.raises(Deadline):
-            way.provider.call(request)
+            way.send(request)
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)

@@ -1,13 +1,12 @@
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from puzzlebench import api
+from puzzlebench_providers import stream
 from puzzlebench_providers.litellm import sdk
 from tests.plugins.providers.routes import OFF, THINK_8K, route
-from tests.support.bench import wait_until
 from tests.support.model_server import Say
 from tests.support.model_server_dialects import event
 
@@ -64,7 +63,15 @@ def test_no_sdk_is_imported_until_it_is_used():
     code = "import sys, puzzlebench_providers as p; p.puzzlebench_providers(); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "puzzlebench_providers.litellm" in loaded
-    assert not loaded & {"anthropic", "genai_prices", "httpx", "litellm", "ollama", "openai"}
+    assert not loaded & {
+        "aiohttp",
+        "anthropic",
+        "genai_prices",
+        "httpx",
+        "litellm",
+        "ollama",
+        "openai",
+    }
 
 
 def test_the_import_used_the_bundled_table():
@@ -107,11 +114,7 @@ def test_a_broken_reply_that_litellm_reads_is_an_outage(serve, reason):
         gemini(serve, reason).call()
 
 
-def test_a_call_that_litellm_reads_can_be_cancelled(serve):
-    way = gemini(serve, None, "stall")
-    request = way.request()
-    with ThreadPoolExecutor(1) as pool:
-        call = pool.submit(way.provider.call, request)
-        wait_until(lambda: request.live.tokens or call.done(), seconds=30)
-        request.live.cancel()
-        assert isinstance(call.exception(timeout=20), api.Outage)
+def test_a_stalled_call_that_litellm_reads_is_hung_up_on(serve, monkeypatch):
+    monkeypatch.setattr(stream, "LEAST_STALL_SECONDS", 0.2)
+    with pytest.raises(api.Outage, match="stalled"):
+        gemini(serve, None, "stall").call(timeout=4)

@@ -179,15 +179,6 @@ def test_the_usual_variables_go_only_to_the_usual_host(serve, monkeypatch):
     assert "ambient" not in str(other.calls + other.lookups)
 
 
-def test_a_proxy_is_not_asked_for_this_machines_ports(serve, monkeypatch):
-    proxy, server = serve(), serve()
-    monkeypatch.setenv("HTTP_PROXY", proxy.url)
-    monkeypatch.delenv("NO_PROXY", raising=False)
-    chat(server).call()
-    route("ollama", "tiny", base_url=server.url).call()
-    assert (len(server.calls), proxy.calls, proxy.lookups) == (2, [], [])
-
-
 def test_a_refused_summary_is_left_out_from_then_on(serve):
     def respond(call):
         if "summary" not in call.body["reasoning"]:

@@ -28,7 +28,7 @@ STOPS = {"context": api.RowUnavailable, "daily": api.ModelUnavailable}
 def verdict(way, settings=OFF):
     request = way.request(settings, asked=settings)
     try:
-        result = way.provider.call(request)
+        result = way.send(request)
     except api.CallFailed as failure:
         result = failure
     assert len(way.other_end.calls) <= 1

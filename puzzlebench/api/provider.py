@@ -86,7 +86,6 @@ class Request:
     seed: int = 0  # differs by case, turn and attempt; below 2**31
     timeout: float = 3600  # seconds; the harness enforces it, so the SDK need only wait as long
     answered: int = 0  # calls answered so far in this episode
-    row_has_text: bool = False  # some reply in this row has had text, besides any thinking
     failures: int = 0  # times that this very request has failed
     oracle: Oracle | None = None
     live: LiveCall = field(default_factory=LiveCall, compare=False, repr=False)
@@ -147,8 +146,8 @@ class Provider(ABC):
     options: type[Options] = Options  # further keys of `[models.NAME]`
     key_variables: Sequence[str] = ()  # their values are struck from all that is stored or shown
     starter: str = ""  # TOML for the config that `puzzlebench init` writes
-    # True if a blocking `call` may run on many threads at once, and ends when `request.live` is cancelled.
-    # Otherwise it is called one at a time, on the main thread.
+    # True if a blocking `call` may run on many threads at once, and ends when `request.live` is
+    # cancelled. Otherwise it is called one at a time, on the main thread.
     thread_safe: bool = False
     batch_only: bool = False  # it is a `SubmitsBatches` whose `call` is never used
     request_features: Sequence[RequestFeature] = ()

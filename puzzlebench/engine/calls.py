@@ -290,7 +290,8 @@ class Recorder:
     ) -> tuple[CallFields, Reply | Exception]:
         """Return the record, and the result as judged. `known` holds the earlier fields."""
         if isinstance(result, Reply | CallFailed):
-            result = judged(request, result)
+            has_answered = bool(self.watch and self.watch.has_answered)
+            result = judged(request, result, has_answered=has_answered)
         if isinstance(result, Reply) and self.watch:
             served = self.redactor.data(result.served_model)  # as the row's earlier ones are stored
             result = self.watch.vet(replace(result, served_model=served))

@@ -56,12 +56,14 @@ class RowSoFar:
     served: set[str] = field(default_factory=set)  # the names that servers gave to its model
     replies: int = 0
     cut_off: int = 0  # of those, by the cap
+    finished: int = 0  # of those, by the model itself
     if_cut_off: str = ""  # names the cap and the remedy; empty if the user chose the cap
 
     def add(self, served: str | None, stop_reason: str, replies: int = 1) -> None:
         self.served.update(filter(None, [served]))
         self.replies += replies
         self.cut_off += replies * (stop_reason == "cap")
+        self.finished += replies * (stop_reason == "done")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -30,19 +30,28 @@ from puzzlebench.api import (
 from puzzlebench.study.raw import output_caps
 
 
-def judged(request: Request, result: Reply | CallFailed) -> Reply | CallFailed:
-    """Return the reply to store and score, or the failure that it really is. Never raises."""
+def judged(
+    request: Request, result: Reply | CallFailed, *, has_answered: bool = False
+) -> Reply | CallFailed:
+    """Return the reply to store and score, or the failure that it really is. Never raises.
+
+    `has_answered`: an earlier reply in this row came to its end, so its server can give one.
+    """
     usage = _believable(result.usage)
     if isinstance(result, CallFailed):
         result = _by_cause(request, result, usage)
         if isinstance(result, CallFailed):
             return result
     reply = _tidied(result, usage)
-    for find_fault in (_truncated_history, _dropped_picture, _missing_answer, _cut_by_server):
-        if fault := find_fault(request, reply):
-            fault.usage, fault.partial = usage, reply
-            return fault
-    return reply
+    fault = (
+        _truncated_history(request, reply)
+        or _dropped_picture(request, reply)
+        or _missing_answer(request, reply, has_answered)
+        or _cut_by_server(request, reply)
+    )
+    if fault:
+        fault.usage, fault.partial = usage, reply
+    return fault or reply
 
 
 def _has_history(request: Request) -> bool:
@@ -121,7 +130,7 @@ def _dropped_picture(request: Request, reply: Reply) -> CallFailed | None:
     )
 
 
-def _missing_answer(request: Request, reply: Reply) -> CallFailed | None:
+def _missing_answer(request: Request, reply: Reply, has_answered: bool) -> CallFailed | None:
     """Find out a reply with no text that the server lost, or filed as reasoning."""
     if reply.stop_reason != "done" or reply.text.strip():
         return None
@@ -139,7 +148,7 @@ def _missing_answer(request: Request, reply: Reply) -> CallFailed | None:
             "check the server's reasoning parser"
         )
     # A model may now and then stop without an answer. One that has never given any was misread.
-    if request.answered or request.row_has_text or request.oracle:
+    if has_answered or request.oracle:
         return None
     remedy = "check the server's reasoning parser"
     if "chat_template_kwargs" in reply.sent:

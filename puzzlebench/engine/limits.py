@@ -12,13 +12,13 @@ import asyncio
 import math
 import random
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 
-from puzzlebench.api import CallFailed, ModelUnavailable, Reply, RowUnavailable, Throttled
+from puzzlebench.api import CallFailed, ModelUnavailable, Rejected, Reply, RowUnavailable, Throttled
 from puzzlebench.engine.budget import Budget
 from puzzlebench.engine.dispatch import RowSoFar
 from puzzlebench.engine.failures import Overfull
@@ -26,6 +26,7 @@ from puzzlebench.engine.stopping import Stop
 from puzzlebench.store.episodes import CallFields
 from puzzlebench.store.spending import Reservation
 
+_MOST_REJECTIONS = 3
 MOST_REFUSALS = 10  # in a row
 # A row whose cap nobody chose stops after this many replies, if the cap cut off this share of them.
 _TRIAL_REPLIES, _NEARLY_ALL = 16, 0.9
@@ -168,6 +169,8 @@ class Gate:
             self._stopped_models.setdefault(route.model, str(failure))
         elif isinstance(failure, RowUnavailable):
             self._rows[route.row_key].stop(str(failure))
+        elif isinstance(failure, Rejected) and (failure.status or failure.partial):
+            self._rows[route.row_key].rejected(str(failure))
 
     def answered(self, route: Route, call: CallFields) -> None:
         """Count a reply that has been committed."""
@@ -184,13 +187,14 @@ class RowWatch:
         self._so_far, self._say = so_far, say
         self._stopped: str | None = None  # why
         self._refusals = 0  # in a row
+        self._rejections: Counter[str] = Counter()  # by their words
         self._fingerprints: dict[str | None, str] = {}  # the first, by endpoint
         self._has_warned = False
         self._stop_if_only_cut_off()
 
     @property
     def has_answered(self) -> bool:
-        return self._so_far.replies > 0
+        return self._so_far.finished > 0
 
     @property
     def is_full(self) -> bool:
@@ -203,6 +207,12 @@ class RowWatch:
 
     def stop(self, why: str) -> None:
         self._stopped = self._stopped or why
+
+    def rejected(self, why: str) -> None:
+        """Stop a row whose server has given nothing but the same fault, whatever its cause."""
+        self._rejections[why] += 1
+        if self._rejections[why] >= _MOST_REJECTIONS and not self._so_far.replies:
+            self.stop(why)
 
     def leave(self) -> None:
         self.in_flight -= 1

@@ -1,8 +1,9 @@
 """What a server's odd ways do to a run's results, through the library and the real SDKs."""
 
 import json
+import threading
 from contextlib import suppress
-from itertools import count
+from itertools import count, repeat
 
 import pytest
 
@@ -33,9 +34,11 @@ def play(serve, tmp_path, capsys):
         run.server = serve({name: held or Held()}, respond)
         table = {"provider": provider, "id": model_id, "base_url": run.server.url + path}
         repeats = keys.pop("repeats", 1)
+        table |= {"local": True, "concurrency": 1, "retries": 0, **keys}
         tiers = {"fresh-short": {"levels": 1, "max_turns": 1, **dict(tier)}}
         results = puzzlebench.run(
-            {"m": {**table, "local": True, "concurrency": 1, "retries": 0, **keys}},
+            {"m": {name: value for name, value in table.items() if value is not None}},
+            max_cost=1,
             suite={"game": "sokoban", "tiers": tiers},
             condition=condition,
             repeats=repeats,
@@ -103,12 +106,65 @@ def test_a_template_with_another_thinking_switch_is_not_scored_until_it_is_named
             return Say(ANSWER, thinking="Round the box.")
         return Say(thinking=ANSWER)
 
-    assert not scored(play(respond, condition="think-8k", held=Held(listing=VLLM)))
+    results = play(respond, condition="think-8k", held=Held(listing=VLLM), tier={"levels": 5})
+    assert (scored(results), len(play.requests)) == ([], 3)
     assert 'template_switch = "thinking"' in play.said
     mended = play(
         respond, condition="think-8k", held=Held(listing=VLLM), template_switch="thinking"
     )
     assert answers(mended) == ["RDL"]
+
+
+def test_a_model_that_has_answered_may_stop_after_its_thinking(play):
+    def respond(_):
+        return Say(ANSWER if len(play.server.calls) == 1 else "", thinking="Round the box.")
+
+    assert answers(play(respond, condition="think-8k", tier={"levels": 2})) == ["RDL", None]
+
+
+def test_a_row_that_meets_only_one_refusal_of_no_known_cause_is_stopped(play):
+    def respond(call):
+        return Say("no can do", status=400) if call.body["max_tokens"] == 400 else Say(ANSWER)
+
+    results = play(respond, condition=["standard", "roomy"], tier={"levels": 5})
+    assert (scored(results), len(play.requests)) == (["roomy"] * 5, 5 + 3)
+
+
+@pytest.mark.parametrize(
+    ("status", "words"),
+    [
+        (404, "No endpoints found that support image input"),
+        (400, "content must be a string"),
+        (500, "image input is not supported - hint: you may need to provide the mmproj"),
+    ],
+)
+def test_a_refused_picture_stops_its_row_after_one_call(play, status, words):
+    def respond(call):
+        return Say(words, status=status) if "image_url" in str(call.body) else Say(ANSWER)
+
+    results = play(respond, condition=["image", "standard"], tier={"levels": 3})
+    assert (scored(results), len(play.requests)) == (["standard"] * 3, 3 + 1)
+    assert f"leave this condition out (HTTP {status}: {words})" in play.said
+
+
+def test_a_server_that_ignores_the_cap_stops_the_row_and_its_cost_is_counted(play):
+    said = Say(pieces=repeat(chunk(content=" and on")))
+    price = {"input": 1, "output": 1}
+    results = play(said, tier={"levels": 3}, local=False, price=price)
+    (call,) = results.calls()
+    assert "ignores the output cap" in call["failure"]
+    assert call["cost"] > 3 * 400 / 10**6
+
+
+def test_a_server_that_batches_gets_many_calls_at_once(play):
+    everyone = threading.Barrier(12, timeout=60)
+
+    def respond(_):
+        everyone.wait()
+        return Say(ANSWER)
+
+    results = play(respond, held=Held(listing=VLLM), tier={"levels": 12}, concurrency=None)
+    assert answers(results) == ["RDL"] * 12
 
 
 @pytest.mark.parametrize("status", [400, 501])
@@ -241,7 +297,7 @@ def test_a_call_to_an_offered_tool_is_kept_and_not_scored(play, way):
     results = play(Say(stream=TOOL_CALLS[way]), way, raw={"tools": [{"name": "push"}]})
     assert not scored(results)
     assert "tool calls are not answered" in play.said
-    assert f"push {ANSWER}" in results.calls()[0]["failure"]
+    assert results.calls()[0]["text"] == f"Tool call: push {ANSWER}"
 
 
 @pytest.mark.parametrize("way", TOOL_CALLS)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from puzzlebench import api
-from puzzlebench.engine.failures import judged
+from puzzlebench.engine.failures import Overfull, judged
 from puzzlebench_providers.stream import DONE, read_events
 from tests.plugins.providers.routes import OFF, SERVED, THINK_8K, route, served_route
 from tests.plugins.providers.server_faults import CASES, STOP_REASONS, model_keys, say, told
@@ -73,7 +73,7 @@ def test_each_known_fault_has_its_right_result(serve, case):
         (Say("cut", stop="cap", output_tokens=60), api.Rejected),
         (Say("20 requests per minute; see the daily limits", status=429), api.Throttled),
         (Say("The request queue is full.", status=503), api.Throttled),
-        (Say("Context size has been exceeded.", status=500), api.Throttled),
+        (Say("Context size has been exceeded.", status=500), Overfull),
         (Say("Limit of tokens per day (TPD) reached", status=429), api.ModelUnavailable),
         (Say("Request too large on tokens per min (TPM)", status=429), api.RowUnavailable),
         (Say("model requires more system memory (9 GiB)", status=500), api.RowUnavailable),

@@ -4,7 +4,7 @@ The image's size is stored with each call and checked when a case resumes. So it
 counting cells and characters, and never from measuring a font.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from io import BytesIO
 
 from PIL import Image, ImageDraw, ImageFont
@@ -34,13 +34,15 @@ def png_of(picture: Picture) -> bytes:
     top = _MARGIN + word_height * max(map(len, above), default=0)
     right, bottom = left + width * cell, top + height * cell
 
-    canvas = _Canvas((right + _MARGIN, bottom + _MARGIN), cell)
+    used = {character for row in (*picture.ground, *picture.rows) for character in row}
+    tiles = {each: picture.tiles.get(each) or Tile("", "blank", text=each) for each in used}
+    mode = _mode(tiles.values(), has_labels=any((*beside, *above)))
+    canvas = _Canvas(mode, (right + _MARGIN, bottom + _MARGIN), cell)
     for grid in (picture.ground, picture.rows):
         for row, characters in enumerate(grid):
             for column, character in enumerate(characters):
                 x, y = left + column * cell, top + row * cell
-                tile = picture.tiles.get(character) or Tile("", "blank", text=character)
-                canvas.tile((x, y, x + cell, y + cell), tile)
+                canvas.tile((x, y, x + cell, y + cell), tiles[character])
     for row, words in enumerate(beside):
         for place, word in enumerate(words, -len(words)):
             x, y = left + place * word_width, top + row * cell
@@ -56,13 +58,22 @@ def png_of(picture: Picture) -> bytes:
     return canvas.png()
 
 
+def _mode(tiles: Collection[Tile], has_labels: bool) -> str:
+    """Choose a byte a pixel if that loses nothing, since it is encoded several times as fast."""
+    colours = (_COLOURS[name] for tile in tiles for name in (tile.fill, tile.ink))
+    if all(colour[1:3] * 3 == colour[1:] for colour in colours):
+        return "L"
+    # A palette cannot blend the edges of text.
+    return "RGB" if has_labels or any(tile.text for tile in tiles) else "P"
+
+
 def _words(labels: Sequence[Label]) -> list[list[str]]:
     return [label.text.split() for label in labels]
 
 
 class _Canvas:
-    def __init__(self, size: tuple[int, int], cell: int) -> None:
-        self._image = Image.new("RGB", size, "white")
+    def __init__(self, mode: str, size: tuple[int, int], cell: int) -> None:
+        self._image = Image.new(mode, size, "white")
         self._draw = ImageDraw.Draw(self._image)
         self._cell = cell
         self._font = ImageFont.load_default(cell * 0.55)
@@ -95,5 +106,7 @@ class _Canvas:
 
     def png(self) -> bytes:
         file = BytesIO()
-        self._image.save(file, "PNG")
+        if self._image.mode == "L":  # under a palette, the encoder tries no filters
+            self._image.putpalette([grey for grey in range(256) for _ in "RGB"])
+        self._image.save(file, "PNG", compress_level=3)
         return file.getvalue()

@@ -4,6 +4,7 @@
 group, in which it is the function of its name.
 """
 
+import io
 import os
 import sys
 
@@ -71,6 +72,8 @@ Measure whether language models can plan.
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack a letter of a model's name
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(execute(sys.argv[1:]))
 
 

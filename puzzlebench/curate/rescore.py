@@ -24,7 +24,7 @@ from puzzlebench.store.database import Database
 from puzzlebench.store.episodes import PLAYED_TWICE, USAGE_COLUMNS, as_usage
 from puzzlebench.store.rows import record_game
 from puzzlebench.store.schema import CALLS, EPISODES, ROWS
-from puzzlebench.store.spending import add_cost
+from puzzlebench.store.spending import Sums, add_to_account
 from puzzlebench.study.conditions import stored_prompt
 from puzzlebench.study.config import Config
 from puzzlebench.study.identity import stored_messages
@@ -244,7 +244,7 @@ def _reprice_row(database: Database, row: Any, model: ModelConfig) -> str | None
         if change.calls and model.kind == "paid":
             connection.execute(sa.update(ROWS).where(ROWS.c.key == row.key).values(kind="paid"))
             for run_key, more in change.by_run.items():
-                add_cost(connection, run_key, row.key, model.kind, more)
+                add_to_account(connection, run_key, row.key, model.kind, Sums(spent=more))
     if not change.calls:
         return None
     before = NOT_AVAILABLE if change.before is None else format_usd(change.before)

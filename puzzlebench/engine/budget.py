@@ -68,7 +68,7 @@ class Budget:
 
     def write_off(self, key: str) -> None:
         """Leave a call's worst case charged, since this run will never learn its cost."""
-        self._writer.write_soon(partial(spending.write_off, keys=[key]))
+        self._writer.write_soon(partial(spending.write_off, key=key))
 
     async def _ask_for_all(self) -> None:
         while self._waiters:

@@ -43,6 +43,10 @@ CallFields = Mapping[str, Any]
 _OURS = (EPISODES.c.key == sa.bindparam("ours")) & (EPISODES.c.epoch == sa.bindparam("our_epoch"))
 _STILL_OURS = sa.select(EPISODES.c.epoch).where(_OURS).with_for_update()
 _END = sa.update(EPISODES).where(_OURS)
+_OUTCOMES = sa.select(EPISODES.c.key, EPISODES.c.outcome).where(
+    EPISODES.c.key.in_(sa.bindparam("keys", expanding=True))
+)
+
 USAGE_COLUMNS = [field.name for field in fields(Usage)]
 
 
@@ -93,6 +97,8 @@ class StoredCalls:
 
 
 class Journal(StoredCalls):
+    """A claimed episode. Its writes check the epoch, in case another worker has taken over."""
+
     def __init__(self, worker: Worker, key: str, epoch: int) -> None:
         super().__init__(key)
         self._worker = worker
@@ -139,11 +145,6 @@ def as_call(record: CallFields) -> Call:
     return Call(reply, record["seconds"], batched=record["batch_key"] is not None)
 
 
-_OUTCOMES = sa.select(EPISODES.c.key, EPISODES.c.outcome).where(
-    EPISODES.c.key.in_(sa.bindparam("keys", expanding=True))
-)
-
-
 class BatchedCalls(Protocol):
     def note_lines(self, connection: sa.Connection, row_key: str, journal: StoredCalls) -> None:
         """Tell the journal of its episode's calls that are out in a batch."""
@@ -171,7 +172,7 @@ class CaseRecords:
     def outcomes(
         self, connection: sa.Connection, row_keys: Collection[str]
     ) -> dict[str, str | None]:
-        """The outcome for each row that has an episode. It is None for an unfinished one."""
+        """Return the outcome for each row that has an episode, or None if it is unfinished."""
         rows = {self.key(row_key): row_key for row_key in row_keys}
         found = connection.execute(_OUTCOMES, {"keys": list(rows)})
         return {rows[key]: outcome for key, outcome in found}
@@ -179,7 +180,7 @@ class CaseRecords:
     def add_finished(
         self, connection: sa.Connection, results: Mapping[str, Mapping[str, Any]]
     ) -> None:
-        """For anchors, which need no claim: they are free, and always get the same result."""
+        """Store anchors' episodes. They need no claim, being free and always the same."""
         database = self.worker.database
         episodes = [self._episode(row, status="done", **fields) for row, fields in results.items()]
         connection.execute(database.insert_if_new(LevelRecord), self.level)
@@ -188,7 +189,7 @@ class CaseRecords:
     def claim(
         self, connection: sa.Connection, row_key: str, batches: BatchedCalls
     ) -> Journal | Unclaimed:
-        """The case's journal, with every call that was answered or submitted before."""
+        """Claim a case, and return its journal with every call answered or submitted before."""
         worker, database = self.worker, self.worker.database
         new = self._episode(row_key, status="running", worker_key=worker.key, metrics={}, turns=[])
         connection.execute(database.insert_if_new(LevelRecord), self.level)
@@ -213,7 +214,7 @@ class CaseRecords:
 def new_episode(
     run_key: str, row_key: str, level: Mapping[str, Any], repeat: int, **fields: Any
 ) -> dict[str, Any]:
-    """The record of an episode that the store does not hold yet."""
+    """Make the record of an episode that the store does not hold yet."""
     return {
         "key": case_key(row_key, level["key"], repeat),
         "row_key": row_key,

@@ -27,10 +27,11 @@ _MONEY_LOCK = 0x70757A24
 _KEYS_AT_ONCE = 500
 
 # Built once: making a statement costs more than running it.
-_THESE = RESERVATIONS.c.key.in_(sa.bindparam("keys", expanding=True))
-_FIND = sa.select(RESERVATIONS).where(_THESE)
-_DELETE = sa.delete(RESERVATIONS).where(_THESE)
-_CHANGE = sa.update(RESERVATIONS).where(_THESE)
+_FIND = sa.select(*RESERVATIONS.c["key", "worst_case", "run_key", "row_key", "kind"]).where(
+    RESERVATIONS.c.key.in_(sa.bindparam("keys", expanding=True))
+)
+_DELETE = sa.delete(RESERVATIONS).where(RESERVATIONS.c.key == sa.bindparam("call"))
+_CHANGE = sa.update(RESERVATIONS).where(RESERVATIONS.c.key == sa.bindparam("call"))
 _INSERT = sa.insert(RESERVATIONS)
 _OVERRUN = sa.bindparam("dearest", type_=sa.Double)
 _ADD = (
@@ -91,6 +92,15 @@ class NoRoom:
     left: float
     needed: float
     overrun: float
+
+
+@dataclass
+class Sums:
+    """What some calls add to an account. See `AccountRecord`."""
+
+    spent: float = 0
+    kept_to_cap: int = 0
+    overrun: float = 0
 
 
 @dataclass
@@ -189,53 +199,55 @@ class _Books:
         return [room for room in rooms if room]
 
 
-def settle(connection: sa.Connection, calls: Iterable[Mapping[str, Any]]) -> None:
+def settle(connection: sa.Connection, calls: Sequence[Mapping[str, Any]]) -> None:
     """Swap the reservations of stored calls for their costs. With none, the worst case stands."""
     lock(connection, _MONEY_LOCK)
-    by_key = {call["key"]: call for call in calls}
-    write_off(connection, [key for key, call in by_key.items() if call["cost"] is None])
-    for keys in _pages([key for key, call in by_key.items() if call["cost"] is not None]):
-        for held in connection.execute(_FIND, keys).all():
-            cost, is_reply = by_key[held.key]["cost"], by_key[held.key]["failure"] is None
-            overran = cost > held.worst_case
-            kept, overrun = int(is_reply and not overran), cost if overran else 0
-            add_cost(connection, held.run_key, held.row_key, held.kind, cost, kept, overrun)
-        connection.execute(_DELETE, keys)
+    if unpriced := [call["key"] for call in calls if call["cost"] is None]:
+        _change(connection, unpriced, worker_key=None, batch_key=None)
+    priced = [call for call in calls if call["cost"] is not None]
+    for start in range(0, len(priced), _KEYS_AT_ONCE):
+        page = {call["key"]: call for call in priced[start : start + _KEYS_AT_ONCE]}
+        accounts: defaultdict[tuple[str, str, str], Sums] = defaultdict(Sums)
+        for held in connection.execute(_FIND, {"keys": list(page)}).all():
+            sums, cost = accounts[held.run_key, held.row_key, held.kind], page[held.key]["cost"]
+            sums.spent += cost
+            if cost > held.worst_case:
+                sums.overrun = max(sums.overrun, cost)
+            elif page[held.key]["failure"] is None:
+                sums.kept_to_cap += 1
+        for (run_key, row_key, kind), sums in accounts.items():
+            add_to_account(connection, run_key, row_key, kind, sums)
+        release(connection, page)
 
 
-def add_cost(
-    connection: sa.Connection,
-    run_key: str,
-    row_key: str,
-    kind: str,
-    cost: float,
-    kept_to_cap: int = 0,
-    overrun: float = 0,
+def add_to_account(
+    connection: sa.Connection, run_key: str, row_key: str, kind: str, sums: Sums
 ) -> None:
     """Add to an account, and open it if need be."""
-    more = {"run": run_key, "row": row_key, "cost": cost, "kept": kept_to_cap, "dearest": overrun}
-    if not connection.execute(_ADD, more).rowcount:
-        account = {"run_key": run_key, "row_key": row_key, "kind": kind, "spent": cost}
-        learnt = {"kept_to_cap": kept_to_cap, "overrun": overrun}
-        connection.execute(sa.insert(ACCOUNTS), account | learnt)
+    more = {"cost": sums.spent, "kept": sums.kept_to_cap, "dearest": sums.overrun}
+    if not connection.execute(_ADD, {"run": run_key, "row": row_key, **more}).rowcount:
+        account = {"run_key": run_key, "row_key": row_key, "kind": kind, **vars(sums)}
+        connection.execute(sa.insert(ACCOUNTS), account)
 
 
 def release(connection: sa.Connection, keys: Collection[str]) -> None:
-    """Give back the reservations of calls that were never made."""
-    for page in _pages(keys):
-        connection.execute(_DELETE, page)
+    """Delete the reservations of calls that were never made, or whose cost is counted."""
+    if keys:
+        connection.execute(_DELETE, [{"call": key} for key in keys])
 
 
-def write_off(connection: sa.Connection, keys: Collection[str]) -> None:
-    """Stop waiting for these calls' costs, or others would wait for ever for their room."""
-    for page in _pages(keys):
-        connection.execute(_CHANGE, {**page, "worker_key": None})
+def write_off(connection: sa.Connection, key: str) -> None:
+    """Stop waiting for a call's cost, or others would wait for ever for its room."""
+    _change(connection, [key], worker_key=None)
 
 
 def note_batch(connection: sa.Connection, keys: Collection[str], batch_key: str) -> None:
     """Mark these calls as out in a batch, so that they are not taken for lost when the run ends."""
-    for page in _pages(keys):
-        connection.execute(_CHANGE, {**page, "batch_key": batch_key})
+    _change(connection, keys, batch_key=batch_key)
+
+
+def _change(connection: sa.Connection, keys: Collection[str], **values: str | None) -> None:
+    connection.execute(_CHANGE, [{"call": key, **values} for key in keys])
 
 
 def spent_and_set_aside(connection: sa.Connection, **which: str) -> tuple[float, float]:
@@ -257,9 +269,3 @@ def budget_notices(
         spent, set_aside = spent_and_set_aside(connection, kind="paid")
     unsure = f", and ${set_aside:.2f} is set aside for calls of unknown cost" if set_aside else ""
     return [f"${spent:.2f} of the database's budget of ${budget:g} is spent{unsure}"]
-
-
-def _pages(keys: Collection[str]) -> list[dict[str, list[str]]]:
-    keys = list(keys)
-    starts = range(0, len(keys), _KEYS_AT_ONCE)
-    return [{"keys": keys[start : start + _KEYS_AT_ONCE]} for start in starts]

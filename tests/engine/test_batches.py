@@ -197,6 +197,26 @@ def test_any_run_collects_a_batch_as_it_was_submitted(play, serve, capsys, vendo
     assert {call["cost"] for call in batched} == {(100 * 10 + 10 * 1000) / 2e6}
 
 
+def test_a_batch_that_is_out_counts_against_the_budget_at_its_worst_case(play, serve, capsys):
+    server, budget = serve(WIN), {"budget": 0.15}  # a request's worst case is just over $0.05
+    leave_out(play, server, model("openai", server))
+    server.batches.hold = True
+    other = {"other": model("openai", server, batch=False, id="tiny")["tiny"]}
+    play(other, levels=1, config=budget)
+    assert "budget of $0.15 leaves no room" in capsys.readouterr().err
+
+    server.batches.hold = False
+    play("mock/collects", levels=1)
+    assert finished(play(other, levels=1, config=budget), "other") == [True]
+
+
+def test_a_line_of_unknown_cost_keeps_its_room_and_nothing_waits_for_it(play, serve, capsys):
+    server = serve(Say('{"step": 1}', reports_usage=False))
+    assert finished(play(model("openai", server), levels=1, max_cost=0.08)) == [False]
+    assert "leaves no room" in capsys.readouterr().err
+    assert len(server.batches.paid) == 1
+
+
 def test_a_batch_that_is_still_running_is_named_and_not_waited_for(play, serve, capsys):
     server = serve(WIN)
     leave_out(play, server, model("openai", server))

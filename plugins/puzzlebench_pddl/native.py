@@ -150,7 +150,9 @@ class Grounded:
             return f"searching {self.task.name}: {watch.states:,} states so far"
 
         stop = partial(setattr, watch, "stop", 1)
-        return _is_done(long_work(partial(work, watch), stop=stop, describe=describe))
+        return _is_done(
+            long_work(partial(work, watch), stop=stop, describe=describe, overlaps=True)
+        )
 
 
 class Space:

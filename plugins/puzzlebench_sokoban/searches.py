@@ -113,7 +113,9 @@ class Searches:
                     self._cache.put(question, found)
                 return found
 
-        return long_work(search_once, stop=meter.stop, describe=lambda: self._describe(meter))
+        return long_work(
+            search_once, stop=meter.stop, describe=lambda: self._describe(meter), overlaps=True
+        )
 
     def _describe(self, meter: Meter) -> str:
         width, boxes = self._board.width, len(self._board.targets)

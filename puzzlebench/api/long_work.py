@@ -18,7 +18,7 @@ class Watcher(Protocol):
 
     def say(self, line: str) -> None: ...
 
-    def watching(self, stop: Callable[[], None]) -> AbstractContextManager[None]:
+    def watching(self, stop: Callable[[], None], overlaps: bool) -> AbstractContextManager[None]:
         """Entered for as long as the work lasts. To interrupt it, calls `stop` and raises."""
 
 
@@ -31,16 +31,20 @@ def long_work(
     stop: Callable[[], None],
     describe: Callable[[], str],
     quiet_seconds: float = 3,
+    overlaps: bool = False,
 ) -> Outcome:
     """Return `work()`, which runs on a thread of its own and should release the GIL.
 
     If it takes more than `quiet_seconds`, the user is shown `describe()` from time to time. On
     Ctrl-C, `stop()` is called and must make `work` return soon; the interruption is then raised.
+
+    With `overlaps`, other cases use the game meanwhile, so their calls need not wait. Give it only
+    if `work` is safe beside the game's other methods, and no lock is held around this call.
     """
     future: Future[Outcome] = Future()
     thread = threading.Thread(target=_run, args=(work, future), daemon=True)
     listener, quiet = watcher.get(), quiet_seconds
-    with listener.watching(stop) if listener else nullcontext():
+    with listener.watching(stop, overlaps) if listener else nullcontext():
         thread.start()
         try:
             while not wait([future], quiet).done:

@@ -7,7 +7,7 @@ for it, as much at a time as possible: each passing between threads costs as muc
 import asyncio
 import traceback
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -396,14 +396,13 @@ class _SearchWatcher:
         self.worker.say(f"{self.case.level_name}: {line}")
 
     @contextmanager
-    def watching(self, end_search: Callable[[], None]) -> Iterator[None]:
+    def watching(self, end_search: Callable[[], None], overlaps: bool) -> Iterator[None]:
         worker, search = self.worker, _activity(self.case, None)
         search.waits_for("solver")
-        may_overlap = self.case.tier.game.starts_on_any_thread
         worker.activities.add(search)
         worker.stop.listeners.add(end_search)
         try:
-            with worker.games.standing_aside() if may_overlap else nullcontext():
+            with worker.games.standing_aside(overlaps):
                 worker.stop.check()
                 yield
             worker.stop.check()  # a search that was ended has no answer

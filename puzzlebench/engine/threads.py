@@ -10,6 +10,7 @@ import os
 import queue
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
@@ -129,18 +130,20 @@ class UserThread(Errands):
         self._is_interruptible = False
 
     def serve(self, timeout: float | None = None) -> None:
-        """Do the work that is queued, or else wait for some and do that."""
-        for _ in range(max(1, self._queue.qsize())):
+        """Do the work that comes, until `wake` is called or the time is up."""
+        end = None if timeout is None else time.monotonic() + timeout
+        while end is None or time.monotonic() < end:
             try:
-                work = self._queue.get(timeout=timeout)
+                work = self._queue.get(timeout=end and max(0, end - time.monotonic()))
             except queue.Empty:
                 return
-            assert work is not None, "the user's thread is never dismissed"
+            if work is None:
+                return
             work()
 
     def wake(self) -> None:
-        """End the wait in `serve`."""
-        self.post(_nothing)
+        """End `serve`, once the work queued so far is done."""
+        self._queue.put(None)
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
@@ -175,10 +178,6 @@ class UserThread(Errands):
             raise CutShort
 
 
-def _nothing() -> None:
-    pass
-
-
 class GameThreads:
     """Runs rules, readers and scorers one at a time, so that none has to be thread-safe."""
 
@@ -208,14 +207,21 @@ class GameThreads:
                 self._holder = None
 
     @contextmanager
-    def standing_aside(self) -> Iterator[None]:
-        """Let other cases use the games while this thread waits for a long search."""
+    def standing_aside(self, overlaps: bool) -> Iterator[None]:
+        """Let other cases go on while this thread waits for a long search.
+
+        If it has the games to itself, it keeps them unless the search `overlaps`.
+        """
+        is_holder = self._holder is threading.current_thread()
+        if is_holder and not overlaps:
+            yield
+            return
         with ExitStack() as stack:
             errands = Errands.of_this_thread()
             if errands is not None and errands in self._threads:
                 errands.add_thread()
                 stack.callback(errands.dismiss_thread)
-            if self._holder is threading.current_thread():
+            if is_holder:
                 self._holder = None
                 self._lock.release()
                 stack.callback(self._hold_again)

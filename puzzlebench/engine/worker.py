@@ -87,7 +87,7 @@ class Worker:
         future.add_done_callback(partial(self._ended, deliver))
 
     def serve(self, timeout: float | None = None) -> None:
-        """Wait until a case ends or needs the user's thread, and see to that."""
+        """Do what the cases need of the user's thread, until one of them ends."""
         self.user.serve(timeout)
 
     def close(self) -> None:
@@ -140,6 +140,7 @@ class Worker:
     def _ended(self, deliver: Callable[[], None], future: Future[Result]) -> None:
         self._playing.discard(future)
         self.user.post(deliver)
+        self.user.wake()
 
     def _deliver(self, future: Future[Result], then: Callable[[Result], None]) -> None:
         if not self._is_closing:

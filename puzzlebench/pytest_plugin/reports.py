@@ -67,7 +67,7 @@ class ItemRunner:
             start(self._worker, item.case, job.assignment, partial(self._note_end, report))
 
     def serve(self) -> None:
-        """Wait until the worker needs this thread, and report the cases that have ended."""
+        """Lend this thread to the worker until a case ends, and report that."""
         # What plugins print meanwhile goes into the next case's report.
         with internals.capturing(self._session.config):
             self._worker.serve()

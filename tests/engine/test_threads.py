@@ -4,6 +4,7 @@ import asyncio
 import signal
 import threading
 import time
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -145,7 +146,8 @@ def test_long_searches_hold_up_no_other_cases_calls(play, where):
     def search(at, size):
         is_planning = threading.current_thread() is threading.main_thread()
         if at == where and size < 6 and not is_planning:  # three levels outnumber the threads
-            waited.append(long_work(lambda: others_done.wait(20), stop=print, describe=str))
+            work = partial(others_done.wait, 20)
+            waited.append(long_work(work, stop=print, describe=str, overlaps=where == "play"))
 
     class Slow(countdown.Countdown):
         starts_on_any_thread = True
@@ -170,3 +172,22 @@ def test_long_searches_hold_up_no_other_cases_calls(play, where):
     results = play({"tiny": {"function": model, "concurrency": 5}}, levels=5, plugins=[plugin])
     assert finished(results) == [True] * 5
     assert set(waited) == {True}
+
+
+def test_a_game_may_hold_a_lock_around_a_long_search(play):
+    lock = threading.Lock()
+
+    class Locking(countdown.Countdown):
+        starts_on_any_thread = True
+
+        def play(self, state, answer):
+            with lock:
+                long_work(partial(time.sleep, 0.02), stop=print, describe=str)
+            return super().play(state, answer)
+
+    plugin = SimpleNamespace(
+        puzzlebench_games=hookimpl(lambda: [Locking()]),
+        puzzlebench_conditions=countdown.puzzlebench_conditions,
+    )
+    model = {"function": lambda _: WINS, "concurrency": 4}
+    assert finished(ends(lambda: play({"tiny": model}, levels=4, plugins=[plugin]))) == [True] * 4

@@ -10,7 +10,7 @@
 #include "task.h"
 
 enum { NEEDS, FORBIDS, ADDS, DELETES, PARTS };
-enum { UNBOUND = -1, MOST_WORK = 60 * 1000 * 1000 };
+enum { UNBOUND = -1, MOST_WORK = 30 * 1000 * 1000 };
 
 typedef struct {
     int32_t parameters;

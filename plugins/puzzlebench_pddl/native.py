@@ -15,6 +15,7 @@ from puzzlebench_pddl.task import EQUALS, Action, Atom, Literal, Task
 Facts = frozenset[Atom]
 Distance = float | None
 
+_ALWAYS = ("",)  # an atom that holds, for an action that needs nothing
 # Work on fewer states than this is over before a thread could be started for it.
 _QUICK_ESTIMATES, _QUICK_STATES = 100, 50_000
 _ONE_LARGE_SPACE = threading.Lock()  # so that levels which start together stay within memory
@@ -32,8 +33,10 @@ class Grounded:
         self.task = task
         self._objects = list(task.all_objects)
         self._object_numbers = {name: number for number, name in enumerate(self._objects)}
-        # Types, equality and an atom that always holds are predicates to the C.
-        self._predicates = dict(zip([*task.domain.predicates, EQUALS, (), *task.members], count()))
+        # Types and equality are predicates to the C.
+        self._predicates = dict(
+            zip([*task.domain.predicates, EQUALS, *_ALWAYS, *task.members], count())
+        )
         self.code = self._task_code()
         found = ffi.new("pddl_task **")
         if not _is_done(lib.pddl_ground(self.code, found)):
@@ -57,19 +60,19 @@ class Grounded:
             code += self._schema_code(action)
         typed = [(types, name) for types, members in task.members.items() for name in members]
         equal = [(EQUALS, name, name) for name in self._objects]
-        code += self._atoms_code([((),), *typed, *equal, *task.init], self._object_numbers)
+        code += self._atoms_code([_ALWAYS, *typed, *equal, *task.init], self._object_numbers)
         for atoms in _by_sign(task.goal):
             code += self._atoms_code(atoms, self._object_numbers)
         return code
 
     def _schema_code(self, action: Action) -> list[int]:
         (needs, forbids), (adds, deletes) = _by_sign(action.conditions), _by_sign(action.effects)
-        typed = [(types, name) for name, types in action.parameters.items()] or [((),)]
+        typed = [(types, name) for name, types in action.parameters.items()]
         terms = {name: ~number for number, name in enumerate(action.parameters)}
         for literal in (*action.conditions, *action.effects):
             terms |= {t: self._object_numbers[t] for t in literal.atom[1:] if t not in terms}
         code = [len(action.parameters)]
-        for atoms in ([*needs, *typed], forbids, adds, deletes):
+        for atoms in ([*needs, *(typed or [_ALWAYS])], forbids, adds, deletes):
             code += self._atoms_code(atoms, terms)
         return code
 

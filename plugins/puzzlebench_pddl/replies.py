@@ -85,7 +85,9 @@ def _listed_step(item: Any) -> Atom | None:
         item = " ".join(map(str, item))
     if not isinstance(item, str):
         return None
-    text = _after_list_mark(item.lower().partition(";")[0])[1].strip()
+    # The shared reader turns round brackets into square ones in a list that has no key.
+    text = item.lower().partition(";")[0].replace("[", "(").replace("]", ")")
+    text = _after_list_mark(text)[1].strip()
     found = _BRACKETED.fullmatch(text) or _UNBRACKETED.fullmatch(text)
     return parse_step(found[1]) if found else None
 
@@ -130,8 +132,12 @@ def _lines(task: Task, text: str) -> Iterator[_Line]:
         plain = _MARKUP.sub(" ", _COMMENT.split(written.lower(), maxsplit=1)[0].rstrip())
         number, plain = _after_list_mark(_WRAPPER.sub(without_wrapper, plain))
         line = _Line(start, start + len(written.rstrip()), number)
+        line = _read_line(task, line, plain.strip(), is_bold="**" in written)
+        if line.steps:
+            # So it comes after a label on this line, and outranks it: that would hold one step.
+            line = line._replace(start=start + max(0, written.lower().find(line.steps[0][0])))
         start += len(written)
-        yield _read_line(task, line, plain.strip(), is_bold="**" in written)
+        yield line
 
 
 def _read_line(task: Task, line: _Line, text: str, *, is_bold: bool) -> _Line:
@@ -190,9 +196,7 @@ def _plans(task: Task, reply: str) -> list[_Plan]:
     plans: list[_Plan] = []
     for between, lines in _blocks(task, reply):
         if not (plans and plans[-1].goes_on_with(lines[0], between)):
-            # It starts at the end of its first line, so that it outranks a label on that line,
-            # whose value is the first step alone.
-            plans.append(_Plan(lines[0].end - 1))
+            plans.append(_Plan(lines[0].start))
         plans[-1].extend(lines)
     kept: list[_Plan] = []
     has_json = f'"{_KEY}"' in reply

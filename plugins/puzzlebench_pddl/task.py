@@ -233,7 +233,7 @@ class Scrambled(dict[str, str]):
         self[name] = "?" * name.startswith("?") + word
         return self[name]
 
-    def get(self, name: str, default: object = None) -> str:  # type: ignore[override]
+    def get(self, name: str, default: object = None) -> str:
         return self[name]
 
 

@@ -12,7 +12,7 @@ SANITIZE = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 def sanitized_driver(game, folder):
     """Gives a function from jobs, each a sequence of words, to the lines that answer them."""
     program, sources = folder / "driver", ROOT / "csrc" / game
-    files = [ROOT / "tests" / game / "driver.c", *sources.glob("*.c")]
+    files = [*ROOT.glob(f"tests/**/{game}/driver.c"), *sources.glob("*.c")]
     compiler = os.environ.get("CC", "cc")
     subprocess.run(
         [compiler, *STRICT, *SANITIZE, f"-I{sources}", *files, "-o", program], check=True

@@ -43,6 +43,7 @@ DOUBT_SECONDS, _DOUBT_SECONDS_A_LINE = 30.0, 0.03
 _KEPT_SECONDS = 31 * 24 * 3600  # no vendor keeps results for longer
 
 Say = Callable[[str], None]
+Address = Mapping[str, str | None]  # a model's `base_url` and `api_key_env`
 Ending = tuple[list[CallFields], dict[str, Exception]]  # a record for each line, and the failures
 
 
@@ -50,7 +51,13 @@ class Pending:
     """A stored batch, as it is asked after. Its methods block."""
 
     def __init__(
-        self, stored: BatchFields, recorder: Recorder, requests: Sequence[Request], say: Say
+        self,
+        stored: BatchFields,
+        recorder: Recorder,
+        requests: Sequence[Request],
+        say: Say,
+        *,
+        has_address: bool = True,
     ) -> None:
         entry, token = recorder.entry, stored["key"]
         assert isinstance(entry.provider, SubmitsBatches)
@@ -59,8 +66,8 @@ class Pending:
         self.missing_since: float | None = None
         lines = {f"{token}-{number}": request for number, request in enumerate(requests)}
         self.batch = Batch(token, entry.model, lines, stored["submitted"], self.tell)
-        self._say = say
-        self.title = _title(stored)
+        self._say, self._has_address = say, has_address
+        self.title = f"a batch of {counted(len(lines), 'request')}"
 
     def tell(self, lines: str) -> None:
         for line in self._recorder.redactor.message(lines).splitlines():
@@ -74,6 +81,8 @@ class Pending:
         asked, batch = time.monotonic(), self.batch
         missing_since, self.missing_since = self.missing_since or asked, None
         try:
+            if not self._has_address:
+                raise ModelUnavailable("put the model back in the config, with its API key")
             self.vendor_id = self.vendor_id or self.provider.find_batch(batch)
             if self.vendor_id is not None:
                 results = self.provider.collect_batch(batch, self.vendor_id)
@@ -82,14 +91,15 @@ class Pending:
             lost = Outage("the batch never reached the vendor", billable=False)
         except BatchGone as gone:
             lost = Outage(str(gone))
-        except Outage:
-            raise
         except CallFailed as failure:
-            if not self._has_expired():
+            if _has_expired(self.stored):
+                lost = Outage(f"the vendor no longer has the batch's results ({failure})")
+            elif isinstance(failure, Outage):
+                raise
+            else:
                 said = self._recorder.redactor.message(failure)
                 raise ModelUnavailable(f"{self.title} cannot be collected: {said}") from None
-            lost = Outage(f"the vendor no longer has the batch's results ({failure})")
-        if not self._has_expired():
+        if not _has_expired(self.stored):
             self._require_same_account()
             if asked - missing_since < DOUBT_SECONDS + _DOUBT_SECONDS_A_LINE * len(batch.requests):
                 self.missing_since = missing_since
@@ -101,6 +111,7 @@ class Pending:
         calls, failures = [], {}
         requests = self.batch.requests.items()
         for line, (name, request) in zip(self.stored["lines"], requests, strict=True):
+            # Lines of format 0002 also say what was reserved for them.
             known = {key: line[key] for key in line if key not in ("reserved", "seed")}
             known["batch_key"] = self.batch.token
             call, result = self._recorder.record(known, request, results.get(name, otherwise), 0)
@@ -108,9 +119,6 @@ class Pending:
             if isinstance(result, Exception):
                 failures[call["key"]] = result
         return calls, failures
-
-    def _has_expired(self) -> bool:
-        return time.time() > self.batch.submitted + _KEPT_SECONDS
 
     def _require_same_account(self) -> None:
         """Raise unless the vendor's denial counts: another account never sees the batch."""
@@ -125,6 +133,10 @@ class Pending:
                 f"the vendor does not show {self.title}; run once with the API key and base_url "
                 f"that submitted it. After {day} it is given up"
             )
+
+
+def _has_expired(stored: BatchFields) -> bool:
+    return bool(time.time() > stored["submitted"] + _KEPT_SECONDS)
 
 
 def _account(token: str, entry: ModelConfig) -> str:
@@ -155,10 +167,12 @@ def batch_details(token: str, recorder: Recorder, request: Request) -> dict[str,
 def restore(stored: BatchFields, row: Fields, config: Config, say: Say) -> Pending:
     """Take up a batch as it was submitted, whatever the config says now.
 
-    Raises ModelUnavailable if there is no telling where it is.
+    Raises ModelUnavailable if its provider is no longer installed.
     """
     details = stored["details"] or {}
-    entry = _at_its_address(_as_submitted(row, details, config), stored, config)
+    entry = _as_submitted(row, details, config)
+    address = _address_of(entry, stored, config)
+    entry = _moved(entry, address) if address else entry
     request = Request(
         model=entry.model,
         facts=ModelFacts(**details.get("facts", {})),
@@ -170,7 +184,7 @@ def restore(stored: BatchFields, row: Fields, config: Config, say: Say) -> Pendi
     extras = row["prompt"].get("extras", {})
     recorder = Recorder(entry, redactor, bool(extras.get("history") or extras.get("tries")))
     requests = [replace(request, seed=line["seed"]) for line in stored["lines"]]
-    return Pending(stored, recorder, requests, say)
+    return Pending(stored, recorder, requests, say, has_address=address is not None)
 
 
 def _as_submitted(row: Fields, details: Mapping[str, Any], config: Config) -> ModelConfig:
@@ -192,8 +206,8 @@ def _as_submitted(row: Fields, details: Mapping[str, Any], config: Config) -> Mo
     return replace(entry, model=model, kind=details["kind"], price=price)
 
 
-def _at_its_address(entry: ModelConfig, stored: BatchFields, config: Config) -> ModelConfig:
-    """Give a model the address and the API key under which its batch is to be found.
+def _address_of(entry: ModelConfig, stored: BatchFields, config: Config) -> Address | None:
+    """Find the address and the API key with which to ask after a batch.
 
     The stored address is used only if the stored hash shows that it was sent this very key before.
     Otherwise a database from a stranger could have the user's key sent anywhere.
@@ -214,21 +228,12 @@ def _at_its_address(entry: ModelConfig, stored: BatchFields, config: Config) -> 
         if one.name == name or one.id == entry.model.id
     ]
     default = [address for address in submitted_to if not any(address.values())]
-    for address in proven + likely + default:
-        return _moved(entry, address)
-    raise ModelUnavailable(
-        f"{_title(stored)} is still out; to collect it, put the model back in the config with its "
-        "API key"
-    )
+    return next(iter(proven + likely + default), None)
 
 
-def _moved(entry: ModelConfig, address: Mapping[str, Any]) -> ModelConfig:
+def _moved(entry: ModelConfig, address: Address) -> ModelConfig:
     model = replace(entry.model, base_url=address["base_url"], api_key_env=address["api_key_env"])
     return replace(entry, model=model)
-
-
-def _title(stored: BatchFields) -> str:
-    return f"a batch of {counted(len(stored['lines']), 'request')}"
 
 
 def collect_unattended(

@@ -141,6 +141,11 @@ def test_cached_tokens_cost_the_listed_batch_rate(play, serve, model_id, cost):
     assert episode["cost"] == pytest.approx(cost)
 
 
+def edit_batches(play, assignment):
+    with closing(sqlite3.connect(play.keywords["db"])) as database, database:
+        database.execute(f"UPDATE batches SET {assignment}")
+
+
 def leave_out(play, server, models, **options):
     """End a run with its batch still at the vendor, by refusing the key once it is accepted."""
     server.batches.on_accept = lambda _: setattr(server, "lookup_status", 401)
@@ -236,6 +241,18 @@ def test_a_database_cannot_send_a_key_to_an_address_of_its_own(play, serve, caps
     play("mock/other", levels=1)
     assert not other.lookups
     assert "put the model back in the config" in capsys.readouterr().err
+
+    edit_batches(play, "submitted = submitted - 32 * 86400")  # no vendor has it any more
+    play("mock/other", levels=1)
+    assert (open_batches(play), other.lookups) == (0, [])
+
+
+def test_a_batch_of_the_format_before_is_collected_through_the_config(play, serve):
+    server = serve(WIN)
+    leave_out(play, server, model("openai", server), levels=1)
+    edit_batches(play, "details = NULL")
+    assert finished(play(model("openai", server), levels=1, max_cost=9)) == [True]
+    assert len(server.batches.accepted) == 1
 
 
 @pytest.mark.parametrize("vendor", VENDORS)

@@ -36,8 +36,8 @@ from tests.support.model_server import Call, ModelServer, Say
 from tests.support.postgres import Server, running_server
 
 # Each call costs nearly its worst case, so a cap that is passed by one call shows.
-PRICE, USAGE = {"input": 1, "output": 1000}, {"input_tokens": 100, "output_tokens": 100}
-CALL_COST = 0.1001
+PRICE, USAGE = {"input": 1, "output": 1000}, {"input_tokens": 100, "output_tokens": 99}
+CALL_COST = 0.0991
 CALLS_A_LEVEL = 6  # roughly
 WARM_UP = 24  # calls: a run under a low cap starts slowly
 MOST_RUNS = 60
@@ -139,15 +139,13 @@ class Storm:
         """Run under a budget for half the study until it is spent, and then with none."""
         budget = round(self.study.levels * CALLS_A_LEVEL * self.study.call_cost / 2, 2)
         self.project.config(self.study.config(self.server, budget))
-        while True:
-            before = len(self.server.calls)
-            if not self._run() and len(self.server.calls) == before:
-                break
+        while self._run():
+            pass
         spent = self.study.call_cost * len(self.billed())
         assert budget / 4 < spent <= budget, f"${spent:.2f} was spent of a budget of ${budget}"
         self.project.config(self.study.config(self.server))
-        while self._run() or not self._is_done():
-            pass
+        while not self._is_done():
+            assert self._run() or self._is_done(), "a calm run gets no further"
 
     def billed(self) -> list[Call]:
         if self.study.is_batched:
@@ -180,10 +178,10 @@ class Storm:
         return self._says[fault] if fault else calm(call)
 
     def _run(self) -> bool:
-        """Run the command once. Return whether a fault was aimed at it."""
+        """Run the command once. Return whether it met a fault or had a call answered."""
         assert len(self.runs) < MOST_RUNS, "the study does not end"
         self.runs.append(Span(time.time()))
-        heard, has_struck = self._heard(), False
+        heard, has_struck, calls = self._heard(), False, len(self.server.calls)
         run = self.study.start(self.project, self.study.cap)
         while self._large and not self.runs[-1].was_killed:
             if self.study.is_batched:
@@ -201,7 +199,7 @@ class Storm:
         wait_until(lambda: not _group(run.pid), 900)
         assert "Traceback" not in ended.output, ended.output
         assert "INTERNALERROR" not in ended.output, ended.output
-        return has_struck
+        return has_struck or len(self.server.calls) > calls
 
     def _heard(self) -> int:
         return len(self.server.lookups if self.study.is_batched else self.server.calls)

@@ -156,7 +156,7 @@ class Caller:
         try:
             if admitted is not None:
                 return await self._call(ticket, known, request, journal, admitted)
-            line = {**known, "reserved": ticket.reserved, "seed": request.seed}
+            line = {**known, "seed": request.seed}
             return await self._from_batch(ticket.key, self.batches().add(line, request, ticket))
         except Exception:
             self.worker.gate.write_off(ticket)

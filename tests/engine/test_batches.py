@@ -234,10 +234,7 @@ def test_a_batch_that_is_still_running_is_named_and_not_waited_for(play, serve, 
 def test_a_database_cannot_send_a_key_to_an_address_of_its_own(play, serve, capsys):
     server, other = serve(WIN), serve(WIN)
     leave_out(play, server, model("openai", server))
-    with closing(sqlite3.connect(play.keywords["db"])) as database, database:
-        database.execute(
-            "UPDATE batches SET details = replace(details, ?, ?)", (server.url, other.url)
-        )
+    edit_batches(play, f"details = replace(details, '{server.url}', '{other.url}')")
     play("mock/other", levels=1)
     assert not other.lookups
     assert "put the model back in the config" in capsys.readouterr().err

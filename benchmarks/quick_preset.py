@@ -6,10 +6,12 @@ Each design meets the same simulated players, those of horizon.py: a horizon dra
 scale from 5 to 100 moves, a steepness of 1.5, 3 or 6, and a lapse rate of 0 or 0.1. A design is
 judged by the mean log width of its intervals, shown as the factor on each side of the horizon. An
 end that stays open counts as 2 or 256 moves, an octave beyond the ladder.
+
+The preset `quick` plays the ladder's first 36, which other runs of that tier play too. That is
+right for as long as no design here is clearly better.
 """
 
 import argparse
-from collections import Counter
 from math import exp, log, sqrt
 from random import Random
 from statistics import fmean, stdev
@@ -55,12 +57,6 @@ def trial(rungs: list[int], player: int) -> tuple[float, bool]:
     return log(min(high, 256) / max(low, 2)), low <= horizon <= high
 
 
-def positions(rungs: list[int]) -> list[int]:
-    """Return the lowest positions in the tier that stand on these rungs."""
-    counts = Counter(rungs)
-    return sorted(RUNGS.index(r) + len(RUNGS) * k for r in counts for k in range(counts[r]))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--players", type=int, default=1200)
@@ -75,7 +71,6 @@ def main() -> None:
             f"{name:24}{exp(fmean(widths[name]) / 2):6.2f}{fmean(c for _, c in trials[name]):10.1%}"
             f"  {fmean(excess):.3f} (standard error {stdev(excess) / sqrt(len(excess)):.3f})"
         )
-    print("positions of the best:", positions(DESIGNS[ranked[0]]))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ Usage: puzzlebench run [SUITE_FILE...] [OPTIONS]
 Plays the config's models on every installed suite, or on those that you name.
 Recorded cases are never played again, so the same command resumes a run.
 
-  puzzlebench run --model mock/demo --tier ladder --levels 2
+  puzzlebench run --preset quick --model PROVIDER/ID --base-url URL
   puzzlebench run -k "micro and qwen" -n 2
 """
 _OF_PYTEST = """
@@ -24,7 +24,7 @@ Every option of pytest works too, such as:
 """
 # By the option that each stands before. An empty heading ends the list.
 _HEADINGS = {
-    "model": "What to play",
+    "preset": "What to play",
     "base-url": "Servers and money",
     "config": "Files and output",
     "installed": "",

@@ -16,7 +16,7 @@ from typing import Any
 
 import pytest
 
-from puzzlebench.api import SearchGame, UserError
+from puzzlebench.api import Game, SearchGame, UserError
 from puzzlebench.pytest_plugin.internals import mark
 from puzzlebench.pytest_plugin.options import SUITE_ENDING, named_suites, run_options
 from puzzlebench.pytest_plugin.selection import MARK, Selection, extra_keywords, mark_arguments
@@ -32,6 +32,7 @@ from puzzlebench.study.cases import (
 from puzzlebench.study.config import Config, ConfigFile, load_config
 from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.plugins import Registry, load_registry
+from puzzlebench.study.presets import Preset, load_preset
 from puzzlebench.study.redaction import without_password
 from puzzlebench.study.run_options import RunOptions
 from puzzlebench.study.suites import Tier, installed_tiers, load_suite
@@ -62,6 +63,7 @@ class Setup:
     suites: Mapping[Path, Suite]
     installed: Sequence[Path]  # those of the suites that no argument names
     offered: Sequence[Tier]  # the suites' tiers, before any is selected
+    preset: Preset | None
 
     @cached_property
     def models_with_cases(self) -> set[str]:
@@ -108,7 +110,7 @@ class Setup:
     def _would_select(self, suite: Suite, tier: Tier, model: ModelConfig, condition: str) -> bool:
         standard = self.config.registry.conditions[tier.game.name]["standard"]
         player = Contestant(model, replace(standard, name=condition))
-        return bool(suite.selector(tier, player, 1, tier.positions(self.options.levels)))
+        return bool(suite.selector(tier, player, 1, range(tier.size(self.options.levels))))
 
 
 _SETUP = pytest.StashKey[Setup]()
@@ -134,8 +136,14 @@ def _load(config: pytest.Config) -> Setup:
         if name not in conditions:
             raise Place(options.flag("condition")).unknown("condition", name, conditions)
 
-    is_installed = options.installed and config.args_source is not pytest.Config.ArgsSource.ARGS
-    if is_installed:
+    is_named = config.args_source is pytest.Config.ArgsSource.ARGS
+    is_installed = (options.installed or options.preset is not None) and not is_named
+    preset = None if options.preset is None else _preset(options, registry, is_named)
+    if preset:
+        study = preset.fixing(study)
+        options = replace(options, condition=options.condition or list(preset.conditions))
+        loaded = {_suite_of(registry.games[game]): own for game, own in preset.tiers.items()}
+    elif is_installed:
         loaded = _installed_suites(registry, options)
     else:
         loaded = {path: load_suite(path, registry) for path in named_suites(config)}
@@ -153,7 +161,16 @@ def _load(config: pytest.Config) -> Setup:
         if any(suite.name == name for suite in suites.values()):
             name = f"{path.parent.name}/{name}"
         suites[path] = Suite(name, tiers, selector, cases)
-    return Setup(options, file, study, suites, list(suites) if is_installed else [], offered)
+    installed = list(suites) if is_installed else []
+    return Setup(options, file, study, suites, installed, offered, preset)
+
+
+def _preset(options: RunOptions, registry: Registry, names_a_suite: bool) -> Preset:
+    place = Place(options.flag("preset"))
+    if names_a_suite or options.levels:
+        rival = "the suite" if names_a_suite else options.flag("levels")
+        raise place.error(f"a preset has its own levels; leave out {rival}")
+    return load_preset(options.preset or "", registry, place)
 
 
 def _model_keys(options: RunOptions) -> dict[str, Any]:
@@ -180,18 +197,20 @@ def _conftests(config: pytest.Config) -> list[ModuleType]:
     ]
 
 
-def _installed_suites(registry: Registry, options: RunOptions) -> dict[Path, list[Tier]]:
+def _installed_suites(registry: Registry, options: RunOptions) -> dict[Path, Sequence[Tier]]:
     """Load each game's own suite. A game that needs one but has none is played only if named."""
     return {
-        (game.suite or Path(game.name + SUITE_ENDING)).resolve(): installed_tiers(
-            game, registry, options.tier
-        )
+        _suite_of(game): installed_tiers(game, registry, options.tier)
         for game in registry.games.values()
         if game.suite
         or isinstance(game, SearchGame)
         or game.name in options.game
         or {*game.tiers} & {*options.tier}
     }
+
+
+def _suite_of(game: Game[Any]) -> Path:
+    return (game.suite or Path(game.name + SUITE_ENDING)).resolve()
 
 
 def _relative(path: Path, root: Path) -> str:

@@ -51,7 +51,8 @@ def run_options(config: pytest.Config) -> RunOptions:
 
 
 def is_benchmark(config: pytest.Config) -> bool:
-    return run_options(config).installed or any(named_suites(config))
+    options = run_options(config)
+    return options.installed or options.preset is not None or any(named_suites(config))
 
 
 def refuse_misplaced_options(config: pytest.Config) -> None:

@@ -17,9 +17,13 @@ from puzzlebench.api import UserError
 from puzzlebench.engine.run import Run
 from puzzlebench.pytest_plugin.collect import lasting_objects, load_setup
 from puzzlebench.pytest_plugin.reports import LETTERS, result_of
+from puzzlebench.results import Filters, load_results
 from puzzlebench.store.database import LONG_PATIENCE_SECONDS, Database, StoreFailed
+from puzzlebench.study.plugins import PROJECT
+from puzzlebench.study.presets import Preset
 from puzzlebench.study.text import counted, plain
-from puzzlebench.tables.terminal import print_leaderboard
+from puzzlebench.tables.citation import citation_lines
+from puzzlebench.tables.terminal import closing_lines, print_leaderboard
 
 _ERASE_BELOW, _DOWN, _UP, _SAVE, _RESTORE = "\x1b[J", "\x1bD", "\x1bM", "\x1b7", "\x1b8"
 _TICK_SECONDS = 0.25
@@ -158,17 +162,33 @@ class Summary:
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None]:
         with _without_aborted_cases(terminalreporter.stats):
             yield
-        writer = self._config.get_terminal_writer()
+        writer, preset = self._config.get_terminal_writer(), self._setup.preset
+        cited = preset if preset and preset.horizon else None
         if self._run.database is not None:
             if not self._run.stopped:
                 self._run.database.patience = LONG_PATIENCE_SECONDS
             terminalreporter.write_sep("=", "puzzlebench")
-            self._write_leaderboard(self._run.database)
+            if not cited:
+                self._write_leaderboard(self._run.database)
         for line in self._unmeasured():
             writer.line(plain(line), yellow=True)
         if self._run.database is not None and not self._setup.options.no_report:
             writer.line("writing the report")
             writer.line(plain(self._write_report(self._run.database)))
+        if self._run.database is not None and cited:
+            for line in self._citation(self._run.database, cited):
+                writer.line(plain(line))
+
+    def _citation(self, database: Database, preset: Preset) -> list[str]:
+        filters = Filters(selection=self._run.plan.selection, hidden=True)
+        try:
+            with database.read() as connection:
+                results = load_results(connection, filters)
+        except StoreFailed as problem:
+            return [f"no results: {problem}"]
+        release = self._setup.config.registry.versions[PROJECT]
+        lines = list(citation_lines(results, preset, release, self._setup.options.repeats))
+        return [*closing_lines(results), "", *(lines or ["No finished episodes yet."])]
 
     def _write_leaderboard(self, database: Database) -> None:
         writer = self._config.get_terminal_writer()

@@ -75,7 +75,7 @@ def suite_cases(
     """Yield the cases of one suite's tiers. No level is loaded."""
     tiers = [config.adjusted(tier) for tier in tiers]
     for player, played in _players(tiers, config, breadth):
-        offered = {tier: tier.positions(breadth.levels) for tier in played}
+        offered = {tier: range(tier.size(breadth.levels)) for tier in played}
         for repeat in range(1, breadth.repeats + 1):
             wanted = [
                 selector(tier, player, repeat, positions) if selector else positions

@@ -56,6 +56,7 @@ def _switch(help: str) -> Any:
 class RunOptions:
     """What the command line asks of a run. Each field's metadata is its arguments to argparse."""
 
+    preset: str | None = _value("NAME", "a fixed benchmark, such as quick")
     model: Sequence[str] = _names("PROVIDER/ID", "this model, not the config's")
     game: Sequence[str] = _names("NAME", "only this game")
     tier: Sequence[str] = _names("NAME", "only this tier")

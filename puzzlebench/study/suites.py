@@ -1,7 +1,7 @@
 """Suite files: a game, and the tiers of it to play."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from os.path import expanduser
@@ -33,7 +33,6 @@ class Tier:
     options: Options
     wanted: int | None = None  # how many levels the suite asks for
     written: Mapping[str, Any] = field(default_factory=dict)  # its table in the suite
-    picked: Sequence[int] = ()  # the positions that a preset plays, if not the first few
 
     @cached_property
     def rules(self) -> dict[str, Any]:
@@ -59,9 +58,6 @@ class Tier:
     def size(self, wanted: int | None = None) -> int:
         count = wanted or self.wanted or self.levels.default
         return count if self.levels.available is None else min(count, self.levels.available)
-
-    def positions(self, wanted: int | None = None) -> Sequence[int]:
-        return self.picked or range(self.size(wanted))
 
     def level(self, position: int) -> Level:
         level = self.levels.load(position)

@@ -1,6 +1,5 @@
 """Prints leaderboards, comparisons and diagnoses in a terminal that may be only 80 columns wide."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -45,7 +44,7 @@ def print_leaderboard(
         say(console, "No finished episodes yet.")
     for game in results.games:
         _print_game(_RowPrinter(console), game)
-    for line in _closing_lines(results):
+    for line in closing_lines(results):
         say(console, line)
 
 
@@ -205,11 +204,10 @@ def _summed_up(table: TierTable, game: GameResults) -> bool:
     )
 
 
-def _closing_lines(results: Results) -> Iterator[str]:
-    if statuses := Counter(episode.status for episode in results.unfinished):
-        words = {"running": "running or interrupted"}
-        counts = ", ".join(f"{n} {words.get(status, status)}" for status, n in statuses.items())
-        yield f"Cases not scored: {counts}."
+def closing_lines(results: Results) -> Iterator[str]:
+    """Yield what a table leaves out: the cases that are not scored, and the money."""
+    if results.unfinished:
+        yield f"Begun and not finished in these rows, and so not scored: {len(results.unfinished)}."
     spending = results.spending
     if spending.paid.any_calls or spending.subscription.calls or spending.mock.usd is not None:
         yield f"Cost of these rows on these tiers, over all runs: {spending.text}."

@@ -53,7 +53,7 @@ def test_a_selection_shows_its_rows_and_tiers_with_their_anchors(store):
     text = words(leaderboard(store, [(chosen, "easy")]))
     assert "chosen/standard [1] 2 100%" in text
     assert "solver/anchor 3 100%" in text
-    assert "Cases not scored: 1 aborted." in text
+    assert "and so not scored: 1." in text
     assert "hard" not in text
     assert "other/" not in text
     assert "solver/anchor 3 100%" in words(leaderboard(store, [(anchor, "easy")]))

@@ -10,7 +10,7 @@ import puzzlebench_suites
 from puzzlebench.api import Options, read_text
 from puzzlebench.study.config import Config
 from puzzlebench.study.config_tables import Scope, ScopeKeys, make_scope
-from puzzlebench.study.plugins import Registry
+from puzzlebench.study.plugins import Item, Registry
 from puzzlebench.study.suites import Tier, make_tier
 from puzzlebench.study.validation import Place, parse_toml, validate
 
@@ -35,12 +35,6 @@ class Preset:
 
     def fixing(self, config: Config) -> Config:
         """Return the config without what would change this preset's levels or their rules."""
-        for name in self.conditions:
-            if name in config.conditions.own or name in config.conditions.prompts:
-                raise config.place.error(
-                    f"it defines {name!r}, which the preset {self.name} plays as built in; "
-                    "give yours another name"
-                )
         scopes = {**config.conditions.scopes, **self.conditions}
         conditions = replace(config.conditions, scopes=scopes)
         return replace(config, conditions=conditions, tier_keys={}, level_set=None)
@@ -55,8 +49,14 @@ def load_preset(name: str, registry: Registry, place: Place) -> Preset:
     tiers = {}
     for game_name, tables in keys.games.items():
         game = registry.games.get(game_name)
-        if game is None or not registry.is_built_in(game):
-            raise place.error(f"it needs the built-in {game_name}; see `puzzlebench list`")
+        if game is None:
+            raise place.error(f"it needs {game_name}, which is not loaded; see `puzzlebench list`")
+        own = registry.conditions[game_name]
+        played: list[Item] = [game, *(own[name] for name in keys.conditions if name in own)]
+        for item in played:
+            if not registry.is_built_in(item):
+                source = registry.source_of(item)
+                raise place.error(f"it plays the built-in {item.name!r}, which {source} replaces")
         tiers[game_name] = [make_tier(game, tier, tables[tier], place) for tier in tables]
     conditions = {
         condition: make_scope(limits, place, registry.games, lenient=False)

@@ -9,6 +9,14 @@ from tests.pytest_plugin.test_options import listed  # noqa: F401
 from tests.support.model_server import ModelServer, Say
 
 MODEL = ["--model=mock/a", "-k", "mock"]
+OWN_NATIVE = """
+from puzzlebench import api
+
+@api.hookimpl
+def puzzlebench_conditions():
+    prompt = api.Prompt(name="native", user="{{ board }}")
+    return [api.Condition(game="sokoban", name="native", prompt=prompt, settings=api.Settings())]
+"""
 
 
 def tiers_of(cases):
@@ -19,8 +27,15 @@ def test_version_1_of_quick_is_these_sixty_cases(listed):  # noqa: F811
     cases = listed("--preset=quick", *MODEL)
     assert all(case.endswith("[a/native]") for case in cases)
     assert tiers_of(cases) == {
-        "ladder": 36, "5x5": 3, "10x10": 3, "15x15": 2,
-        "mate-in-1": 3, "mate-in-2": 3, "mate-in-3": 2, "stacking": 4, "freight": 4,
+        "ladder": 36,
+        "5x5": 3,
+        "10x10": 3,
+        "15x15": 2,
+        "mate-in-1": 3,
+        "mate-in-2": 3,
+        "mate-in-3": 2,
+        "stacking": 4,
+        "freight": 4,
     }
 
 
@@ -30,8 +45,8 @@ def test_the_published_studies_and_what_a_preset_refuses(listed, tmp_path):  # n
     assert set(tiers_of(listed("--preset=nonogram-study", *MODEL)).values()) == {6}
     assert "'quick'" in listed("--preset=quik", status=4)
     assert "leave out --levels" in listed("--preset=quick", "--levels=3", status=4)
-    (tmp_path / "puzzlebench.toml").write_text("[conditions.native]\nmax_tokens = 5\n")
-    assert "give yours another name" in listed("--preset=quick", *MODEL, status=4)
+    (tmp_path / "conftest.py").write_text(OWN_NATIVE)
+    assert "conftest.py replaces" in listed("--preset=quick", "--noconftest", *MODEL, status=4)
 
 
 @pytest.mark.slow

@@ -29,9 +29,9 @@ from puzzlebench.study.plugins import BUILT_IN, Registry
 from puzzlebench.study.suites import Tier
 from puzzlebench.study.validation import Place, validate
 
-_IS_PRESET = (
-    "this is a preset of {}, whose meaning never changes; choose another name, or replace the "
-    "preset with a condition from a plugin"
+_IS_TAKEN = (
+    "this is a condition of {}, whose meaning never changes; choose another name, or replace it "
+    "with a condition from a plugin"
 )
 # A variable as str.format, string.Template or the % operator writes it, but not LaTeX's \boxed{x}.
 _OTHER_PLACEHOLDER = re.compile(
@@ -82,7 +82,7 @@ def read_conditions(
     for name, table in tables.prompts.items():
         at = place.at("prompts", name)
         if holder := taken.get(name) or worded.get(name):
-            raise at.error(_IS_PRESET.format(holder))
+            raise at.error(_IS_TAKEN.format(holder))
         if not name.strip() or not name.isprintable():
             raise at.error("a prompt's name must be printable text")
         if not registry.skip_if_plugin_failed(f"prompt {name!r}", "game", table.get("game")):
@@ -101,7 +101,7 @@ def read_conditions(
         ):
             continue  # it only limits where the preset is played
         if name in taken:
-            raise at.error(_IS_PRESET.format(taken[name]))
+            raise at.error(_IS_TAKEN.format(taken[name]))
         if keys.prompt not in known and not registry.problems:
             raise at.at("prompt").unknown("prompt", keys.prompt, known)
         _check_thinking(keys, at)

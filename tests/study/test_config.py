@@ -39,7 +39,7 @@ def load(registry, text, only=()):
         ('[endpoints.a]\nurl = "localhost:11434"', "endpoints.a.url: must start with http://"),
         ('[conditions.a]\neffort = "hgih"', "conditions.a.effort: unknown value 'hgih'; did you mean 'high'?"),
         ("[conditions.a]\nthinking = true", "conditions.a: thinking spends the output cap"),
-        ("[conditions.think-8k]\nmax_tokens = 5", "conditions.think-8k: this is a preset"),
+        ("[conditions.think-8k]\nmax_tokens = 5", "conditions.think-8k: this is a condition of"),
         ('[conditions.a]\nprompt = "standrd"', "conditions.a.prompt: unknown prompt 'standrd'; did you mean 'standard'?"),
     ],
 )  # fmt: skip

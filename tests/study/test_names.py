@@ -114,7 +114,9 @@ def test_any_other_clash_names_both(registry, given, message):
 
 @pytest.mark.parametrize("table", ["conditions", "prompts"])
 def test_the_config_cannot_redefine_a_preset(registry, table):
-    with pytest.raises(UserError, match=f"{table}.blitz: this is a condition of puzzlebench itself"):
+    with pytest.raises(
+        UserError, match=f"{table}.blitz: this is a condition of puzzlebench itself"
+    ):
         make_config({table: {"blitz": {"max_tokens": 5}}}, registry)
 
 

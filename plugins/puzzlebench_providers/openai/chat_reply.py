@@ -65,8 +65,10 @@ class ChatTranscript(Transcript):
         if not delta and not self.has_begun and (delta := choice.get("message")):
             self.is_over = True  # the whole reply at once
         delta = delta or {}
-        self.add(thinking=delta.get("reasoning") or delta.get("reasoning_content"))
-        self._add_content(delta.get("content"))
+        if thinking := delta.get("reasoning") or delta.get("reasoning_content"):
+            self.add(thinking=thinking)
+        if content := delta.get("content"):
+            self._add_content(content)
         if details := delta.get("reasoning_details"):
             self._details += (one for one in details if table(one).get("type"))
         for call in delta.get("tool_calls") or ():
@@ -74,8 +76,8 @@ class ChatTranscript(Transcript):
         if refusal := delta.get("refusal"):
             self._is_refused = True
             self.add(refusal)
-        if (reason := str(choice.get("finish_reason") or "null").lower()) != "null":
-            self._finish(reason, choice)
+        if (reason := choice.get("finish_reason")) and reason != "null":
+            self._finish(str(reason).lower(), choice)
 
     def _add_content(self, content: Any, *, is_thinking: bool = False) -> None:
         """Content is text or, from Mistral, a list of parts that may hold lists of their own."""

@@ -267,5 +267,7 @@ def budget_notices(
         return []
     with database.read() as connection:
         spent, set_aside = spent_and_set_aside(connection, kind="paid")
-    unsure = f", and ${set_aside:.2f} is set aside for calls of unknown cost" if set_aside else ""
-    return [f"${spent:.2f} of the database's budget of ${budget:g} is spent{unsure}"]
+    line = f"${spent:.2f} of the database's budget of ${budget:g} is spent"
+    if round(set_aside, 2):
+        line += f", and ${set_aside:.2f} is set aside for calls of unknown cost"
+    return [line]

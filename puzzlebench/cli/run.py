@@ -30,6 +30,7 @@ _HEADINGS = {
     "installed": "",
 }
 
+_TAKE_A_VALUE = {PREFIX + name for name, argument in ARGUMENTS.items() if "metavar" in argument}
 _OUR_WORDS = [
     f"{PREFIX}installed",
     f"{PREFIX}suites-only",
@@ -48,7 +49,13 @@ def run(arguments: Sequence[str]) -> int:
         return 0
     import pytest
 
-    words = [_for_pytest(word) for word in arguments]
+    words: list[str] = []
+    for word in arguments:
+        # Joined, or xdist takes an existing path for something that other hosts must collect.
+        if words and words[-1] in _TAKE_A_VALUE and not word.startswith("-"):
+            words[-1] += f"={word}"
+        else:
+            words.append(_for_pytest(word))
     if any(word.startswith("--tx") for word in words):
         words.append("--dist=load")  # without it, xdist ignores --tx
     os.environ.pop("PYTEST_ADDOPTS", None)

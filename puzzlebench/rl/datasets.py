@@ -115,7 +115,8 @@ def _one_reply_can_win(opening: Opening) -> bool:
 
 def _other_reply(game: Game[Any], state: Any, best: str, rng: Random) -> str:
     """Return the best plan with a random move somewhere in it, or else any random reply."""
-    plan, fields = game.read(state, best), _fields(best)
+    plan: Answer = game.read(state, best)
+    fields = _fields(best)
     keys = [key for key, value in fields.items() if value == plan]
     if not (keys and isinstance(game, DistanceGame) and _is_a_plan(game, state, plan)):
         return _answer_alone(game.random(state, rng))

@@ -21,6 +21,7 @@ import sqlite3
 import tempfile
 import threading
 import time
+import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -56,7 +57,7 @@ RUN_FAULTS = ("SIGKILL", "SIGINT", "SIGTERM", "database away", "worker killed", 
 SUBMISSION_FAULTS = ("submission 429", "submission 504", "submission dropped", "vendor down")
 # The loopback server lists a batch at once, so there is no need to allow it half a minute.
 HASTE = "\nimport puzzlebench.engine.pending\npuzzlebench.engine.pending.DOUBT_SECONDS = 1\n"
-ANSWERS = "SELECT CAST(messages AS TEXT), started FROM calls WHERE failure IS NULL"
+ANSWERS = "SELECT text FROM calls WHERE failure IS NULL"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,9 +97,10 @@ class Study:
 
 
 def calm(call: Call) -> Say:
-    """Reply by the prompt alone, and now and then unreadably."""
-    rng = Random(call.prompt)
-    return Say("no idea" if rng.random() < 0.2 else f'{{"step": {rng.randint(1, 3)}}}', **USAGE)
+    """Choose a step by the prompt alone, or now and then none. No two replies have one text."""
+    rng, mark = Random(call.prompt), uuid.uuid4().hex
+    step = {} if rng.random() < 0.2 else {"step": rng.randint(1, 3)}
+    return Say(json.dumps({"mark": mark, **step}), **USAGE)
 
 
 @dataclass
@@ -152,6 +154,12 @@ class Storm:
             return self.server.batches.paid
         return [call for call in self.server.calls if call.said and call.said.status == 200]
 
+    def run_of(self, call: Call) -> int:
+        """Tell a call's run by its key, since the server may read it after that run was killed."""
+        if self.study.is_batched:  # whose key must stay the same
+            return sum(run.started <= call.started for run in self.runs) - 1
+        return int(call.headers["authorization"].rpartition("-")[2])
+
     def _is_done(self) -> bool:
         done = self.project.query(
             "SELECT count(*) FROM episodes JOIN result_rows ON result_rows.key = row_key"
@@ -180,6 +188,8 @@ class Storm:
     def _run(self) -> bool:
         """Run the command once. Return whether it met a fault or had a call answered."""
         assert len(self.runs) < MOST_RUNS, "the study does not end"
+        if not self.study.is_batched:
+            self.project.env["DUMMY_KEY"] = f"dummy-{len(self.runs)}"
         self.runs.append(Span(time.time()))
         heard, has_struck, calls = self._heard(), False, len(self.server.calls)
         run = self.study.start(self.project, self.study.cap)
@@ -268,26 +278,20 @@ def check(storm: Storm, expected: list[list[str]]) -> None:
     assert episodes(project) == expected, "the episodes are not those of a calm run"
     assert project.query("SELECT count(*) FROM batches") == [(0,)], "a batch is still out"
 
-    def run_of(call: Call) -> int:
-        return sum(run.started <= call.started for run in storm.runs) - 1
-
-    for run, calls in Counter(map(run_of, storm.billed())).items():
-        assert calls * study.call_cost <= study.cap, f"run {run} passed its cap"
+    for run, calls in Counter(map(storm.run_of, storm.billed())).items():
+        assert calls * study.call_cost <= study.cap, f"run {run} passed its cap: {calls} calls"
 
     answered = defaultdict(list)
-    for call in sorted(storm.billed(), key=lambda one: one.started):
+    for call in sorted(storm.billed(), key=lambda one: (storm.run_of(one), one.started)):
         if not call.said.fault:
             answered[call.prompt].append(call)
-    stored = project.query(ANSWERS)
-    assert len(stored) == len(answered), "a prompt has two stored answers, or none"
-    for messages, started in stored:
-        prompt = json.loads(messages)[-1]["text"]
-        *lost, kept = answered[prompt]
-        assert all(call.started < started for call in lost), f"stored and asked again: {prompt}"
-        assert kept.started >= started
+    stored = {text for (text,) in project.query(ANSWERS)}
+    for prompt, (*lost, last) in answered.items():
+        assert last.said.text in stored, f"its last answer was not stored: {prompt}"
         for call in lost:
+            assert call.said.text not in stored, f"stored, and asked again: {prompt}"
             assert not study.is_batched, f"paid for in two batches: {prompt}"
-            assert storm.runs[run_of(call)].was_killed, f"lost with no kill: {prompt}"
+            assert storm.runs[storm.run_of(call)].was_killed, f"lost with no kill: {prompt}"
 
 
 def new_project(folder: Path) -> Bench:

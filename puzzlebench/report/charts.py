@@ -9,7 +9,7 @@ from puzzlebench.api import Column
 from puzzlebench.results import Figure, Flag, HorizonFigure, Row
 from puzzlebench.study.text import counted
 
-Scale = Literal["linear", "log", "percent", "none"]  # "percent" runs from 0 to 1
+Scale = Literal["linear", "log", "percent"]  # "percent" runs from 0 to 1
 
 MAX_SERIES = 6  # more lines than this cannot be told apart, so they go in a further chart
 

@@ -7,7 +7,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from html import escape
 from itertools import accumulate
@@ -134,7 +134,7 @@ class _Scale:
 
     @classmethod
     def of(cls, axis: Axis, values: Iterable[float], start: float, end: float) -> "_Scale":
-        if axis.scale in ("percent", "none"):
+        if axis.scale == "percent":
             return cls(axis, 0, 1, start, end)
         known = [value for value in (*values, *dict(axis.ticks)) if math.isfinite(value)]
         if axis.scale == "log":
@@ -152,7 +152,7 @@ class _Scale:
     def ticks(self) -> Sequence[tuple[float, str]]:
         """Round numbers, as people write them."""
         low, high = self.low, self.high
-        if self.axis.ticks or self.axis.scale == "none":
+        if self.axis.ticks:
             return self.axis.ticks
         if self.axis.scale == "percent":
             return [(quarter / 4, f"{25 * quarter}%") for quarter in range(5)]
@@ -175,7 +175,9 @@ def _draw_bars(sheet: _Sheet, spec: Bars) -> None:
     for start, end in zip(starts, [*starts[1:], None], strict=False):
         bars = spec.bars[start:end]
         sheet.paragraph(bars[0].heading, bold=True)
-        _draw_bar_group(sheet, bars, bars[0].axis or spec.axis, spec.references)
+        axis = bars[0].axis or spec.axis
+        axis = replace(axis, label="") if axis.label in bars[0].heading else axis
+        _draw_bar_group(sheet, bars, axis, spec.references)
 
 
 def _draw_bar_group(

@@ -6,7 +6,6 @@ from math import inf, log
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 
 from puzzlebench.stats.intervals import Interval, Z
 
@@ -22,6 +21,11 @@ _LAPSES = np.linspace(0, MAX_LAPSE, 9)
 _CROSSINGS = np.linspace(-1, 1, 65)
 _STEEPNESS = np.concatenate([[0], np.geomspace(0.1, 1000, 36)])
 _MOST_DISTINCT = 129  # more values of x than this are rounded, which bounds time and memory
+
+# For the climb from the grid to the peak: the points for derivatives, and the shares of a step.
+_NUDGE, _MOST_STEPS = 1e-3, 100
+_AROUND = np.array([(across, up) for across in (-1, 0, 1) for up in (-1, 0, 1)])
+_SHARES = np.array([0, *(0.5 ** np.arange(20))])
 
 
 class FirthFit:
@@ -91,11 +95,27 @@ class FirthFit:
         return max(peaks, key=lambda peak: self._likelihood(*peak))
 
     def _climb(self, height: float, slope: float, lapse: float) -> tuple[float, float, float]:
-        def loss(at: Floats) -> float:
-            return -self._likelihood(at[0], at[1], lapse)
+        """Go uphill by Newton's method, each time by the best of several lengths of step."""
 
-        peak = minimize(loss, np.array([height, slope])).x
-        return float(peak[0]), float(peak[1]), lapse
+        def likelihoods(curves: Floats) -> Floats:
+            logits = curves[:, :1] + curves[:, 1:] * self._x
+            log_odds, rest = _terms(logits, lapse, self._x, self._levels)
+            return log_odds @ self._wins + rest
+
+        at = np.array([height, slope])
+        for _ in range(_MOST_STEPS):
+            near = likelihoods(at + _NUDGE * _AROUND).reshape(3, 3)
+            rise = np.array([near[2, 1] - near[0, 1], near[1, 2] - near[1, 0]]) / (2 * _NUDGE)
+            twist = (near[2, 2] - near[2, 0] - near[0, 2] + near[0, 0]) / 4
+            bends = [[near[:, 1] @ (1, -2, 1), twist], [twist, near[1] @ (1, -2, 1)]]
+            sizes, axes = np.linalg.eigh(np.array(bends) / _NUDGE**2)
+            # With every bend taken as downward, the step leads uphill even far from a peak.
+            step = axes @ (rise @ axes / np.maximum(abs(sizes), 1e-6))
+            tried = at + _SHARES[:, None] * step
+            at, before = tried[likelihoods(tried).argmax()], at
+            if abs(at - before).max() < 1e-5:
+                break
+        return float(at[0]), float(at[1]), lapse
 
     def _flat_peak(self) -> tuple[float, float, float]:
         wins, levels = self._wins.sum(), self._levels.sum()

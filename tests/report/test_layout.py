@@ -95,3 +95,29 @@ def test_the_grid_is_one_tab_stop_and_its_squares_have_names(played, reader):
     expect(page.get_by_role("link", name="perfect/standard on 5x5-001: solved")).to_be_focused()
     page.keyboard.press("Tab")
     assert page.locator(".grid :focus").count() == 0
+
+
+def test_on_a_phone_long_names_can_be_told_apart_and_a_sorted_table_survives_back(
+    store, build, reader
+):
+    store.game()
+    for condition, solved in (("first", 1), ("second", 0)):
+        store.play(
+            store.row("meta-llama/Llama-3.3-70B-Instruct-Turbo" * 2, condition), "easy", [solved]
+        )
+    reader.page.set_viewport_size(PHONE)
+    page = reader.open(build(), "maze", "easy")
+    for name, condition in zip(
+        page.locator(".choice small").all(), ("first", "second"), strict=True
+    ):
+        expect(name).to_be_visible()
+        expect(name).to_contain_text(f"/{condition}")
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+
+    for button in page.locator(".results thead button:visible").all():
+        assert min(button.bounding_box()[side] for side in ("width", "height")) >= 24
+    page.get_by_role("button", name="#").click()
+    page.locator(".grid td a").first.click()
+    expect(page.locator(".panel")).to_be_visible()
+    page.go_back()
+    expect(page.locator(".results .condition")).to_have_text(["second", "first"])

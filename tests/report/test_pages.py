@@ -229,3 +229,14 @@ def test_the_page_of_a_horizons_tier_shows_the_horizon(store, build, reader):
     lengths = (4, 8, 16, 32, 64, 128)
     store.play(store.row("model"), "ladder", [{"solved": n < 20, "optimal": n} for n in lengths])
     expect(reader.open(build(), "maze", "ladder").locator("#horizon-1 .main")).to_have_text("22.6")
+
+
+def test_every_aborted_case_can_be_reached_and_names_its_repeat(store, build, reader):
+    store.game()
+    row = store.row("model")
+    for repeat in range(1, 13):
+        store.episode(row, "easy", 0, status="aborted", problem="outage", repeat=repeat)
+    page = reader.open(build())
+    page.get_by_text("and 6 more").click()
+    page.get_by_role("link", name="easy-000 (repeat 12)").click()
+    expect(page.locator(".panel h2")).to_have_text("model/standard, repeat 12")

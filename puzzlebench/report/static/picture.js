@@ -4,6 +4,7 @@
 const CELL = 28;
 const LABEL_LINE = 17;
 const LABEL_LETTER = 8.5;
+const MOST_SIGNS = 5;
 
 const SHAPES = {
   square: () => svg("rect", { x: 4, y: 4, width: 20, height: 20, rx: 3 }),
@@ -119,6 +120,9 @@ function drawLine(episode, scale, step, jump) {
   const known = (index) => Number.isFinite(frames[index]?.value);
   const path = frames.map((frame, index) => (
     known(index) ? `${known(index - 1) ? "L" : "M"}${x(index)} ${y(frame.value)}h0` : "")).join("");
+  // So many letters would hide the line.
+  const isCommon = new Map([...scale.signs.keys()].map(
+    (mark) => [mark, frames.filter((frame) => frame.mark === mark).length > MOST_SIGNS]));
   const tick = (value) => svg("text", { x: left - 6, y: y(value), class: "beside" }, number(value));
   return svg("svg", {
     class: "line", viewBox: "0 0 320 94", role: "img", "aria-label": `${episode.value_label} by step`,
@@ -135,8 +139,8 @@ function drawLine(episode, scale, step, jump) {
   svg("path", { class: "cursor", d: `M${x(step)} ${top - 4}V${bottom + 4}` }),
   svg("path", { class: "value", d: path }),
   frames.map((frame, index) => frame.mark && svg("text",
-    { class: "mark above", x: x(index), y: known(index) ? y(frame.value) : top },
-    scale.signs.get(frame.mark), svg("title", {}, `${frame.mark}, step ${index}`))));
+    { class: isCommon.get(frame.mark) ? "mark above common" : "mark above", x: x(index), y: known(index) ? y(frame.value) : top },
+    isCommon.get(frame.mark) ? "•" : scale.signs.get(frame.mark), svg("title", {}, `${frame.mark}, step ${index}`))));
 }
 
 // The game's own text of an episode, to read, copy or save. Nothing if the game writes none.

@@ -1,17 +1,17 @@
 // Sorting, filtering and choice of columns in tables, and the choice of two rows to compare.
 "use strict";
 
-function sortBy(heading) {
+function sortBy(heading, order) {
   const table = heading.closest("table");
-  const turned = { ascending: "descending", descending: "ascending" };
-  const order = turned[heading.getAttribute("aria-sort")] ?? heading.dataset.first;
   for (const other of table.tHead.rows[0].cells) other.removeAttribute("aria-sort");
   heading.setAttribute("aria-sort", order);
   const value = (row) => row.cells[heading.cellIndex].dataset.sort;
   const compare = "text" in heading.dataset
     ? (a, b) => a.localeCompare(b, "en", { numeric: true })
     : (a, b) => a - b;
-  const rows = [...table.tBodies[0].rows];
+  // Ties keep the order that the page began with, so that one heading and order restore the table.
+  table.firstOrder ??= [...table.tBodies[0].rows];
+  const rows = table.firstOrder;
   const known = rows.filter((row) => value(row) !== undefined)
     .sort((a, b) => compare(value(a), value(b)) * (order === "ascending" ? 1 : -1));
   table.tBodies[0].append(...known, ...rows.filter((row) => value(row) === undefined));
@@ -65,6 +65,9 @@ function findingOf(box, first, second) {
 function showFinding(section) {
   section.box ??= JSON.parse(section.querySelector("script").textContent);
   const [sentence, figures] = findingOf(section.box, ...section.querySelectorAll("select"));
+  for (const select of section.querySelectorAll("select")) {
+    select.nextElementSibling.textContent = select.selectedOptions[0]?.text ?? "";
+  }
   section.querySelector(".finding strong").textContent = sentence;
   section.querySelector(".finding small").textContent = figures;
 }
@@ -86,10 +89,12 @@ function labelCells(table) {
 // The page keeps the reader's choices in the history entry. A browser would restore the controls
 // alone after Back, and leave the tables and the finding as they first were.
 const controls = [...document.querySelectorAll(".tools input, .tools select")];
+const headings = [...document.querySelectorAll("th[data-first]")];
 const stateOf = (control) => (control.type === "checkbox" ? "checked" : "value");
 
 function saveChoices() {
-  history.replaceState(controls.map((control) => control[stateOf(control)]), "");
+  const choices = controls.map((control) => control[stateOf(control)]);
+  history.replaceState({ choices, orders: headings.map((heading) => heading.getAttribute("aria-sort")) }, "");
 }
 
 function applyChoices() {
@@ -99,8 +104,10 @@ function applyChoices() {
   document.querySelectorAll(".scroll").forEach(markOverflow);
 }
 
-if (history.state?.length === controls.length) {
-  controls.forEach((control, index) => { control[stateOf(control)] = history.state[index]; });
+if (history.state?.choices?.length === controls.length && history.state.orders.length === headings.length) {
+  const { choices, orders } = history.state;
+  controls.forEach((control, index) => { control[stateOf(control)] = choices[index]; });
+  headings.forEach((heading, index) => orders[index] && sortBy(heading, orders[index]));
 }
 for (const control of controls) {
   control.addEventListener("input", () => {
@@ -114,8 +121,12 @@ for (const box of document.querySelectorAll(".scroll")) {
   box.addEventListener("scroll", () => markOverflow(box));
   new ResizeObserver(() => markOverflow(box)).observe(box);
 }
-for (const button of document.querySelectorAll("th[data-first] button")) {
-  button.addEventListener("click", () => sortBy(button.parentElement));
+for (const heading of headings) {
+  heading.addEventListener("click", () => {
+    const turned = { ascending: "descending", descending: "ascending" };
+    sortBy(heading, turned[heading.getAttribute("aria-sort")] ?? heading.dataset.first);
+    saveChoices();
+  });
 }
 document.querySelectorAll("table.results").forEach(labelCells);
 applyChoices();

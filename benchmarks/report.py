@@ -1,120 +1,145 @@
-"""How the report's cost grows from 1,000 to 10,000 episodes, and what a rerun costs.
+"""What a report takes to build, to rebuild after one new episode, to store and to open.
 
-    python benchmarks/report.py
+    python -m benchmarks.report [--peer OTHER/.venv/bin/python] [STUDY ...]
 
-Mock models play both built-in games for real. Each figure is one `puzzlebench report` process.
+Mock models play Sokoban and Nonograms. Each time is the CPU of one `puzzlebench report`, the least
+of two. `--peer` is another installation: it plays the studies, and its figures follow ours. Opening
+a replay is timed if Chromium is on the PATH.
 """
 
-import os
+import argparse
 import shutil
 import sqlite3
-import subprocess
+import statistics
 import sys
 import tempfile
 from contextlib import closing
-from itertools import pairwise
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
-SUITES = {"sokoban": ("fresh-short", "ladder"), "nonogram": ("10x10", "15x15")}
-MODELS = 6
+from benchmarks.processes import measured
+from puzzlebench.report.folder import FILES, digest
+
+
+class Study(NamedTuple):
+    models: int  # each under four conditions, on ten levels of each game
+    repeats: int = 1
+    thinks: bool = False
+
+
+STUDIES = {
+    "20-rows": Study(5),
+    "200-rows": Study(50),
+    "long-thinking": Study(5, thinks=True),
+    "many-episodes": Study(5, repeats=25),
+}
+SUITES = {"sokoban": "ladder", "nonogram": "10x10"}
 CONDITIONS = ["standard", "think-2k", "think-8k", "think-32k"]
-LEVELS = (10, 50, 100)  # in each tier
-THINKING_WORDS = 30_000
-THINKER_SHARE = 25  # one episode in so many thinks that long on every call
-MEGABYTE = 1_000_000
-ROUNDS = 3
+THINKING_WORDS, THINKER_SHARE = 30_000, 5  # one episode in so many thinks that long on every call
+ROUNDS, OPENINGS = 2, 20
+# Resolves to the milliseconds from the start of navigation until the transcript is on the page.
+WATCH = """window.opened = new Promise((resolve) => new MutationObserver(() => {
+    if (document.querySelector(".transcript h3")) resolve(performance.now());
+}).observe(document, { childList: true, subtree: true }));"""
 
 
-def write_project(folder: Path) -> None:
+def play(folder: Path, study: Study, python: str) -> None:
     models = (
-        f'[models.mock-{k}]\nprovider = "mock"\nskill = {0.2 + 0.7 * k / MODELS}\n'
+        f'[models.mock-{k}]\nprovider = "mock"\nskill = {0.2 + 0.7 * k / study.models}\n'
         f"garbage = 0.1\nconditions = {CONDITIONS}\n"
-        for k in range(MODELS)
+        for k in range(study.models)
     )
     (folder / "puzzlebench.toml").write_text("".join(models))
-    for game, tiers in SUITES.items():
-        tables = "".join(f"[tiers.{tier}]\n" for tier in tiers)
-        (folder / f"{game}.suite.toml").write_text(f'game = "{game}"\n{tables}')
-
-
-def run(folder: Path, *arguments: str, python: str = sys.executable) -> tuple[float, float]:
-    """The CPU seconds and peak megabytes of one Python process."""
-    command = [python, "-m", *arguments]
-    environment = os.environ | {"PUZZLEBENCH_DB": str(folder / "puzzlebench.db")}
-    process = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {' '.join(arguments)}")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return usage.ru_utime + usage.ru_stime, peak / MEGABYTE
-
-
-def play(folder: Path, *options: str, python: str = sys.executable) -> None:
+    for game, tier in SUITES.items():
+        (folder / f"{game}.suite.toml").write_text(f'game = "{game}"\n[tiers.{tier}]\n')
     suites = [f"{game}.suite.toml" for game in SUITES]
-    run(folder, "pytest", *suites, "--bench-no-report", *options, python=python)
+    measured([python, "-m", "pytest", *suites, "--bench-no-report", "--bench-levels=10"], folder)
+    for repeat in range(2, study.repeats + 1):
+        copy_episodes(folder, repeat)
+    if study.thinks:
+        words = ["push", "left", "box", "then", "wall", "row", "so", "wait"]
+        thinking = " ".join(Random(0).choices(words, k=THINKING_WORDS))
+        some = f"SELECT key FROM episodes WHERE rowid % {THINKER_SHARE} = 0"
+        execute(folder, f"UPDATE calls SET thinking = '{thinking}' WHERE episode_key IN ({some})")
 
 
-def add_long_thinking(folder: Path) -> None:
-    words = ["push", "left", "box", "then", "wall", "row", "so", "wait"]
-    thinking = " ".join(Random(0).choices(words, k=THINKING_WORDS))
+def execute(folder: Path, script: str) -> None:
     with closing(sqlite3.connect(folder / "puzzlebench.db")) as database, database:
-        database.execute(
-            "UPDATE calls SET thinking = ? WHERE episode_key IN"
-            " (SELECT key FROM episodes WHERE rowid % ? = 0)",
-            (thinking, THINKER_SHARE),
-        )
+        database.executescript(script)
 
 
-def count_episodes(folder: Path) -> int:
-    with closing(sqlite3.connect(folder / "puzzlebench.db")) as database:
-        return int(database.execute("SELECT count(*) FROM episodes").fetchone()[0])
+def copy_episodes(folder: Path, repeat: int, limit: int = -1) -> None:
+    """Store the models' first episodes again, the ladder's first, as the given repeat."""
+    execute(
+        folder,
+        f"""CREATE TEMP TABLE e AS SELECT episodes.* FROM episodes
+            JOIN result_rows ON result_rows.key = row_key WHERE repeat = 1 AND kind = 'mock'
+            ORDER BY game DESC, episodes.key LIMIT {limit};
+        CREATE TEMP TABLE c AS SELECT * FROM calls WHERE episode_key IN (SELECT key FROM e);
+        UPDATE e SET key = key || '-{repeat}', repeat = {repeat}, updated = updated + {repeat}000;
+        UPDATE c SET key = key || '-{repeat}', episode_key = episode_key || '-{repeat}';
+        INSERT INTO episodes SELECT * FROM e;
+        INSERT INTO calls SELECT * FROM c;""",
+    )
 
 
-def build(folder: Path, out: str, what: str) -> float:
-    seconds, memory = run(folder, "puzzlebench", "report", "--out", out)
-    front = (folder / out / "index.html").stat().st_size / MEGABYTE
-    size = sum(file.stat().st_size for file in (folder / out).rglob("*")) / MEGABYTE
-    figures = f"{seconds:7.1f} {memory:10.0f} {front:14.2f} {size:10.0f}"
-    print(f"{what:22} {count_episodes(folder):8,} {figures}", flush=True)
-    return seconds
+def opening_times(folders: list[Path]) -> list[float]:
+    """Return the median milliseconds to open the same replays from each folder."""
+    from playwright.sync_api import sync_playwright
+
+    with closing(sqlite3.connect(folders[0] / "puzzlebench.db")) as database:
+        episodes = database.execute("SELECT level_key, key FROM episodes").fetchall()
+    times: list[list[float]] = [[] for _ in folders]
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.add_init_script(WATCH)
+        for level, episode in Random(0).sample(episodes, OPENINGS):
+            for folder, own in zip(folders, times, strict=True):
+                page.goto("about:blank")
+                address = (folder / "reports" / FILES / "replay.html").as_uri()
+                page.goto(f"{address}#level={digest(level)}&show={digest(episode)}")
+                own.append(page.evaluate("window.opened"))
+    return [statistics.median(own) for own in times]
 
 
-def rerun_and_full_build(folder: Path, earlier: str) -> tuple[float, float]:
-    shutil.copytree(folder / earlier, folder / "copy")
-    rerun = build(folder, "copy", "rerun, one new episode")
-    shutil.rmtree(folder / "copy")
-    full = build(folder, "copy", "full build")
-    shutil.rmtree(folder / "copy")
-    return rerun, full
+def show(what: str, figures: list[float]) -> None:
+    ratio = f"{figures[0] / figures[1]:8.2f}" if figures[1:] else ""
+    print(f"  {what:30}{''.join(f'{figure:10,.2f}' for figure in figures)}{ratio}", flush=True)
 
 
-def main(folder: Path) -> None:
-    write_project(folder)
-    print(f"{'':22} episodes   CPU s  memory MB  front page MB  folder MB")
-    full = []
-    for levels in LEVELS:
-        play(folder, f"--bench-levels={levels}")
-        add_long_thinking(folder)
-        out = f"report-{levels}"
-        full.append((count_episodes(folder), build(folder, out, "full build")))
-    unchanged = build(folder, out, "rerun, nothing new")
-    # On the ladder, where it costs most, since every horizon is fitted again. Anchors play too.
-    play(folder, "--bench-repeats=2", "-k", "ladder-005 and mock-3 and standard")
-    # Interleaved, so that both meet the same noise.
-    rounds = [rerun_and_full_build(folder, out) for _ in range(ROUNDS)]
-    one_more, afresh = map(min, zip(*rounds, strict=True))
+def measure(root: Path, study: Study, pythons: list[str]) -> None:
+    (played := root / "played").mkdir()
+    play(played, study, pythons[-1])
+    sides = {shutil.copytree(played, root / str(k)): python for k, python in enumerate(pythons)}
 
-    print()
-    for (few, quick), (many, slow) in pairwise(full):
-        each = 1000 * (slow - quick) / (many - few)
-        print(f"from {few:,} to {many:,} episodes: {each:.1f} ms for each further one")
-    (few, quick), (many, slow) = full[0], full[-1]
-    print(f"{many / few:.1f} times the episodes take {slow / quick:.1f} times as long")
-    print(f"a rerun over a full build: {one_more / afresh:.3f} (target: under 0.20)")
-    print(f"with nothing new: {unchanged / afresh:.2f}")
+    def build() -> list[float]:
+        return [measured([py, "-m", "puzzlebench", "report"], at).cpu for at, py in sides.items()]
+
+    full, again = [], []
+    for round_ in range(1, ROUNDS + 1):
+        for folder in sides:
+            shutil.rmtree(folder / "reports", ignore_errors=True)
+        full.append(build())
+        for folder in sides:
+            copy_episodes(folder, study.repeats + round_, limit=1)
+        again.append(build())
+    show("build, s", [min(own) for own in zip(*full, strict=True)])
+    show("after one new episode, s", [min(own) for own in zip(*again, strict=True)])
+    sizes = [{f.name: f.stat().st_size / 1e6 for f in at.glob("reports/**/*.*")} for at in sides]
+    show("folder, MB", [sum(own.values()) for own in sizes])
+    show("largest tier's page, MB", [max(own[n] for n in own if "tier" in n) for own in sizes])
+    if shutil.which("chromium"):
+        show("opening a replay, ms", opening_times(list(sides)))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="*", metavar="STUDY", help=", ".join(STUDIES))
+    parser.add_argument("--peer", help="the Python of another installation")
+    arguments = parser.parse_args()
+    for name in arguments.studies or STUDIES:
+        print(name)
+        with tempfile.TemporaryDirectory() as temporary:
+            peers = [arguments.peer] if arguments.peer else []
+            measure(Path(temporary), STUDIES[name], [sys.executable, *peers])

@@ -193,7 +193,7 @@ def test_equal_ranks_get_letters_by_which_other_rows_name_them(store):
         store.play(store.row(model), "easy", [1] * solved + [0] * (10 - solved))
     lines = leaderboard(game_of(store)).lines
     assert [line.place for line in lines] == ["1", "2a", "2b", "4", "5"]
-    assert [lines[k].tied for k in (0, 1, 4)] == ["2a\N{EN DASH}4", "1, 2b, 4", "none"]
+    assert [lines[k].tied for k in (0, 1, 4)] == ["2a\N{EN DASH}4", "1, 2b, 4", "4"]
 
 
 @pytest.mark.parametrize("count", [0, 1, 6, 7, 13, 30])

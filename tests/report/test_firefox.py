@@ -48,7 +48,7 @@ def test_tables_charts_and_replays_work_in_firefox(played, firefox):
     shows("#answers", "perfect/standard")
     assert find("figure svg").rect["height"] > 200
     firefox.find_element(By.LINK_TEXT, "own").click()
-    find("#compare select:last-of-type option:last-child").click()
+    find("#compare .choice:last-of-type option:last-child").click()
     find("input[type=search]").send_keys("garbled")
     shows(".finding", "for row 1a and 0% for row 3b")
 

@@ -148,7 +148,7 @@ def test_a_sweep_a_changed_model_refusals_and_each_runs_cost(store, build, reade
 
     page = reader.open(report, "maze", "easy")
     key = " ".join(page.locator("#conditions figure").first.locator("text").all_text_contents())
-    assert "thinker [mostly fallback, no thinking, served model changed]" in key
+    assert "thinker [mostly fallback, no thinking] [served model changed at 8k]" in key
     assert page.locator("#sweep td:nth-child(2)").all_text_contents() == ["2k", "8k"]
     assert page.locator("#kinds-1 thead th").all_text_contents()[2:] == ["dead square", "none"]
     assert page.locator("#kinds-1 td").all_text_contents() == ["1", "1", "0"] * 2
@@ -167,7 +167,7 @@ def test_a_sweep_a_changed_model_refusals_and_each_runs_cost(store, build, reade
 
 def test_a_marks_sign_is_the_same_alone_and_side_by_side(played, reader):
     page = reader.replay(played.report, "sokoban", "own", HOSTILE)
-    signs = ["F Go to fatal move", "I Go to illegal move"]
+    signs = ["F Go to fatal move", "\N{MULTIPLICATION SIGN} Go to illegal move"]
     expect(page.locator(".marks button")).to_have_text(signs)
     reader.open(played.report, "sokoban", "own").locator(".grid thead a").click()
     expect(page.locator(".panel", has_text=HOSTILE).locator(".marks button")).to_have_text(signs)

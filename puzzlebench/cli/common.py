@@ -79,7 +79,7 @@ def read_config(path: Path | None, models: list[str] | None = None) -> "Config":
 
 
 def config_if_sound(path: Path | None, registry: "Registry", loss: str) -> "Config | None":
-    """For a command that can do without a config: a mistake in the default one is only a warning.
+    """Read a config that the command can do without: a mistake in the default one only warns.
 
     `loss` says what the command then leaves undone.
     """

@@ -11,6 +11,7 @@ from puzzlebench.api import UserError
 from puzzlebench.cli.common import (
     ConfigPath,
     Db,
+    complain,
     config_if_sound,
     open_database,
     registry_with_complaints,
@@ -135,7 +136,7 @@ def rescore(db: Db = None, config: ConfigPath = None) -> None:
     if prices := config_if_sound(config, registry, "no price is corrected"):
         for line in reprice(database, prices):
             say(line)
-    tally = rescore_episodes(database, registry)
+    tally = rescore_episodes(database, registry, complain)
     for line in tally.lines():
         say(line)
     raise typer.Exit(1 if tally.failures else 0)

@@ -99,7 +99,7 @@ class _CaseName:
 def show_case(
     text: str, config: Config, db: str | None, *, prompt_only: bool, image: Path | None = None
 ) -> Iterator[str]:
-    """Yields the lines to print. `text` is a case's name or the start of an episode's key."""
+    """Yield the lines to print. `text` is a case's name or the start of an episode's key."""
     text = text.strip()
     if _EPISODE_KEY.fullmatch(text.lower()) and not image:
         with closing(Database(db)) as database, database.read() as connection:
@@ -126,7 +126,7 @@ def show_case(
 
 
 def _episodes_of(connection: sa.Connection, case: _CaseName, config: Config) -> list[Any]:
-    """The episodes that have the case's name: the newest first, and hidden ones last."""
+    """Return the episodes that have the case's name: the newest first, and hidden ones last."""
     query = (
         sa.select(EPISODES.c.key, *ROWS.c["game", "condition", "prompt"])
         .select_from(EPISODES.join(ROWS).join(LEVELS))
@@ -141,7 +141,7 @@ def _episodes_of(connection: sa.Connection, case: _CaseName, config: Config) -> 
 
 
 def _has_an_old_prompt(episode: Any, config: Config) -> bool:
-    """Someone who has just edited a prompt wants to see the new wording."""
+    """Tell whether the prompt was edited since: its author then wants to see the new wording."""
     installed = episode.game in config.registry.games
     condition = config.condition(episode.game, episode.condition) if installed else None
     return condition is not None and prompt_data(condition.prompt) != episode.prompt
@@ -214,7 +214,7 @@ def _tier(case: _CaseName, config: Config) -> Tier:
 
 
 def _suite_path(name: str, config: Config) -> Path:
-    """The cases of an installed suite are listed under its bare file name."""
+    """Find a suite. The cases of an installed one are listed under its bare file name."""
     installed = (game.suite for game in config.registry.games.values() if game.suite)
     if Path(name).exists():
         return Path(name).absolute()
@@ -278,7 +278,7 @@ def grade(
 
 
 def _database(db: str | None, *, create: bool) -> Database | None:
-    """Practice needs none, and does not leave one behind."""
+    """Open the database, unless this is practice, which needs none and leaves none behind."""
     location = database_location(db)
     if not (create or db or "://" in location or Path(location).exists()):
         return None
@@ -288,6 +288,6 @@ def _database(db: str | None, *, create: bool) -> Database | None:
 
 
 def _has_display() -> bool:
-    """With no display, `webbrowser` would start a text browser in the user's terminal."""
+    """Tell whether there is a display; with none, `webbrowser` starts a text browser here."""
     variables = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
     return sys.platform == "darwin" or any(map(os.environ.get, variables))

@@ -35,13 +35,13 @@ from puzzlebench.study.identity import Fields
 from puzzlebench.study.plugins import explained
 from puzzlebench.study.redaction import Redactor
 from puzzlebench.study.suites import Tier
-from puzzlebench.study.text import counted
+from puzzlebench.study.text import counted, with_progress
 from puzzlebench.study.validation import suggestion
 
 _FIELDS = ("model", "tier", "level", "reply")
 _LONGEST_LINE = 20 * 2**20  # characters
 _LONGEST_NAME = 200
-_COMMIT_SECONDS, _PROGRESS_SECONDS = 1, 10
+_COMMIT_SECONDS = 1
 _MOST_UNCOMMITTED = 200
 _GRADING_LOCK = 0x67726164
 
@@ -115,15 +115,14 @@ def grade_file(
     with closing(sqlite3.connect("")) as scratch:
         scratch.execute(_SCRATCH)
         scratch.executemany(_ADD_LINE, _sound_lines(path, tiers, config.redactor(), refuse))
-        if not scratch.total_changes:
+        total = scratch.total_changes
+        if not total:
             if not graded.bad:
                 raise UserError(f"{path} has no line to grade")
             return graded
         grader = _Grader(open_database(), config, graded)
-        level, due = None, time.monotonic() + _PROGRESS_SECONDS
-        for done, (tier, position, model, number, reply_id) in enumerate(
-            scratch.execute(_BY_LEVEL)
-        ):
+        level, lines = None, scratch.execute(_BY_LEVEL)
+        for tier, position, model, number, reply_id in with_progress(lines, total, "lines", say):
             if level is None or (level.tier, level.position) != (tiers[tier], position):
                 level = _Level(tiers[tier], position)
             [reply] = scratch.execute(_REPLY, [number]).fetchone()
@@ -134,9 +133,6 @@ def grade_file(
             except Exception as problem:
                 refuse(number, problem)
             grader.commit_if_due()
-            if time.monotonic() > due:
-                say(f"graded {done + 1:,} of {scratch.total_changes:,} lines")
-                due = time.monotonic() + _PROGRESS_SECONDS
         grader.commit()
     return graded
 

@@ -34,7 +34,7 @@ class Merged:
 
 
 def merge_databases(database: Database, other: Database) -> Merged:
-    """Merges in one transaction, a few records at a time. Where both played a case, ours stays."""
+    """Merge in one transaction, a few records at a time. Where both played a case, ours stays."""
     with other.read() as theirs, database.write() as ours:
         played = ROWS.c.key.in_(sa.select(EPISODES.c.row_key))
         kinds = dict(theirs.execute(sa.select(ROWS.c.key, ROWS.c.kind).where(played)).all())
@@ -76,7 +76,7 @@ class _Merger:
         self._model_rows = model_rows
 
     def copy(self, record: type[schema.Record], *where: sa.ColumnElement[bool]) -> int:
-        """Copies the records that we lack, and returns how many were offered."""
+        """Copy the records that we lack, and return how many were offered."""
         query = sa.select(schema.table(record)).where(*where)
         found = self._theirs.execute(query.execution_options(yield_per=RECORDS_AT_ONCE))
         count = 0
@@ -86,7 +86,7 @@ class _Merger:
         return count
 
     def copy_games(self) -> None:
-        """A column that only their scorers gave is kept, but does not change our ranking."""
+        """Copy their games. A column that only they have is kept, but ranks nothing here."""
         self.copy(schema.GameRecord)
         columns = GAMES.c["columns"]
         for name, theirs in self._theirs.execute(sa.select(GAMES.c.name, columns)).all():
@@ -122,7 +122,7 @@ class _Merger:
         self.merged.set_aside += len(lacking)
 
     def _settle(self, ours: Any, theirs: Any) -> None:
-        """Decides on a case that both databases hold."""
+        """Decide on a case that both databases hold."""
         same_play = (ours.run_key, ours.status) == (theirs.run_key, theirs.status)
         if ours.status != "done" and self._continue(ours, theirs):
             self.merged.continued += 1
@@ -133,7 +133,7 @@ class _Merger:
             self.merged.kept_unfinished += ours.status != "done" and theirs.status == "done"
 
     def _continue(self, ours: Any, theirs: Any) -> bool:
-        """Takes their episode if it has all of our replies and more calls, so that none is lost.
+        """Take their episode if it has all of our replies and more calls, so that none is lost.
 
         A person makes no calls, so their turns are compared instead.
         """
@@ -159,7 +159,7 @@ class _Merger:
 
 
 def _has_more_turns(theirs: Any, ours: Any) -> bool:
-    """Whether theirs is our attempt, played further."""
+    """Tell whether theirs is our attempt, played further."""
     longer, shorter = ([turn["answer"] for turn in one.turns] for one in (theirs, ours))
     goes_on = len(longer) > len(shorter) and longer[: len(shorter)] == shorter
     return goes_on and theirs.run_key == ours.run_key

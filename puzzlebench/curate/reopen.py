@@ -22,7 +22,7 @@ _SET_ASIDE = "set aside, since a newer reader reads an earlier reply differently
 
 
 def misread(game: Game[Any], episode: Episode[Any], row: Any) -> Iterator[Position]:
-    """Yields each reply in which today's reader finds another answer than the one stored."""
+    """Yield each reply in which today's reader finds another answer than the one stored."""
     thinking = row.settings.get("thinking") is not False
     allowed = stored_extras(row.prompt).tries
     for turn in episode.turns:
@@ -66,7 +66,7 @@ def plan_reopening(database: Database, registry: Registry, row_keys: Collection[
 
 
 def reopen_episodes(database: Database, plan: Reopening) -> None:
-    """Cuts each episode back to its first misread reply, which the next run reads afresh.
+    """Cut each episode back to its first misread reply, which the next run reads afresh.
 
     The calls after it stay in the database with their cost, marked as failed. Every turn that is
     kept reads the same today, so it is recorded as today's reader's.
@@ -94,7 +94,7 @@ def reopen_episodes(database: Database, plan: Reopening) -> None:
 
 
 def _with_reader(stored: Any, reader: str) -> dict[str, Any]:
-    """The episode's metrics, naming one reader. A plugin's metric of that name is left alone."""
+    """Return the metrics, naming one reader. A plugin's metric of that name is left alone."""
     ours = ", ".join(sorted({stored_reading(turn).reader for turn in stored.turns}))
     is_ours = stored.metrics.get("readers", ours) == ours
     return {**stored.metrics, "readers": reader} if is_ours else dict(stored.metrics)

@@ -1,9 +1,9 @@
-"""Recomputes every finished episode from its stored answers, with no model call."""
+"""`rescore`: recomputes metrics from the stored answers, and costs from the config's prices."""
 
 import shlex
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -31,20 +31,23 @@ from puzzlebench.study.identity import stored_messages
 from puzzlebench.study.models import ModelConfig
 from puzzlebench.study.plugins import Registry
 from puzzlebench.study.pricing import Charge, charge
-from puzzlebench.study.text import counted
+from puzzlebench.study.text import counted, with_progress
 
 _UPDATES_AT_ONCE = 500
+_SET_COST = sa.update(CALLS).where(CALLS.c.key == sa.bindparam("call"))
 _SET_RESULT = sa.update(EPISODES).where(
     EPISODES.c.key == sa.bindparam("episode"), EPISODES.c.status == "done"
 )
 
 
 class RulesChanged(Exception):
-    pass
+    """The named level is no longer shown as it was when it was played."""
 
 
 @dataclass
 class Tally:
+    """What rescoring did."""
+
     replayed: int = 0
     changed: int = 0
     changes: Counter[str] = field(default_factory=Counter)
@@ -81,7 +84,10 @@ class _Update:
     values: Mapping[str, Any]
 
 
-def rescore_episodes(database: Database, registry: Registry) -> Tally:
+def rescore_episodes(
+    database: Database, registry: Registry, say: Callable[[str], None] = lambda _: None
+) -> Tally:
+    """Replay every finished episode, and store what has changed. `say` is told of progress."""
     with database.read() as connection:
         rows = load_rows(connection)
         # By level, so that a game can reuse what it worked out about one.
@@ -100,7 +106,7 @@ def rescore_episodes(database: Database, registry: Registry) -> Tally:
             by_game.setdefault(row.game, {})[key] = row
     for name, episodes in by_game.items():
         try:
-            _GameRescorer(database, registry, name, tally).rescore(episodes)
+            _GameRescorer(database, registry, name, tally).rescore(episodes, say)
         except RulesChanged as level:
             tally.failures.append(
                 f"{name}: its rules or view have changed since {level} was played, so none of its "
@@ -117,11 +123,12 @@ class _GameRescorer:
         self._prompts: dict[Row, Prompt] = {}
         self._misread: Counter[Row] = Counter()
 
-    def rescore(self, episodes: Mapping[str, Row]) -> None:
+    def rescore(self, episodes: Mapping[str, Row], say: Callable[[str], None]) -> None:
         # Nothing is written until every episode is known to have been played under these rules.
         with self._database.read() as connection:
             recorded = read_episodes(connection, list(episodes))
-            found = (self._update(one, episodes[one.episode.key]) for one in recorded)
+            watched = with_progress(recorded, len(episodes), f"episodes of {self._game.name}", say)
+            found = (self._update(one, episodes[one.episode.key]) for one in watched)
             updates = [update for update in found if update and update.changes]
         record_game(self._database, self._scoring.description())
         for start in range(0, len(updates), _UPDATES_AT_ONCE):
@@ -175,7 +182,7 @@ class _GameRescorer:
 def _difference(
     stored: Any, outcome: str, metrics: dict[str, Any], turns: Sequence[dict[str, Any]]
 ) -> _Update:
-    """Describes what changed. Metrics of a scorer that is no longer installed are kept."""
+    """Describe what changed. Metrics of a scorer that is no longer installed are kept."""
     changes = _changed_metrics("metric", stored.metrics, metrics)
     for turn, old in zip(turns, stored.turns, strict=False):
         changes |= _changed_metrics("turn metric", old["metrics"], turn["metrics"])
@@ -192,9 +199,6 @@ def _changed_metrics(kind: str, old: Mapping[str, Any], new: Mapping[str, Any]) 
         for name, value in new.items()
         if name not in old or old[name] != value
     }
-
-
-_SET_COST = sa.update(CALLS).where(CALLS.c.key == sa.bindparam("call"))
 
 
 @dataclass
@@ -215,7 +219,7 @@ class _Change:
 
 
 def reprice(database: Database, config: Config) -> Iterator[str]:
-    """Reprices each row in one transaction, and yields a line for each row that it affects."""
+    """Reprice each row in one transaction, and yield a line for each row that it affects."""
     with database.read() as connection:
         rows = connection.execute(
             sa.select(ROWS).order_by(*ROWS.c["game", "model", "created"])
@@ -268,7 +272,7 @@ def _calls_by_episode(connection: sa.Connection, row_key: str) -> Iterator[tuple
 
 
 def _corrected(call: Any, model: ModelConfig) -> Charge | None:
-    """The call's new charge, if it changes. A list price stays what it was on the day."""
+    """Return the call's new charge, if it changes. A list price stays as it was on the day."""
     if model.price is None and call.price.get("source") != "config":
         return None
     new = charge(model, as_usage(call._mapping), batch=call.batch_key is not None)

@@ -46,7 +46,7 @@ def set_hidden(database: Database, row_keys: Collection[str], hidden: bool) -> N
 
 
 def drop_rows(database: Database, agreed: Mapping[str, Contents]) -> None:
-    """Deletes rows, with their episodes and calls, in one transaction.
+    """Delete rows, with their episodes and calls, in one transaction.
 
     `agreed` is what the user was told that each row holds. If one holds more now, nothing goes.
     """
@@ -78,7 +78,7 @@ def _forget_plans(connection: sa.Connection, row_keys: Collection[str]) -> None:
 def lock_idle_rows(
     database: Database, connection: sa.Connection, row_keys: Collection[str]
 ) -> None:
-    """Keeps runs from adding episodes to the rows until the transaction ends.
+    """Keep runs from adding episodes to the rows until the transaction ends.
 
     Raises a UserError if one of the rows is in use already.
     """
@@ -98,7 +98,7 @@ def refuse_rows_in_use(
 
 
 def rows_in_use(database: Database, connection: sa.Connection) -> dict[str, str]:
-    """The keys of the rows that may still gain calls or episodes, each with the reason."""
+    """Return the keys of the rows that may still gain calls or episodes, each with the reason."""
     runs = {worker.run_key for worker in live_workers(connection)}
     plans = connection.scalars(sa.select(RUNS.c.planned).where(RUNS.c.key.in_(runs)))
     played = {plan["row"] for planned in plans for plan in planned or ()}

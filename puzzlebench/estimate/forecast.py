@@ -1,6 +1,6 @@
-"""The likely range of what some cases of one row and tier will take.
+"""Forecasts the likely calls, tokens and cost of some cases, and how long a run of them takes.
 
-It comes from the row's finished episodes on that tier. With none, it is a broad guess.
+A range comes from the row's finished episodes on that tier. With none, it is a broad guess.
 """
 
 import math
@@ -29,6 +29,8 @@ _SECONDS_A_TOKEN = Span(1 / 150, 1 / 20)
 
 @dataclass(frozen=True)
 class Forecaster:
+    """Forecasts the cases of one row on one tier."""
+
     entry: ModelConfig
     settings: Settings
     on_this_tier: Sequence[Sample]
@@ -67,7 +69,7 @@ class Forecaster:
         )
 
     def _guessed(self, case: Remainder, reply: Span, seconds: Span) -> Amounts:
-        """From one short call to a long one for every turn and try."""
+        """Guess a range from one short call to a long one for every turn and try."""
         least = [(case.prompt / _BYTES_A_TOKEN.high, reply.low)] * (not case.is_in_batch)
         most = [(prompt, reply.high) for prompt in _long_prompts(case, reply.high)] or least
         calls = Span(len(least), len(most))
@@ -78,7 +80,7 @@ class Forecaster:
         return Amounts(calls, tokens, dollars, calls * seconds)
 
     def _reply(self) -> Span:
-        """The output tokens of one call."""
+        """Return the output tokens of one call."""
         cap = self.settings.max_tokens or _UNCAPPED_REPLY
         if seen := [one.output_tokens for one in self.samples if one.output_tokens is not None]:
             return _around(statistics.fmean(seen)).at_most(cap)
@@ -99,7 +101,7 @@ class Forecaster:
         return len(calls) * (self._cost(Usage(input_tokens=prompt, output_tokens=reply)) or 0)
 
     def _cost(self, usage: Usage) -> float | None:
-        """At today's price, and not at the one that the stored calls were given."""
+        """Price it as of today, and not as the stored calls were priced."""
         priced = charge(self.entry, usage, batch=self.entry.keys.batch)
         return priced.cost if priced else None
 
@@ -114,7 +116,7 @@ def _around(value: float) -> Span:
 
 
 def _sum_of(episodes: float, seen: Sequence[float]) -> Span:
-    """The prediction interval for the total of so many more episodes like those seen."""
+    """Return the prediction interval for the total of so many more episodes like those seen."""
     if not seen:
         return UNKNOWN
     if len(seen) < _FEW:
@@ -128,13 +130,15 @@ def _sum_of(episodes: float, seen: Sequence[float]) -> Span:
 
 @dataclass(frozen=True)
 class Work:
+    """Some cases that wait in one lane."""
+
     lane: Lane
     cases: int
     seconds: Span  # of their calls, one after another
 
 
 def _at_once(lanes: Collection[Lane], workers: int) -> float:
-    """The most calls that these lanes can have in flight together."""
+    """Return the most calls that these lanes can have in flight together."""
     limits = {lane.model: lane.concurrency or math.inf for lane in lanes}
     slots = capacity(endpoint for lane in lanes for endpoint in lane.endpoints)
     return min(
@@ -145,7 +149,7 @@ def _at_once(lanes: Collection[Lane], workers: int) -> float:
 
 
 def wall_time(work: Sequence[Work], workers: int) -> Span:
-    """The time of the slowest group of cases that share a model, endpoints or the workers."""
+    """Return the time of the slowest group of cases that share a model, endpoints or workers."""
     lanes = {one.lane for one in work}
     pools = [set(lane.endpoints) for lane in lanes]
     groups = [

@@ -25,6 +25,7 @@ from puzzlebench.study.pricing import has_price, most_cost, most_output
 from puzzlebench.study.suites import Tier
 
 _MANY_LEVELS = 500
+_FROM_THE_SERVER = ("weights", "settings")
 
 
 @dataclass
@@ -79,7 +80,7 @@ def estimate(
     gpus: Sequence[int] = (),
     say: Callable[[str], None] = lambda _: None,
 ) -> Estimate:
-    """Raises a UserError for a mistake that would also stop the run."""
+    """Estimate a run of these cases. A mistake that would stop the run raises its UserError."""
     cases = [case for case in cases if isinstance(case.player, Contestant)]
     with open_or_empty(db) as database:
         return _Gatherer(config, database, db, gpus, workers).estimate(cases, say)
@@ -144,7 +145,7 @@ class _Gatherer:
     def _left_on_level(
         self, cases: Sequence[tuple[Case, Job]]
     ) -> Iterator[tuple[Case, Job, Remainder]]:
-        """The level is started once for all its cases, since that may run a solver."""
+        """Yield what is left of each case. The level is started once, as that may run a solver."""
         tier, position = cases[0][0].tier, cases[0][0].position
         try:
             level = tier.level(position)
@@ -239,12 +240,9 @@ def _within(likely: Amounts, worst: Amounts) -> Amounts:
     )
 
 
-_FROM_THE_SERVER = ("weights", "settings")
-
-
 @dataclass
 class DryPlan(Plan):
-    """Needs no cap, price, API key or server. `started` are servers that a run would start."""
+    """A plan that needs no cap, price, API key or server. `started` are those a run would start."""
 
     known_rows: Sequence[Fields] = ()  # the database's, newest first
     unreached: dict[str, str] = field(default_factory=dict)  # by model: why
@@ -280,7 +278,7 @@ class DryPlan(Plan):
         return super()._add_row(row)
 
     def _may_be(self, row: Fields, stored: Fields) -> bool:
-        """Whether a stored row is this one, as far as can be told without the server."""
+        """Tell whether a stored row is this one, as far as can be told without the server."""
         fixed = self.config.conditions.written(row["condition"])
         fixed["max_tokens"] = row["settings"].get("max_tokens")
         return all(stored["settings"].get(name) == value for name, value in fixed.items()) and all(

@@ -39,7 +39,7 @@ class Sample:
 
 @contextmanager
 def open_or_empty(location: str | None) -> Iterator[Database]:
-    """The database, unchanged. If a run would have to create it, an empty one stands in."""
+    """Open the database unchanged. If a run would have to create it, an empty one stands in."""
     location = database_location(location)
     with ExitStack() as stack:
         database = None
@@ -56,13 +56,15 @@ def open_or_empty(location: str | None) -> Iterator[Database]:
 
 
 class PastRuns:
+    """The rows, half-played cases, finished episodes and speeds that a database holds."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._batches = OpenBatches()
         self._samples: dict[str, list[Sample]] = {}
 
     def rows(self) -> list[Fields]:
-        """Newest first."""
+        """Return the stored rows, newest first."""
         with self._database.read() as connection:
             found = connection.execute(sa.select(ROWS).order_by(ROWS.c.created.desc()))
             return [dict(row) for row in found.mappings()]
@@ -95,7 +97,7 @@ class PastRuns:
         return self._samples[row_key]
 
     def tokens_a_second(self, model: str) -> float | None:
-        """The output speed that the model's latest probe measured."""
+        """Return the output speed that the model's latest probe measured."""
         query = sa.select(PROBES.c.output_tokens_per_second).where(PROBES.c.model == model)
         with self._database.read() as connection:
             speed: float | None = connection.scalar(query.order_by(PROBES.c.measured.desc()))

@@ -1,4 +1,4 @@
-"""The quantities of an estimate."""
+"""Works out what is left of one case, and the most that it can take, as ranges."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -38,6 +38,8 @@ def exactly(value: float) -> Span:
 
 @dataclass(frozen=True)
 class Amounts:
+    """What some calls take."""
+
     calls: Span = field(default_factory=Span)
     tokens: Span = field(default_factory=Span)  # input and output
     dollars: Span = field(default_factory=Span)
@@ -74,7 +76,7 @@ class Remainder:
         return self.turns * (1 + self.tries + self.retries) - self.paid_in_turn
 
     def prompts(self, calls_a_turn: int, reply: float) -> Iterator[float]:
-        """The size of each prompt, if every turn is played and each reply has `reply` tokens."""
+        """Yield each prompt's size, if every turn is played and each reply has `reply` tokens."""
         growth = self.exchange + reply
         for call in range((self.turns or 1) * calls_a_turn - self.paid_in_turn):
             attempt = (self.paid_in_turn + call) % calls_a_turn
@@ -83,7 +85,7 @@ class Remainder:
             yield self.prompt + earlier * growth + (self.retry_note if has_note else 0)
 
     def worst_case(self, output: float, most_cost: Callable[[int], float]) -> Amounts:
-        """Every turn, try and retry is used, and every reply has `output` tokens."""
+        """Add up every turn, try and retry, each with a reply of `output` tokens."""
         if self.turns is None:
             return Amounts(UNKNOWN, UNKNOWN, UNKNOWN)
         if output == math.inf:
@@ -99,7 +101,7 @@ class Remainder:
 def remainder(
     play: Play, entry: ModelConfig, prompt: Prompt, stored: StoredCalls | None
 ) -> Remainder | None:
-    """Takes a new `play` through the stored calls. None if the case needs no further call."""
+    """Take a new `play` through the stored calls. Return None if it needs no further call."""
     game, extras, paid = play.opening.game, play.opening.extras, 0
     while stored and (asked := play.question) and (asked.turn, asked.attempt) in stored.answered:
         call = as_call(stored.answered[asked.turn, asked.attempt])
@@ -125,6 +127,6 @@ def remainder(
 
 
 def _rounded_up(tokens: float) -> int:
-    """To three digits, so that few different prices have to be looked up."""
+    """Round up to three digits, so that few different prices have to be looked up."""
     step: int = 10 ** max(0, len(str(math.ceil(tokens))) - 3)
     return math.ceil(tokens / step) * step

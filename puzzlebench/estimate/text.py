@@ -35,7 +35,7 @@ def print_estimate(estimate: Estimate, cap: float | None, console: Console) -> N
 
 
 def _table(console: Console, headings: Sequence[str], rows: Iterator[Sequence[str]]) -> None:
-    """A wide table runs past the edge, since a name that is broken over lines cannot be read."""
+    """Print a table. A wide one runs past the edge, since a broken name cannot be read."""
     lines = [headings, *([plain(cell) for cell in row] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip_longest(*lines, fillvalue="")]
     for name, *cells in lines:
@@ -105,12 +105,12 @@ def _dollars(amount: float) -> str:
 
 
 def _cap(amount: float) -> Decimal:
-    """Rounded up, so that it can be typed as it is printed."""
+    """Round a cap up, so that it can be typed as it is printed."""
     return Decimal(repr(amount)).quantize(_CAP_STEP, ROUND_CEILING)
 
 
 def _bases(lines: Sequence[Line]) -> Iterator[str]:
-    """What each likely range comes from."""
+    """Say what each likely range comes from."""
     if guessed := [_name(line) for line in lines if not line.episodes]:
         names = (
             "Every range" if len(guessed) == len(lines) else f"The range of {', '.join(guessed)}"

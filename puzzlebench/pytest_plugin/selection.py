@@ -56,7 +56,7 @@ class Selection:
         folders = () if is_installed else suite.parent.parts
         named = [name for name in folders if any(word in name.lower() for word in self._words)]
         self._folders = [named[start:] for start in range(len(named) + 1)]
-        self._by_repeat = "repeat" in marks or self._may_match_number("/repeat-", "]")
+        self._repeat_digits = self._digits_between("/repeat-", "]")
         self._known: dict[tuple[Tier, tuple[str, str], int], Sequence[int]] = {}
 
     def __call__(
@@ -64,27 +64,30 @@ class Selection:
     ) -> Sequence[int]:
         if not (self._keyword or self._marks):
             return positions
-        # Where no number is asked for, one level or repeat stands for all that are named alike.
+        # One level or repeat stands for all whose numbers the expressions cannot tell apart.
         first = Case(tier, 0, player, repeat)
-        key = (tier, first.model_and_condition, repeat if self._by_repeat else min(repeat, 2))
+        is_named = "repeat" in self._marks_text or any(
+            d in str(repeat) for d in self._repeat_digits
+        )
+        key = (tier, first.model_and_condition, repeat if is_named else -min(repeat, 2))
         if key not in self._known:
             level = f"{tier.name}-"
-            if level in self._marks_text or self._may_match_number(level, "["):
+            if level in self._marks_text or self._digits_between(level, "["):
                 kept = [at for at in positions if self._keeps(Case(tier, at, player, repeat))]
                 self._known[key] = kept
             else:
                 self._known[key] = positions if self._keeps(first) else ()
         return self._known[key]
 
-    def _may_match_number(self, before: str, after: str) -> bool:
-        """Tell whether a word of `-k` can touch a number that stands between these in a name."""
+    def _digits_between(self, before: str, after: str) -> list[str]:
+        """Return the digits in `-k` that could match a number which stands between these texts."""
         before = before.lower()
-        starts = (
-            word[: number.start()]
+        return [
+            number[0]
             for word in self._words
             for number in re.finditer(rf"\d+(?=$|{re.escape(after)})", word)
-        )
-        return any(before.endswith(start) or start.endswith(before) for start in starts)
+            if before.endswith(word[: number.start()])
+        ]
 
     def _keeps(self, case: Case) -> bool:
         if self._marks and not self._marks.evaluate(partial(_has_mark, mark_arguments(case))):

@@ -15,7 +15,7 @@ from puzzlebench.study.models import ModelConfig
 MILLION = 1_000_000
 NO_PRICE = (
     "no price is known; give it price = { input = ..., output = ... } in USD a million tokens, "
-    "or local = true"
+    "or, for a server of your own, local = true (--bench-local)"
 )
 _BATCH_SHARE = 0.5  # of the usual price
 _MOST_TOKENS = 10**15  # a larger count is a fault, and could overflow a float

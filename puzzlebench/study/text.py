@@ -1,6 +1,13 @@
-"""Makes text safe to print in a terminal, and formats durations and counts."""
+"""Makes text safe to print in a terminal, and words durations, counts and progress."""
 
 import re
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+_PROGRESS_SECONDS = 5
 
 # Control characters, and those that reverse the direction of the text after them.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
@@ -46,3 +53,15 @@ def natural(name: str) -> tuple[str | int, ...]:
     """Return a sort key that puts `step-9` before `step-10`."""
     parts = re.split(r"([0-9]{1,18})", name)
     return tuple(int(part) if index % 2 else part for index, part in enumerate(parts))
+
+
+def with_progress(
+    items: Iterable[Item], total: int, noun: str, say: Callable[[str], None]
+) -> Iterator[Item]:
+    """Yield the items, and say every few seconds how many of them are done."""
+    due = time.monotonic() + _PROGRESS_SECONDS
+    for done, item in enumerate(items):
+        if time.monotonic() > due:
+            say(f"{done:,} of {total:,} {noun} are done")
+            due = time.monotonic() + _PROGRESS_SECONDS
+        yield item

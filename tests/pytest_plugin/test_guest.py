@@ -53,3 +53,19 @@ def test_an_option_that_a_conftest_also_has_is_not_passed_to_it_in_silence(bench
     bench.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--bench-levels')")
     run = bench.cli("run", "--model", "mock/a", "--levels", "1")
     assert (run.code, "--bench-levels is also an option of" in run.stderr) == (4, True)
+
+
+def test_tests_beside_a_suite_share_their_fixtures(bench):
+    bench.write("conftest.py", GAME)
+    bench.write("count.suite.toml", 'game = "countdown"\n[tiers.easy]\nlevels = 1\n')
+    bench.write(
+        "test_shared.py",
+        """
+        import pytest
+        @pytest.fixture(scope="session")
+        def seen(): return []
+        def test_first(seen): seen.append(1)
+        def test_second(seen): assert seen == [1]
+        """,
+    )
+    assert "5 passed" in bench.pytest(".", "--bench-model=mock/a").ok().stdout

@@ -25,7 +25,7 @@ enum { PDDL_MAX_ARITY = 31, PDDL_MAX_ACTIONS = 200000, PDDL_MAX_ATOMS = 500000 }
 /* What stands in place of a distance. */
 enum { PDDL_UNKNOWN = -1, PDDL_DEAD_END = -2 };
 
-/* TOO_LARGE: a limit was passed, which may be that of 900 MB for the call. */
+/* TOO_LARGE: a limit was passed, which may be that of 800 MB for the call. */
 enum { PDDL_DONE, PDDL_TOO_LARGE, PDDL_STOPPED, PDDL_NO_MEMORY };
 
 typedef struct pddl_task pddl_task;

@@ -4,7 +4,7 @@
 
 #include "pddl.h"
 
-enum { MOST_BYTES = 900 * 1000 * 1000, FIRST_ROOM = 64 };
+enum { MOST_BYTES = 800 * 1000 * 1000, FIRST_ROOM = 64 };
 
 /* The header of an allocation. Its size keeps the data aligned, and the same on every machine. */
 struct block {

@@ -39,7 +39,11 @@ _FEATURES = {
     ),
 }
 _FEATURE_OF = {word: feature for feature, words in _FEATURES.items() for word in words}
-_COST_METRICS = (["minimize", ["total-cost"]], ["minimize", ["total-time"]])
+_COST_METRICS = (
+    ["minimize", ["total-cost"]],
+    ["minimize", "total-cost"],
+    ["minimize", ["total-time"]],
+)
 
 
 class Word(str):
@@ -318,7 +322,7 @@ def _read_action(form: Form, types: Typed, scope: _Scope) -> Action:
 
 
 def _read_problem(text: str, domain: Domain) -> Task:
-    known = (":domain", ":requirements", ":objects", ":init", ":goal", ":metric")
+    known = (":domain", ":requirements", ":objects", ":init", ":goal", ":metric", ":length")
     name, sections = _sections(text, "problem", known)
     for word in _contents(sections, ":domain"):
         if word != domain.name:

@@ -110,7 +110,10 @@ class Solver:
         return answer
 
 
-_latest_space = lru_cache(maxsize=1)(Grounded.explore)  # it may take hundreds of megabytes
+@lru_cache(maxsize=1)
+def _latest_space(grounded: Grounded, most_states: int) -> Space | None:
+    _latest_space.cache_clear()  # the last one may hold hundreds of megabytes
+    return grounded.explore(most_states)
 
 
 def _digest(text: str) -> str:

@@ -31,7 +31,7 @@ class ThinkingOptions(api.Options):
 
 
 def nearest(settings: api.Settings, able: Abilities, options: ThinkingOptions) -> api.Settings:
-    """The settings closest to these that the model honours. The context size is left unset."""
+    """Return the closest settings that the model honours, with the context size unset."""
     able = _corrected(able, options)
     cap = settings.max_tokens and min(settings.max_tokens, able.output_limit or settings.max_tokens)
     thinking, effort = settings.thinking, settings.effort
@@ -74,7 +74,7 @@ def _budget(settings: api.Settings, able: Abilities, cap: int | None) -> int | N
 
 
 def _nearest_effort(effort: str | None, offered: Sequence[str]) -> str | None:
-    """None if the model has no efforts, or `effort` is no level at all."""
+    """Return the closest effort on offer, or None if there is none or `effort` is unknown."""
     rank: dict[str, int] = {name: place for place, name in enumerate(EFFORTS)}
     if effort is None or effort not in rank or not offered:
         return None

@@ -64,18 +64,18 @@ def listed_claude(model_id: str) -> Claude | None:
 
 
 def claude(model_id: str) -> Claude | None:
-    """An unlisted model is taken for the newest of its line."""
+    """Return a Claude model's abilities, taking an unlisted one for the newest of its line."""
     return listed_claude(model_id) or _first(_NEWEST_OF_LINE, _CLAUDE_ID, model_id)
 
 
 def claude_line(model_id: str) -> str | None:
-    """Such as `sonnet`, for an id or an alias."""
+    """Return the line, such as `sonnet`, of an id or an alias."""
     found = re.search(r"\b(haiku|sonnet|opus|fable|mythos)\b", model_id)
     return found[1] if found else None
 
 
 def openai(model_id: str) -> Abilities | None:
-    """The abilities of a model that only OpenAI serves. None for any other."""
+    """Return the abilities of a model that only OpenAI serves, or None for any other."""
     return _first(_OPENAI, "(?:^|/)(?:{})", model_id)
 
 

@@ -126,7 +126,7 @@ def _usage(counts: Event) -> api.Usage:
 
 
 def _fail(transcript: Transcript, message: str) -> None:
-    """A failed turn has only its message to be sorted by."""
+    """Sort a failed turn by its message, which is all that it has."""
     said = failures.brief(message)
     status = re.search(r'status"?:? ?(\d{3})\b', message)
     if incomplete := re.search("reason: (max_output_tokens|content_filter)", message):

@@ -31,7 +31,7 @@ _STATUS_BY_KIND = {
 
 
 def refused(status: int, error: Any, headers: Mapping[str, str] | None = None) -> api.CallFailed:
-    """An HTTP error in place of a reply. `error` is its body, as text or parsed."""
+    """Classify an HTTP error in place of a reply. `error` is its body, as text or parsed."""
     is_servers_fault = status >= HTTPStatus.INTERNAL_SERVER_ERROR
     meant = _find(_OVERLOAD if is_servers_fault else _STATUS_BY_WORDS, error)
     failure = api.http_failure(meant or status, message_of(error), headers)
@@ -61,7 +61,7 @@ async def raise_for_status(response: Any) -> None:
 
 
 def broke_off(error: Any) -> api.CallFailed:
-    """An error that came with status 200, when work may have been done and billed."""
+    """Classify an error that came with status 200, when work may have been done and billed."""
     code = re.search(r"'(?:code|status|status_code)': '?([45]\d\d)\b", str(error))
     status = (
         _find(_STATUS_BY_WORDS, error)
@@ -108,13 +108,13 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def brief(message: object) -> str:
-    """Shortens a message to one line. It cuts at a space, as half an API key escapes redaction."""
+    """Shorten a message to one line. It cuts at a space, as half an API key escapes redaction."""
     text = " ".join(str(message).split())
     return text if len(text) <= _MESSAGE_LIMIT else text[:_MESSAGE_LIMIT].rpartition(" ")[0] + " …"
 
 
 def message_of(error: Any) -> str:
-    """The words of an error's body, with those of the upstream server if a gateway quotes them."""
+    """Find the words in an error's body, and any that a gateway quotes from upstream."""
     upstream = None
     while isinstance(error, Mapping):
         if isinstance(extra := error.get("metadata"), Mapping):

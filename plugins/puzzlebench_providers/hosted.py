@@ -21,6 +21,7 @@ from puzzlebench_providers.stream import Event, read_events, table
 
 # For an SDK that insists on a key, and would take one from the environment if it got none.
 NO_KEY = "no-key"
+TRANSFER_SECONDS = 600  # of silence while a batch is sent or fetched
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def same_origin(url: str, other: str) -> bool:
 
 
 def named_key(model: api.Model) -> str | None:
-    """The key that the user gave this very model, which may go wherever the model is."""
+    """Read the key that the user gave this very model, which may go wherever the model is."""
     return read_key(model.api_key_env) if model.api_key_env else None
 
 
@@ -71,9 +72,6 @@ def read_key(variable: str) -> str:
             f"{variable} holds more than a key; set it again", billable=False
         )
     return key
-
-
-TRANSFER_SECONDS = 600  # of silence while a batch is sent or fetched
 
 
 class HostedOptions(ThinkingOptions):
@@ -96,7 +94,7 @@ def split_query(url: str) -> tuple[str, dict[str, str]]:
 
 
 def vendor_id(model: api.Model) -> str:
-    """The id by which a model's abilities and price are known."""
+    """Return the id by which a model's abilities and price are known."""
     return str(model.options.base_model or model.id)
 
 
@@ -146,7 +144,7 @@ class Server:
                 yield from read_events(response.iter_bytes())
 
     def look_up(self, path: str, *, needed: bool = False, official: bool = False) -> Event:
-        """A page about models, or nothing where a server has none or a key may not read it.
+        """Get a page about models, or nothing where a server has none or a key may not read it.
 
         `needed`: the answer decides a row's key, so a passing fault must not pass for no page.
         `official`: the vendor's own server, where a 404 means that there is no such model.

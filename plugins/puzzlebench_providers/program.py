@@ -1,4 +1,5 @@
-"""What the two subscription providers share: a program that prints its reply as JSON lines."""
+"""What the two subscription providers share: a program that prints its reply as JSON lines, run
+as a child that outlives a Ctrl-C but never this process."""
 
 import json
 import os
@@ -19,6 +20,9 @@ from puzzlebench_providers.connection import QUICK_SECONDS
 from puzzlebench_providers.stream import Event
 
 _BAD_USAGE = re.compile(r"unknown option|unexpected argument|unrecognized", re.IGNORECASE)
+_GRACE_SECONDS = 5
+# `read` returns when our end of its pipe closes, which even `kill -9` brings about.
+_WATCHDOG = f"read _; kill -TERM -$0 && sleep {_GRACE_SECONDS} && kill -KILL -$0"
 
 
 class ProgramOptions(ThinkingOptions):
@@ -120,15 +124,10 @@ def void(why: str) -> api.Rejected:
 
 
 def _parsed(line: bytes) -> Event | None:
-    """None for a notice that the program printed among its events."""
+    """Parse an event, or return None for a notice that the program printed among its events."""
     with suppress(ValueError):
         return event if isinstance(event := json.loads(line), dict) else None
     return None
-
-
-_GRACE_SECONDS = 5
-# `read` returns when our end of its pipe closes, which even `kill -9` brings about.
-_WATCHDOG = f"read _; kill -TERM -$0 && sleep {_GRACE_SECONDS} && kill -KILL -$0"
 
 
 def find_program(name: str) -> str | None:

@@ -217,7 +217,7 @@ class Transcript(ABC):
         return "cap" if self.live.tokens >= cap else None
 
     def blocks(self) -> Sequence[Mapping[str, Any]]:
-        """What the vendor wants sent back if the conversation goes on."""
+        """Return what the vendor wants sent back if the conversation goes on."""
         return ()
 
     def add(self, text: str | None = None, thinking: str | None = None) -> None:
@@ -380,7 +380,7 @@ class Transcript(ABC):
 
 
 def _joined(pieces: Sequence[str]) -> str:
-    """A server can split a character's two UTF-16 halves between events."""
+    """Join pieces, between which a server may have split a character's two UTF-16 halves."""
     return "".join(pieces).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 

@@ -56,7 +56,7 @@ def unreachable_stop(request: api.Request) -> list[str]:
 
 
 def body(fields: Mapping[str, Any], raw: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields that are set, with the user's `raw` merged over them, table by table."""
+    """Keep the fields that are set, and merge the user's `raw` over them, table by table."""
     merged = {
         name: body(value, {}) if isinstance(value, Mapping) else value
         for name, value in fields.items()
@@ -99,7 +99,7 @@ def text_of(request: api.Request, role: str) -> str:
 
 
 def has_history(request: api.Request) -> bool:
-    """Whether the request carries the model's own earlier replies."""
+    """Tell whether the request carries the model's own earlier replies."""
     return any(isinstance(message, api.AssistantMessage) for message in request.messages)
 
 

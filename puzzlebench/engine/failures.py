@@ -213,10 +213,9 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 # Errors by which a server gives up on what the model wrote. They may quote it, so they come first.
 _MODELS_OWN: dict[StopReason, re.Pattern[str]] = {
     "garbled": _any_of(
-        r"failed to parse input at pos|output that does not match the expected",  # llama.cpp
-        r"error parsing tool call",  # Ollama
-        r"tokens remaining in message header|while expecting start token",  # gpt-oss on vLLM
-        r"output_parse_failed|tool_use_failed",  # Groq
+        r"failed to parse input at pos|output that does not match the expected",
+        r"tokens remaining in message header|while expecting start token",
+        r"error parsing tool call|output_parse_failed|tool_use_failed",
     ),
     "loop": _any_of("repeat limit reached", "repeating the same chunk"),
 }

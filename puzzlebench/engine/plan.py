@@ -304,7 +304,10 @@ class Plan:
 
     def _require_payable(self, entry: ModelConfig) -> None:
         if entry.kind == "paid" and self.max_cost is None and self.config.budget is None:
-            raise CallFailed("it costs money; allow that with --bench-max-cost USD, or a `budget`")
+            remedy = "allow that with --bench-max-cost USD, or a `budget`"
+            if entry.keys.local is None and entry.price is None and entry.model.base_url:
+                remedy += "; or say local = true if its server is free"
+            raise CallFailed(f"it costs money; {remedy}")
         if entry.kind == "paid" and not has_price(entry):
             raise CallFailed(NO_PRICE)
 

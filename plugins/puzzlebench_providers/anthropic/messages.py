@@ -9,9 +9,18 @@ from puzzlebench_providers import wire
 from puzzlebench_providers.catalogue import Claude
 from puzzlebench_providers.stream import Event, Transcript, count, table
 
+STOP_REASONS: Mapping[str, api.StopReason] = {
+    "end_turn": "done",
+    "stop_sequence": "done",
+    "tool_use": "done",  # some servers say it at the end of plain text
+    "max_tokens": "cap",
+    "model_context_window_exceeded": "cap",
+    "refusal": "refusal",
+}
+
 
 def settings_fields(request: api.Request, able: Claude) -> dict[str, Any]:
-    """All of the body but the prompt."""
+    """Write all of the body but the prompt."""
     settings = request.settings
     fields = {
         "model": request.model.id,
@@ -53,16 +62,6 @@ def _content(message: api.Message) -> Any:
         pictures = [{"type": "image", "source": source} for source in sources]
         return pictures + [{"type": "text", "text": message.text}] * bool(message.text)
     return message.text
-
-
-STOP_REASONS: Mapping[str, api.StopReason] = {
-    "end_turn": "done",
-    "stop_sequence": "done",
-    "tool_use": "done",  # some servers say it at the end of plain text
-    "max_tokens": "cap",
-    "model_context_window_exceeded": "cap",
-    "refusal": "refusal",
-}
 
 
 class MessagesTranscript(Transcript):
@@ -119,7 +118,7 @@ class MessagesTranscript(Transcript):
             self.add_tool_call({"name": block.get("name"), "arguments": block.get("input")})
 
     def _is_tool_call(self, index: int) -> bool:
-        """A `server_tool_use` is none, since the vendor answers it."""
+        """Tell whether a block calls a tool of ours; the vendor answers a `server_tool_use`."""
         return self._starts.get(index, {}).get("type") == "tool_use"
 
     def _finish(self, ending: Event, counts: Event) -> None:
@@ -134,14 +133,14 @@ class MessagesTranscript(Transcript):
 
 
 def refusal_of(message: Event) -> str | None:
-    """The category of a refusal, and then its explanation."""
+    """Return the category of a refusal, and then its explanation."""
     details = table(message.get("stop_details"))
     parts = (details.get("category"), details.get("explanation"))
     return ": ".join(str(part) for part in parts if part) or None
 
 
 def usage_of(counts: Event) -> api.Usage:
-    """Anthropic leaves both cache counts out of its input count."""
+    """Read the counts, adding to the input both cache counts, which this API leaves out."""
     read, written = counts.get("cache_read_input_tokens"), counts.get("cache_creation_input_tokens")
     parts = [count(part) for part in (counts.get("input_tokens"), read or 0, written or 0)]
     return api.Usage(

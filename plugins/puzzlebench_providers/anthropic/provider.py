@@ -144,7 +144,7 @@ def _abilities(model: api.Model, facts: api.ModelFacts) -> Claude:
 
 
 def _published(page: Event) -> dict[str, Any]:
-    """The abilities of a model newer than the catalogue, from the Models API."""
+    """Read the abilities of a model newer than the catalogue, from the Models API."""
 
     def supported(flags: Event) -> set[str]:
         return {name for name, it in flags.items() if isinstance(it, Mapping) and it["supported"]}

@@ -1,4 +1,7 @@
-"""The `litellm` provider. A model's id is litellm's: ROUTE/MODEL."""
+"""The `litellm` provider. A model's id is litellm's: ROUTE/MODEL.
+
+litellm rewrites settings as it sees fit, so it is asked beforehand what it would send.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -18,6 +21,11 @@ from puzzlebench_providers.openai.common import effort_of
 # litellm cannot ask Ollama for what a condition needs, so there our own provider writes the body.
 _OLLAMA_ROUTE = "ollama_chat"
 _OPEN_APIS = ("openai", "anthropic", "hosted_vllm", "litellm_proxy")
+_CLAUDE_ROUTES = ("anthropic", "azure_ai", "bedrock", "vertex_ai")  # which take Claude's own fields
+# litellm passes top_k on to any server, whether or not that heeds it.
+_TOP_K_ROUTES = (*_CLAUDE_ROUTES, "gemini", "hosted_vllm", "openrouter", "together_ai")
+_EFFORT_FIELDS = ("reasoning_effort", "effort", "thinkingLevel")
+_BUDGET_FIELDS = ("budget_tokens", "thinkingBudget")
 
 
 class LiteLLM(api.Provider):
@@ -127,7 +135,7 @@ def _problem(model: api.Model) -> str | None:
 
 
 def _key(model: api.Model) -> str | None:
-    """None lets litellm take the vendor's usual variable, which must go to no other host."""
+    """Return the API key, or None to let litellm send the vendor's usual one to its own host."""
     has_own_host = model.base_url or route_of(model) in (_OLLAMA_ROUTE, "hosted_vllm")
     return named_key(model) or (NO_KEY if has_own_host else None)
 
@@ -151,19 +159,12 @@ def _native(model: api.Model) -> api.Model:
     return replace(model, id=model.id.partition("/")[2], base_url=url, raw={})
 
 
-_CLAUDE_ROUTES = ("anthropic", "azure_ai", "bedrock", "vertex_ai")  # which take Claude's own fields
-# litellm passes top_k on to any server, whether or not that heeds it.
-_TOP_K_ROUTES = (*_CLAUDE_ROUTES, "gemini", "hosted_vllm", "openrouter", "together_ai")
-_EFFORT_FIELDS = ("reasoning_effort", "effort", "thinkingLevel")
-_BUDGET_FIELDS = ("budget_tokens", "thinkingBudget")
-
-
 def route_of(model: api.Model) -> str:
     return model.id.partition("/")[0]
 
 
 def honoured(model: api.Model, settings: api.Settings) -> api.Settings:
-    """The nearest settings that come out of litellm as they went in."""
+    """Return the nearest settings that come out of litellm as they went in."""
     able = _abilities(model)
     capped = replace(settings, max_tokens=settings.max_tokens or able.output_limit)
     settings = nearest(capped, able, model.options)
@@ -213,7 +214,7 @@ def _as_sent(model: api.Model, settings: api.Settings) -> api.Settings:
 
 
 def _translated(model: api.Model, settings: api.Settings) -> dict[str, Any]:
-    """The fields that litellm would send, out of their tables. None of them if it would refuse."""
+    """Return the fields that litellm would send, flattened, or none if it would refuse."""
     litellm = sdk.load()
     try:
         fields = litellm.utils.get_optional_params(

@@ -9,7 +9,7 @@ import logging
 import os
 import ssl
 import warnings
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from contextvars import ContextVar
 from dataclasses import replace
@@ -20,6 +20,7 @@ from typing import Any
 from puzzlebench import api
 from puzzlebench_providers import connection, failures
 from puzzlebench_providers.anthropic.messages import MessagesTranscript
+from puzzlebench_providers.hosted import same_origin, split_query
 from puzzlebench_providers.ollama.client import OllamaTranscript
 from puzzlebench_providers.openai.chat_reply import ChatTranscript
 from puzzlebench_providers.openai.responses import ResponsesTranscript
@@ -41,8 +42,8 @@ _TRANSCRIPTS: Mapping[str, type[Transcript]] = {
     "/api/chat": OllamaTranscript,
 }
 
-# Given each HTTP response that litellm gets in this task, before litellm reads it.
-_on_response: ContextVar[Callable[[Any], Awaitable[None]]] = ContextVar("on_response")
+# It sees each HTTP request that litellm makes in this task, and each response before litellm does.
+_current_call: ContextVar["Call"] = ContextVar("current_call")
 
 
 def is_installed() -> bool:
@@ -75,9 +76,13 @@ def _replace_clients(litellm: Any) -> None:
     import httpx
     from litellm.llms.custom_httpx import http_handler
 
+    async def see_request(request: Any) -> None:
+        if call := _current_call.get(None):
+            call.add_query(request)
+
     async def see_response(response: Any) -> None:
-        if see := _on_response.get(None):
-            await see(response)
+        if call := _current_call.get(None):
+            await call.take_over(response)
 
     def create_client(*_: object, ssl_verify: Any = None, **__: object) -> httpx.AsyncClient:
         verify = http_handler.get_ssl_configuration(ssl_verify)
@@ -88,7 +93,7 @@ def _replace_clients(litellm: Any) -> None:
             headers=http_handler.get_default_headers(),
             timeout=httpx.Timeout(None, connect=connection.QUICK_SECONDS),
             follow_redirects=True,
-            event_hooks={"response": [see_response]},
+            event_hooks={"request": [see_request], "response": [see_response]},
         )
 
     http_handler.AsyncHTTPHandler.create_client = create_client
@@ -116,12 +121,16 @@ class _TakenOver(BaseException):
 class Call:
     def __init__(self, request: api.Request, arguments: Mapping[str, Any]) -> None:
         self._request = request
-        self._arguments = arguments
+        self._arguments = dict(arguments)
         self._server = arguments.get("api_base") or arguments["model"]
+        self._query: dict[str, str] = {}
+        # Only its Azure routes know that a base URL may have a query.
+        if "?" in self._server and not arguments["model"].startswith("azure"):
+            self._arguments["api_base"], self._query = split_query(self._server)
         self._sent: dict[str, Any] = {}  # the body that litellm really wrote
 
     async def make(self) -> api.Reply:
-        previous = _on_response.set(self._take_over)
+        previous = _current_call.set(self)
         try:
             transcript = ChatTranscript(self._sent, self._request.live)
             transcript.cap = cap_in(self._arguments)  # the body is not yet written
@@ -131,12 +140,16 @@ class Call:
                 raise taken.result from None
             return taken.result
         finally:
-            _on_response.reset(previous)
+            _current_call.reset(previous)
         # litellm writes 0 for a count that it was not given.
         counts = {name: count or None for name, count in vars(reply.usage).items()}
         return replace(reply, usage=api.Usage(**counts))
 
-    async def _take_over(self, response: Any) -> None:
+    def add_query(self, request: Any) -> None:
+        if self._query and same_origin(str(request.url), self._server):
+            request.url = request.url.copy_merge_params(self._query)
+
+    async def take_over(self, response: Any) -> None:
         path = response.request.url.path
         kind = next((kind for end, kind in _TRANSCRIPTS.items() if path.endswith(end)), None)
         if kind and not response.is_redirect:

@@ -1,9 +1,10 @@
-"""One Ollama server, through the SDK, with its errors raised as the API's failures."""
+"""One Ollama server, through the SDK: its look-ups, its errors, and the events of a reply."""
 
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from puzzlebench import api
@@ -41,7 +42,7 @@ class Client:
             return {full_name(entry.model or ""): entry for entry in sdk.ps().models}
 
     def show(self, model_id: str, *, verbose: bool = False) -> Event:
-        """As plain JSON, since the SDK's class drops the model's thinking levels."""
+        """Describe a model in plain JSON, since the SDK's class drops its thinking levels."""
         body = {"model": model_id, "verbose": verbose}
         with self._session() as sdk:
             return table(sdk._request(dict, "POST", "/api/show", json=body))
@@ -93,6 +94,8 @@ class Client:
     @contextmanager
     def _failures(self) -> Iterator[None]:
         import httpx
+
+        _import_sdk()
         import ollama
 
         try:
@@ -108,8 +111,20 @@ class Client:
 
 
 def full_name(model_id: str) -> str:
-    """A model's name as Ollama compares it."""
+    """Write a model's name as Ollama compares it."""
     return model_id.lower() if ":" in model_id.rpartition("/")[2] else f"{model_id.lower()}:latest"
+
+
+@connection.made_once
+def _import_sdk() -> None:
+    """Import the SDK, which builds a client as it loads, whatever proxy the environment names."""
+    try:
+        import_module("ollama")
+    except (ImportError, ValueError):  # a proxy of a kind that it lacks, and that we may not need
+        from unittest.mock import patch
+
+        with patch("httpx._client.get_environment_proxies", dict):
+            import_module("ollama")
 
 
 @connection.made_once

@@ -22,6 +22,7 @@ _PORT = 11434
 _PROMPT_ROOM = 8 * 1024
 _UNCAPPED_ROOM = 32 * 1024
 _MEMORY_OVER_WEIGHTS = 1.2  # the runner's buffers
+_BYTES_A_NUMBER = 2  # at the default cache type, f16
 # The server gives these one slot, whatever OLLAMA_NUM_PARALLEL says.
 _ONE_SLOT_ARCHITECTURES = ("qwen35", "qwen35moe", "qwen3vl", "qwen3vlmoe", "qwen3next")
 _ONE_SLOT_REMEDY = "move to a server such as vLLM (Ollama gives this family of models one slot)"
@@ -201,11 +202,8 @@ def chat_body(request: api.Request) -> dict[str, Any]:
     return wire.body(fields, request.model.raw)
 
 
-_BYTES_A_NUMBER = 2  # at the default cache type, f16
-
-
 def bytes_a_token(info: Event, show_verbose: Callable[[], Event]) -> int:
-    """The memory that each token of context takes, or 0 if `model_info` does not tell."""
+    """Estimate, as Ollama does, the KV cache of one token, or 0 if `info` does not tell."""
 
     def size(name: str) -> float:
         value = info.get(f"{info.get('general.architecture')}.{name}")

@@ -143,7 +143,7 @@ def _count_models(folder: Path) -> int:
 
 
 def _output(command: str) -> str:
-    """Empty if this machine has no such program, or it fails."""
+    """Return what a command prints, or nothing if this machine has no such program, or it fails."""
     with suppress(OSError, subprocess.SubprocessError):
         return subprocess.check_output(
             command.split(), stderr=subprocess.DEVNULL, text=True, timeout=QUICK_SECONDS

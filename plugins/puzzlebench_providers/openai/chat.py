@@ -183,7 +183,7 @@ def _known_field(model: api.Model) -> str | None:
 
 
 def _facts(model: api.Model, entry: Event) -> api.ModelFacts:
-    """`entry` is the model's, in the server's list."""
+    """Tell what the server is like from the model's `entry` in its list."""
     owner = str(entry.get("owned_by"))
     field = _known_field(model) or _FIELD_BY_OWNER.get(owner, "reasoning_effort")
     properties = _llamacpp_properties(model) if owner == "llamacpp" else {}

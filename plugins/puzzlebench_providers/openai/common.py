@@ -41,7 +41,7 @@ def server_of(model: api.Model) -> Server:
 
 
 def look_up(model: api.Model, *, needed: bool = False) -> Event:
-    """The model's entry in the server's list, or else any: many serve what they do not list."""
+    """Get the model's entry in the server's list, or else any: many serve more than they list."""
     server = server_of(model)
     if OPENAI.is_direct(model):
         return server.look_up(f"/models/{model.id}", official=True)
@@ -54,7 +54,7 @@ def look_up(model: api.Model, *, needed: bool = False) -> Event:
 
 
 def listed_models(server: Server, *, needed: bool) -> dict[str, Event]:
-    """The server's list of models, by each id and alias."""
+    """Get the server's list of models, by each id and alias."""
     entries = map(table, server.look_up("/models", needed=needed).get("data") or ())
     return {str(name): it for it in entries for name in (it.get("id"), *(it.get("aliases") or ()))}
 
@@ -64,7 +64,7 @@ def abilities_of(model: api.Model) -> Abilities:
 
 
 def effort_of(settings: api.Settings, able: Abilities) -> str | None:
-    """The reasoning effort to send. In OpenAI's APIs, `none` is what turns thinking off."""
+    """Choose the reasoning effort to send. In OpenAI's APIs, `none` is what turns thinking off."""
     if able.thinking == "never":
         return None
     if settings.thinking is None:
@@ -73,7 +73,7 @@ def effort_of(settings: api.Settings, able: Abilities) -> str | None:
 
 
 def usage_of(reported: object, sent: str, received: str) -> api.Usage | None:
-    """`sent` and `received` are the API's words for input and output."""
+    """Read the counts. `sent` and `received` are the API's words for input and output."""
     counts = table(reported)
     # Where a server has counted nothing it says 0, yet no prompt is empty.
     prompt, output = count(counts.get(f"{sent}_tokens")), count(counts.get(f"{received}_tokens"))

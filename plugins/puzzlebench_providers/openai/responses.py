@@ -1,4 +1,4 @@
-"""The `openai` provider: the Responses API."""
+"""The `openai` provider: writes a request of the Responses API, and reads its reply."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,6 +13,12 @@ from puzzlebench_providers.hosted import HostedOptions, sees_images
 from puzzlebench_providers.openai import batches, common
 from puzzlebench_providers.openai.common import server_of, usage_of
 from puzzlebench_providers.stream import Event, Transcript, table
+
+_INCOMPLETE: Mapping[str, api.StopReason] = {
+    "max_output_tokens": "cap",
+    "max_tokens": "cap",
+    "content_filter": "refusal",
+}
 
 
 class OpenAIResponses(common.OpenAIProvider):
@@ -78,7 +84,7 @@ class OpenAIResponses(common.OpenAIProvider):
         return results.items()
 
     def _fields(self, request: api.Request) -> dict[str, Any]:
-        """All of the body but the prompt."""
+        """Write all of the body but the prompt."""
         model, settings = request.model, request.settings
         able = common.abilities_of(model)
         may_think = able.thinking != "never" and settings.thinking is not False
@@ -118,13 +124,6 @@ def _items(message: api.Message) -> Iterator[dict[str, Any]]:
         yield {"role": message.role, "content": [*images, text]}
     elif message.role != "assistant" or message.text.strip():  # some servers refuse an empty one
         yield {"role": message.role, "content": message.text}
-
-
-_INCOMPLETE: Mapping[str, api.StopReason] = {
-    "max_output_tokens": "cap",
-    "max_tokens": "cap",
-    "content_filter": "refusal",
-}
 
 
 class ResponsesTranscript(Transcript):

@@ -180,6 +180,18 @@ def test_this_machine_is_reached_with_no_proxy(way, serve, monkeypatch):
     assert (proxy.calls, proxy.lookups) == ([], [])
 
 
+@pytest.mark.parametrize("scheme", ["socks5", "socks"])
+def test_a_proxy_that_ollamas_sdk_lacks_does_not_break_its_import(serve, scheme):
+    code = (
+        "import sys; sys.modules['socksio'] = None\n"
+        "from puzzlebench_providers.ollama.client import Client\n"
+        "print(Client(sys.argv[1]).version())"
+    )
+    environment = {**os.environ, "ALL_PROXY": f"{scheme}://127.0.0.1:{serve().port}"}
+    said = subprocess.check_output([sys.executable, "-c", code, serve().url], env=environment)
+    assert b"loopback" in said
+
+
 def behind_proxy(way, monkeypatch, scheme, proxy):
     """A request for the way's model at a name that only the proxy can know."""
     request = way.request()

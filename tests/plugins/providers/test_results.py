@@ -320,10 +320,11 @@ def test_weights_that_change_during_a_run_stop_the_model(play, way):
 
 
 @pytest.mark.parametrize("end", ["", "/", "/chat/completions"])
-def test_an_address_keeps_its_query_as_its_path_is_extended(serve, tmp_path, end):
+@pytest.mark.parametrize("route", ["", "openai/", "hosted_vllm/"])
+def test_an_address_keeps_its_query_as_its_path_is_extended(serve, tmp_path, route, end):
     server = serve(["m"], Say(ANSWER))
     url = f"{server.url}/openai/deployments/m{end}?api-version=2025-01-01-preview"
-    model = {"provider": "openai-chat", "base_url": url}
+    model = {"provider": "litellm" if route else "openai-chat", "id": route + "m", "base_url": url}
     puzzlebench.run({"m": model}, tier="5x5", levels=1, db=tmp_path / "results.db")
     assert {(call.path, call.query) for call in server.calls} == {
         ("/openai/deployments/m/chat/completions", "api-version=2025-01-01-preview")

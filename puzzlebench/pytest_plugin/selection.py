@@ -86,7 +86,7 @@ class Selection:
             number[0]
             for word in self._words
             for number in re.finditer(rf"\d+(?=$|{re.escape(after)})", word)
-            if before.endswith(word[: number.start()])
+            if before.endswith(word[: number.start()]) or word.endswith(before, 0, number.start())
         ]
 
     def _keeps(self, case: Case) -> bool:

@@ -50,6 +50,7 @@ def test_the_limit_on_a_run_counts_the_selected_cases(listed):
         ("-k", "not 01 and repeat-2]"),
         ("-k", "1] or (study and solver)"),
         ("-k", "not inner"),
+        ("-k", "003[a/standard/repeat-1"),
         ("-m", "case(repeat=11) and not case(level='5x5-003', model='a')"),
     ],
 )

@@ -1,7 +1,7 @@
 """The `puzzlebench` command: the table of its commands, and the way in to each.
 
 `--help` and `run` are answered with no other import. Any other command loads the file of its
-group, in which it is the function of its name.
+group, in which it is the function of its name, and imports what it needs when it runs.
 """
 
 import io
@@ -103,6 +103,7 @@ def make_app(only: str | None = None) -> "typer.Typer":
 
     app = typer.Typer(
         add_completion=False,
+        rich_markup_mode=None,  # plain text, which is quick to print
         pretty_exceptions_enable=False,  # they show locals, which can hold a key
         context_settings={"help_option_names": ["-h", "--help"]},
     )

@@ -28,8 +28,8 @@ ConfigPath = Annotated[
 
 
 def _only(noun: str, metavar: str = "NAME", more: str = "") -> Any:
-    text, panel = f"Only this {noun}{more}.", "Filters (each may be repeated)"
-    return typer.Option(f"--{noun}", metavar=metavar, help=text, rich_help_panel=panel)
+    text = f"Only this {noun}{more}; may be repeated."
+    return typer.Option(f"--{noun}", metavar=metavar, help=text)
 
 
 Names = list[str] | None

@@ -2,15 +2,14 @@
 
 import json
 import sys
-from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.console import Console
 
-from puzzlebench.api import UserError
 from puzzlebench.cli.common import (
     ByCondition,
     ByGame,
@@ -21,31 +20,21 @@ from puzzlebench.cli.common import (
     Db,
     Hidden,
     RankMocks,
+    complain,
     config_if_sound,
     filters_of,
     open_database,
     registry_with_complaints,
     say,
 )
-from puzzlebench.cli.comparing import compare
-from puzzlebench.results.diagnosis import diagnoses
-from puzzlebench.results.export import SHEETS
-from puzzlebench.results.filters import NO_FILTERS, Filters
-from puzzlebench.results.load import load_results
-from puzzlebench.results.manifest import manifest as describe_study
-from puzzlebench.store.database import Database
-from puzzlebench.study.config_tables import ReportKeys
-from puzzlebench.study.validation import suggestion
-from puzzlebench.tables.diagnosis import loss_tables
-from puzzlebench.tables.latex import write_latex
-from puzzlebench.tables.markdown import write_markdown
-from puzzlebench.tables.sheets import write_csv, write_jsonl, write_parquet
-from puzzlebench.tables.terminal import print_diagnosis, print_table
+from puzzlebench.study.text import plain
 
-__all__ = ["compare", "diagnose", "export", "manifest", "report"]
+if TYPE_CHECKING:
+    from puzzlebench.results.compare import RowComparison
+    from puzzlebench.results.filters import Filters
 
-_RECORD_WRITERS = {"csv": write_csv, "jsonl": write_jsonl}
-_DOCUMENT_WRITERS = {"markdown": write_markdown, "latex": write_latex}
+_CANNOT_TELL = 2
+_STATUS = {"not worse": 0, "worse": 1, "too few levels": _CANNOT_TELL}
 
 
 class Records(StrEnum):
@@ -84,7 +73,8 @@ def report(
     hidden: Hidden = False,
     rank_mocks: RankMocks = False,
 ) -> None:
-    from puzzlebench.report import build_report  # which the other commands need not wait for
+    from puzzlebench.report import build_report
+    from puzzlebench.study.config_tables import ReportKeys
 
     database, registry = open_database(db), registry_with_complaints()
     study = config_if_sound(config, registry, "the report has no title or introduction of yours")
@@ -104,11 +94,86 @@ def report(
     say(f"report: {index.absolute()}")
 
 
+def compare(
+    a: Annotated[str, typer.Argument(help="MODEL, MODEL/CONDITION, or a row's key.")],
+    b: Annotated[str, typer.Argument(help="The row to compare it with.")],
+    fail_if_worse: Annotated[
+        bool,
+        typer.Option(
+            "--fail-if-worse",
+            help="Exit with 0 if B is within the margin of A, 1 if it is worse, and else 2.",
+        ),
+    ] = False,
+    margin: Annotated[
+        float, typer.Option(metavar="POINTS", help="How far B may be behind A, and still pass.")
+    ] = 10.0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    db: Db = None,
+    db_a: Annotated[
+        str | None, typer.Option(metavar="PATH|URL", help="The database of A. Default: --db.")
+    ] = None,
+    db_b: Annotated[
+        str | None, typer.Option(metavar="PATH|URL", help="The database of B. Default: --db.")
+    ] = None,
+    condition: ByCondition = None,
+    game: ByGame = None,
+    tier: ByTier = None,
+    hidden: Hidden = False,
+) -> None:
+    from rich.console import Console
+
+    from puzzlebench.api import UserError
+    from puzzlebench.results.compare import comparison_records, gate
+    from puzzlebench.tables.terminal import print_comparison
+
+    if not 0 <= margin <= 100:
+        raise typer.BadParameter("give it in points, from 0 to 100", param_hint="--margin")
+    filters = filters_of(None, condition, game, tier, None, hidden)
+    try:
+        found = _compare_in(db_a or db, a, db_b or db, b, filters)
+    except UserError as error:
+        if not fail_if_worse:
+            raise
+        complain(error)
+        raise typer.Exit(_CANNOT_TELL) from None  # 1 would say that B is worse
+    result = gate(found, margin)
+    if as_json:
+        print(json.dumps({**asdict(result), "tests": list(comparison_records(found))}, indent=2))
+    else:
+        print_comparison(found, Console())
+        if fail_if_worse:
+            say(plain(result.sentence))
+    raise typer.Exit(_STATUS[result.verdict] if fail_if_worse else 0)
+
+
+def _compare_in(
+    db_a: str | None, a: str, db_b: str | None, b: str, filters: "Filters"
+) -> "RowComparison":
+    from puzzlebench.results.compare import compare_rows
+    from puzzlebench.store.database import Database, database_location
+
+    with closing(Database(db_a)) as first:
+        if database_location(db_a) == database_location(db_b):
+            return compare_rows(first, a, b, filters)
+        with closing(Database(db_b)) as second:
+            return compare_rows(first, a, b, filters, (second, filters))
+
+
 def diagnose(
     model: Annotated[str, typer.Argument(help="MODEL, or MODEL/CONDITION.")],
     db: Db = None,
     hidden: Hidden = False,
 ) -> None:
+    from rich.console import Console
+
+    from puzzlebench.api import UserError
+    from puzzlebench.results.diagnosis import diagnoses
+    from puzzlebench.results.filters import Filters
+    from puzzlebench.results.load import load_results
+    from puzzlebench.study.validation import suggestion
+    from puzzlebench.tables.diagnosis import loss_tables
+    from puzzlebench.tables.terminal import print_diagnosis, print_table
+
     with open_database(db).read() as connection:
         results = load_results(connection, filters=Filters(hidden=hidden))
     games = registry_with_complaints().games
@@ -151,33 +216,11 @@ def export(
     hidden: Hidden = False,
     rank_mocks: RankMocks = False,
 ) -> None:
+    from puzzlebench.tables.export import write_export
+
     filters = filters_of(model, condition, game, tier, run, hidden, rank_mocks)
     fields = [name.strip() for text in columns or () for name in text.split(",") if name.strip()]
     write_export(open_database(db), what.value, format.value, sys.stdout, filters, fields)
-
-
-def write_export(
-    database: Database,
-    what: str,
-    format: str,
-    out: TextIO,
-    filters: Filters = NO_FILTERS,
-    columns: Sequence[str] = (),
-) -> None:
-    """Write one snapshot of the database. Records are written one at a time."""
-    if format in _DOCUMENT_WRITERS and what != "summary":
-        raise UserError(
-            f"{format} is for the summary only. Export {what} as csv, jsonl or parquet."
-        )
-    if format == "parquet" and out.isatty():
-        raise UserError(f"Parquet is not text. Send it to a file: > {what}.parquet")
-    with database.read() as connection:
-        if format == "parquet":
-            write_parquet(SHEETS[what](connection, filters).only(columns), out.buffer)
-        elif format in _RECORD_WRITERS:
-            _RECORD_WRITERS[format](SHEETS[what](connection, filters).only(columns), out)
-        else:
-            _DOCUMENT_WRITERS[format](load_results(connection, filters=filters), columns, out)
 
 
 def manifest(
@@ -192,6 +235,8 @@ def manifest(
     run: ByRun = None,
     hidden: Hidden = False,
 ) -> None:
+    from puzzlebench.results.manifest import manifest as describe_study
+
     filters = filters_of(model, condition, game, tier, run, hidden)
     with open_database(db).read() as connection:
         print(json.dumps(describe_study(connection, filters, public), indent=2))

@@ -1,6 +1,6 @@
 """Copies the results of another database into this one."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,7 @@ from puzzlebench.store.episodes import PLAYED_TWICE
 from puzzlebench.store.rows import hidden_notice
 from puzzlebench.store.schema import CALLS, EPISODES, GAMES, ROWS
 from puzzlebench.store.upgrade import RECORDS_AT_ONCE
+from puzzlebench.study.text import counted
 
 _EPISODES_AT_ONCE = 200
 
@@ -31,6 +32,22 @@ class Merged:
     kept_unfinished: int = 0  # those of `kept` that are finished only in the other database
     set_aside: int = 0  # their calls in the cases of `kept`
     notices: list[str] = field(default_factory=list)
+
+    def lines(self) -> Iterator[str]:
+        episodes, calls = counted(self.added, "episode"), counted(self.calls, "call")
+        yield f"Took in {episodes}, {calls} and {counted(self.rows, 'new row')}."
+        if self.continued:
+            yield f"Brought {counted(self.continued, 'unfinished episode')} up to date."
+        if self.same:
+            yield f"Already here: {counted(self.same, 'episode')}."
+        if self.kept:
+            yield f"Both databases played {counted(self.kept, 'case')}: kept ours."
+        if self.kept_unfinished:
+            yield f"Of those, unfinished here and finished there: {self.kept_unfinished}."
+        if self.set_aside:
+            calls = counted(self.set_aside, "call")
+            yield f"Set aside {calls} of theirs, which count only toward the money spent."
+        yield from self.notices
 
 
 def merge_databases(database: Database, other: Database) -> Merged:

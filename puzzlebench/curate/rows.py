@@ -1,16 +1,21 @@
-"""Hides and deletes rows, and tells which rows a run or a batch is still using."""
+"""Lists, hides and deletes rows, and tells which rows a run or a batch is still using."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from puzzlebench.api import UserError
 from puzzlebench.play.scripted import ANCHOR
+from puzzlebench.results.figures import format_usd
+from puzzlebench.results.load import load_rows
+from puzzlebench.results.records import Row, find_rows
 from puzzlebench.store.database import Database
 from puzzlebench.store.leases import live_workers
 from puzzlebench.store.schema import BATCHES, CALLS, EPISODES, LEVELS, ROWS, RUNS
+from puzzlebench.study.text import counted, natural
 
+_MONEY = {"mock": " of mock money", "subscription": " at list price"}
 _PLAYING = "a run is playing it; wait for the run to end, or stop it"
 _BATCHED = "it has a batch out, which any run collects once it has been answered"
 
@@ -23,8 +28,44 @@ class Contents:
     calls: int = 0
     usd: float | None = None  # None if no call has a cost
 
+    def line(self, row: Row) -> str:
+        parts = [counted(self.episodes, "episode"), counted(self.calls, "call")]
+        if self.usd is not None:
+            parts.append(format_usd(self.usd) + _MONEY.get(row.kind, ""))
+        return f"{_title(row)}: {', '.join(parts)}"
 
-def row_contents(connection: sa.Connection, row_keys: Collection[str]) -> dict[str, Contents]:
+
+def sorted_rows(database: Database, game: str | None = None) -> list[Row]:
+    with database.read() as connection:
+        rows = list(load_rows(connection).values())
+    games = sorted({row.game for row in rows})
+    if game is not None and game not in games:
+        raise UserError(f'no results for the game "{game}"; choose from: {", ".join(games)}')
+    rows = [row for row in rows if game in (None, row.game)]
+    return sorted(rows, key=lambda row: (row.game, row.is_anchor, natural(row.name), row.created))
+
+
+def named_rows(names: Sequence[str], rows: Sequence[Row], every: bool) -> list[Row]:
+    return list(dict.fromkeys(row for name in names for row in find_rows(name, rows, every=every)))
+
+
+def row_contents(database: Database, rows: Sequence[Row]) -> dict[Row, Contents]:
+    with database.read() as connection:
+        found = _contents(connection, [row.key for row in rows])
+    return {row: found[row.key] for row in rows}
+
+
+def total_contents(contents: Mapping[Row, Contents]) -> str:
+    calls = counted(sum(own.calls for own in contents.values()), "call")
+    paid = sum(own.usd or 0 for row, own in contents.items() if row.kind == "paid")
+    return f"{counted(len(contents), 'row')} with {calls} ({format_usd(paid)} paid)"
+
+
+def _title(row: Row) -> str:
+    return f"{row.short_key}  {row.game}  {row.label}"
+
+
+def _contents(connection: sa.Connection, row_keys: Collection[str]) -> dict[str, Contents]:
     query = (
         sa.select(
             EPISODES.c.row_key,
@@ -40,19 +81,26 @@ def row_contents(connection: sa.Connection, row_keys: Collection[str]) -> dict[s
     return {key: found.get(key, Contents()) for key in row_keys}
 
 
-def set_hidden(database: Database, row_keys: Collection[str], hidden: bool) -> None:
+def set_hidden(database: Database, rows: Sequence[Row], hidden: bool) -> list[str]:
+    """Hide the rows, or show them again, and return a line on each."""
+    these = ROWS.c.key.in_([row.key for row in rows])
     with database.write() as connection:
-        connection.execute(sa.update(ROWS).where(ROWS.c.key.in_(row_keys)).values(hidden=hidden))
+        connection.execute(sa.update(ROWS).where(these).values(hidden=hidden))
+    state = "hidden" if hidden else "shown"
+    return [
+        f"{_title(row)}: {'already' if row.hidden == hidden else 'now'} {state}" for row in rows
+    ]
 
 
-def drop_rows(database: Database, agreed: Mapping[str, Contents]) -> None:
+def drop_rows(database: Database, contents: Mapping[Row, Contents]) -> None:
     """Delete rows, with their episodes and calls, in one transaction.
 
-    `agreed` is what the user was told that each row holds. If one holds more now, nothing goes.
+    `contents` is what the user was told that each row holds. If one holds more now, nothing goes.
     """
+    agreed = {row.key: own for row, own in contents.items()}
     with database.write() as connection:
         lock_idle_rows(database, connection, agreed)
-        for key, now in row_contents(connection, agreed).items():
+        for key, now in _contents(connection, agreed).items():
             if (now.episodes, now.calls) != (agreed[key].episodes, agreed[key].calls):
                 raise UserError("a row changed while you were asked, so nothing was deleted")
         theirs = EPISODES.c.row_key.in_(agreed)

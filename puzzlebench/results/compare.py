@@ -15,7 +15,6 @@ from puzzlebench.results.warnings import Backlog
 from puzzlebench.store.database import Database
 
 ALL_TIERS = "all these tiers"
-DEFAULT_MARGIN = 10.0
 
 Verdict = Literal["worse", "not worse", "too few levels"]
 
@@ -88,7 +87,7 @@ def compare_rows(
     return RowComparison(games, untested)
 
 
-def gate(found: RowComparison, margin: float = DEFAULT_MARGIN) -> Gate:
+def gate(found: RowComparison, margin: float) -> Gate:
     """Decide whether B is shown to be within `margin` points of A, or worse, in every game."""
     deciding = [t.comparison.difference for game in found.games for t in game.tiers if t.decides]
     beyond = [each for each in deciding if not _is_within(each, margin)]

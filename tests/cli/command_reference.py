@@ -53,7 +53,6 @@ def _meaning(parameter, kind):
         parameter.help,
         choices and f"One of: {', '.join(choices)}.",
         parameter.default and f"Default: `{parameter.default}`.",
-        getattr(parameter, "multiple", False) and "May be repeated.",
     ]
     return " ".join(filter(None, sentences))
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 import puzzlebench
 from puzzlebench.api import Call, Level, Reply, UserError
-from puzzlebench.cli.running import show_case
+from puzzlebench.cli.showing import show_case
 from puzzlebench.library.selection import chosen_config
 from puzzlebench.play.loop import Opening, Play, Response
 from puzzlebench.play.reading import split_try_mark

@@ -56,7 +56,7 @@ def test_it_takes_new_cases_keeps_ours_of_shared_ones_and_can_be_run_twice(ours,
         "Took in 1 episode, 1 call and 0 new rows.",
         "Both databases played 2 cases: kept ours.",
         "Of those, unfinished here and finished there: 1.",
-        "Set aside 2 calls of theirs, which count toward the money spent and nothing else.",
+        "Set aside 2 calls of theirs, which count only toward the money spent.",
     ]
     calls = exported(ours, "calls")
     assert [call["text"] for call in calls if not call["failure"]] == [

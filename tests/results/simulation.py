@@ -132,7 +132,7 @@ def passes(studies, levels, loses, gains):
         pairs = rng.choices([(1, 0), (0, 1), (1, 1)], [loses, gains, 1 - loses - gains], k=levels)
         tiers = [TierComparison("t0", difference(*zip(*pairs, strict=True)), decides=True)]
         found = RowComparison([GameComparison("maze", None, None, tiers)], [])
-        passed += gate(found).verdict == "not worse"
+        passed += gate(found, margin=10).verdict == "not worse"
     return passed / studies
 
 

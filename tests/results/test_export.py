@@ -11,9 +11,9 @@ from markdown_it import MarkdownIt
 
 import puzzlebench
 from puzzlebench.api import UserError
-from puzzlebench.cli.results import write_export
 from puzzlebench.results import Filters
 from puzzlebench.stats.intervals import rate_interval
+from puzzlebench.tables.export import write_export
 from tests.results.store import COLUMNS, HORIZON, SCORE
 
 TURNS = [

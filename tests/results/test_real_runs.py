@@ -6,8 +6,8 @@ from io import StringIO
 import pandas as pd
 import pytest
 
-from puzzlebench.cli.results import write_export
 from puzzlebench.store.database import Database
+from puzzlebench.tables.export import write_export
 
 
 def frame(bench, what):

@@ -100,7 +100,7 @@ function drawCall(episode, call, opened) {
     call.attempt > 1 && `attempt ${call.attempt}, after ${call.after_try ? "a try" : "an unreadable reply"}`,
     call.is_try && "only tried",
     "output_tokens" in call && counted(call.output_tokens, "output token"),
-    call.batch_key ? "batched" : `${number(call.seconds)} s`,
+    call.batch_key ? (call.batch_key === "imported" ? "imported" : "batched") : `${number(call.seconds)} s`,
     STOPS[call.stop_reason],
     call.refusal && `category: ${call.refusal}`,
     call.served_model && `served by ${call.served_model}`,

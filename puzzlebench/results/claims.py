@@ -7,11 +7,10 @@
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from math import comb, isfinite
-from statistics import fmean
+from math import comb, fsum, isfinite
 
 from puzzlebench.api import Column
 from puzzlebench.results.figures import Figure, LevelValue, format_value
@@ -161,46 +160,63 @@ def compare_together(pairs: Iterable[tuple[Figure, Figure]]) -> list[Comparison]
 def _difference(
     column: Column, tally: frozenset[tuple[Pair, int]], limits: Interval, among: int
 ) -> Difference | None:
-    begun = [pair for pair, count in tally for _ in range(count)]
-    finished = [(a, b) for a, b in begun if a.seen is not None and b.seen is not None]
+    begun = dict(tally)
+    finished = {(a, b): n for (a, b), n in tally if a.seen is not None and b.seen is not None}
     if not finished:
         return None
-    values_a = [a.seen or 0 for a, _ in finished]
-    values_b = [b.seen or 0 for _, b in finished]
     span = limits.high - limits.low
     bounded = isfinite(span)
     if not bounded:
-        values = [*values_a, *values_b]
+        values = [side.seen or 0 for pair in finished for side in pair]
         span = max(values) - min(values) or abs(values[0]) or 1
 
-    weights, begun_weights = _weights(column, finished), _weights(column, begun)
-    test = PairedTest(
-        differences=_weighted([a - b for a, b in zip(values_a, values_b, strict=True)], weights),
-        least=_weighted([a.lowest - b.highest for a, b in begun], begun_weights),
-        most=_weighted([a.highest - b.lowest for a, b in begun], begun_weights),
-        span=span,
-        bounded=bounded,
-        alpha=ALPHA / among,
-    )
+    seen = _weighted(column, finished, [(a.seen or 0, b.seen or 0) for a, b in finished])
+    differences = least = most = _differences(seen)
+    unfinished_a = sum(a.unfinished * count for (a, _), count in tally)
+    unfinished_b = sum(b.unfinished * count for (_, b), count in tally)
+    if unfinished_a or unfinished_b:
+        least = _differences(_weighted(column, begun, [(a.lowest, b.highest) for a, b in begun]))
+        most = _differences(_weighted(column, begun, [(a.highest, b.lowest) for a, b in begun]))
     return Difference(
-        # Level by level, a total is a mean and a score is a rate.
-        column=replace(column, kind="rate" if column.kind in ("rate", "score") else "mean"),
-        test=test,
-        mean_a=fmean(values_a, weights),
-        mean_b=fmean(values_b, weights),
+        column=_by_level(column),
+        test=PairedTest(
+            differences=differences,
+            least=least,
+            most=most,
+            span=span,
+            bounded=bounded,
+            alpha=ALPHA / among,
+        ),
+        mean_a=fsum(a * count for a, _, count in seen) / len(differences),
+        mean_b=fsum(b * count for _, b, count in seen) / len(differences),
         tiers=sorted({a.tier for a, _ in finished}),
-        unfinished=(sum(a.unfinished for a, _ in begun), sum(b.unfinished for _, b in begun)),
+        unfinished=(unfinished_a, unfinished_b),
         among=among,
     )
 
 
-def _weights(column: Column, pairs: Sequence[Pair]) -> list[float]:
-    """Weigh the levels so that tiers count equally in a score, and levels do elsewhere."""
-    if column.kind != "score":
-        return [1.0] * len(pairs)
-    sizes = Counter(a.tier for a, _ in pairs)
-    return [len(pairs) / len(sizes) / sizes[a.tier] for a, _ in pairs]
+@lru_cache(maxsize=64)
+def _by_level(column: Column) -> Column:
+    """Return a column as it is level by level: a total is a mean, and a score is a rate."""
+    return replace(column, kind="rate" if column.kind in ("rate", "score") else "mean")
 
 
-def _weighted(values: Sequence[float], weights: Sequence[float]) -> list[float]:
-    return [round(value * weight, 12) for value, weight in zip(values, weights, strict=True)]
+def _weighted(
+    column: Column, tally: Mapping[Pair, int], values: Sequence[tuple[float, float]]
+) -> list[tuple[float, float, int]]:
+    """Return each pair's values and count, weighted so that a score's tiers count equally."""
+    sizes: Counter[str] = Counter()
+    for (a, _), count in tally.items():
+        sizes[a.tier if column.kind == "score" else ""] += count
+    weights = {tier: sizes.total() / len(sizes) / size for tier, size in sizes.items()}
+    return [
+        (a * weights.get(first.tier, 1), b * weights.get(first.tier, 1), count)
+        for ((first, _), count), (a, b) in zip(tally.items(), values, strict=True)
+    ]
+
+
+def _differences(values: Sequence[tuple[float, float, int]]) -> list[float]:
+    differences: list[float] = []
+    for a, b, count in values:
+        differences += [round(a - b, 12)] * count
+    return differences

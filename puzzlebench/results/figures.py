@@ -8,7 +8,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from math import floor, fsum, inf, isfinite, log10
 from statistics import fmean, multimode
 from typing import Any, NamedTuple, Self
@@ -39,7 +39,8 @@ class Observation(NamedTuple):
     repeats: int
 
 
-class LevelValue(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False)
+class LevelValue:
     """A row's value on a level that it began, and the range in which it could still end."""
 
     tier: str
@@ -47,6 +48,10 @@ class LevelValue(NamedTuple):
     lowest: float
     highest: float
     unfinished: int
+
+
+# Equal values are one object, which is quick to hash when every pair of rows is tallied.
+_level_value = lru_cache(maxsize=4096)(LevelValue)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +108,7 @@ class Figure:
         found = {}
         for key, seen in self.observations.items():
             value = seen.amount / seen.size
-            found[key] = LevelValue(seen.level.tier, value, value, value, 0)
+            found[key] = _level_value(seen.level.tier, value, value, value, 0)
         for level, count in Counter(episode.level for episode in self.unfinished).items():
             so_far = found[level.key].seen if level.key in found else None
             ends: Iterable[float] = self.limits
@@ -111,7 +116,7 @@ class Figure:
                 done = self.observations[level.key].repeats
                 ends = [(so_far * done + end * count) / (done + count) for end in ends]
             lowest, highest = ends
-            found[level.key] = LevelValue(level.tier, so_far, lowest, highest, count)
+            found[level.key] = _level_value(level.tier, so_far, lowest, highest, count)
         return found
 
     def possible(self, not_begun: Mapping[str, int]) -> Interval:

@@ -1,10 +1,12 @@
 """Tests two players on the same levels, from one difference a level."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from math import ceil, exp, fsum, isfinite, sqrt
+from operator import itemgetter
 from statistics import NormalDist, fmean
 
 from puzzlebench.stats.intervals import ALPHA, Interval, Z, around, mean_interval, z_of
@@ -128,43 +130,62 @@ def sign_flip_p(differences: Sequence[float]) -> float:
 
     Exact where few sums are possible, as with wins and losses; else sampled, with a fixed seed.
     """
-    largest = max(map(abs, differences), default=0)
-    if not largest:
-        return 1.0
-    parts = [round(_PARTS * difference / largest) for difference in differences if difference]
-    sizes = tuple(sorted(abs(part) for part in parts if part))
-    return _share_as_far(sizes, abs(sum(parts)) - len(sizes))  # less what rounding may have added
+    counts = Counter(differences)
+    largest = max(map(abs, counts), default=0)
+    sizes: Counter[int] = Counter()
+    total = 0
+    for difference, count in counts.items():
+        if difference and (part := round(_PARTS * difference / largest)):
+            sizes[abs(part)] += count
+            total += part * count
+    seen = abs(total) - sizes.total()  # less what rounding may have added
+    return _share_as_far(tuple(sorted(sizes.items())), seen) if seen > 0 else 1.0
 
 
 @lru_cache(maxsize=4096)  # many pairs of a table are alike
-def _share_as_far(sizes: tuple[int, ...], seen: int) -> float:
-    ways = _ways_to_sum(sizes)
-    if ways is not None:
-        return sum(count for total, count in ways.items() if abs(total) >= seen) / (1 << len(sizes))
-    # Sampling cannot give the tiny values that a large table asks for. Hoeffding's bound can.
-    bound = 2 * exp(-(max(seen, 0) ** 2) / (2 * sum(size * size for size in sizes)))
-    return bound if bound * _SAMPLED_FLIPS < 1 else _sampled_p(sizes, seen)
+def _share_as_far(sizes: tuple[tuple[int, int], ...], seen: int) -> float:
+    """Return the p-value, from each size of difference and the number of levels that have it."""
+    *others, (size, count) = sorted(sizes, key=itemgetter(1))
+    ways = _ways_to_sum(others)
+    if ways is None:
+        # Sampling cannot give the tiny values that a large table asks for. Hoeffding's bound can.
+        bound = 2 * exp(-(seen**2) / (2 * sum(n * each**2 for each, n in sizes)))
+        return bound if bound * _SAMPLED_FLIPS < 1 else _sampled_p(sizes, seen)
+    # The commonest size need not be listed: it is enough that few of its signs are negative.
+    with_fewer_than = [0, *accumulate(_binomials(count))]
+    as_high = 0
+    for total, patterns in ways.items():
+        most_negative = (total + size * count - seen) // (2 * size)
+        as_high += patterns * with_fewer_than[min(max(most_negative + 1, 0), count + 1)]
+    return 2 * as_high / (1 << sum(n for _, n in sizes))
 
 
-def _ways_to_sum(sizes: Sequence[int]) -> Counter[int] | None:
+def _ways_to_sum(sizes: Sequence[tuple[int, int]]) -> dict[int, int] | None:
     """Count the sign patterns that give each sum. Returns None if there are too many sums."""
-    ways = Counter({0: 1})
-    for size, count in Counter(sizes).items():
+    ways = {0: 1}
+    for size, count in sizes:
         if len(ways) * count > _EXACT_STEPS:
             return None
-        before, ways, patterns = ways, Counter(), 1
-        for positive in range(count + 1):
+        before, ways = ways, defaultdict(int)
+        for positive, patterns in enumerate(_binomials(count)):
             for total, earlier in before.items():
                 ways[total + size * (2 * positive - count)] += earlier * patterns
-            patterns = patterns * (count - positive) // (positive + 1)  # the next binomial
     return ways
 
 
-def _sampled_p(sizes: Sequence[int], seen: int) -> float:
+def _binomials(n: int) -> list[int]:
+    """Return the number of ways to choose each of 0 to n things from n."""
+    row = [1]
+    for k in range(n):
+        row.append(row[-1] * (n - k) // (k + 1))
+    return row
+
+
+def _sampled_p(sizes: Sequence[tuple[int, int]], seen: int) -> float:
     import numpy as np
 
     generator = np.random.default_rng(0)
     totals = np.zeros(_SAMPLED_FLIPS, dtype=np.int64)
-    for size, count in Counter(sizes).items():
+    for size, count in sizes:
         totals += size * (2 * generator.binomial(count, 0.5, _SAMPLED_FLIPS) - count)
     return (int(np.count_nonzero(abs(totals) >= seen)) + 1) / (_SAMPLED_FLIPS + 1)

@@ -365,7 +365,10 @@ class RepeatFigure(Figure):
 def repeat_columns(
     tier: str, rows: Collection[Sequence[StoredEpisode]], taken: Collection[str]
 ) -> dict[Column, Estimator]:
-    """Make a tier's columns from each row's finished episodes. None has a name in `taken`."""
+    """Make a tier's columns from each row's finished episodes.
+
+    None has a name in `taken`, since a stored game may have a plugin's column of that name.
+    """
     counts = {_usual_repeats(own) for own in rows if not own[0].row.is_anchor} - {0, 1}
     if not counts:
         return {}

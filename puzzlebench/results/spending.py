@@ -66,7 +66,7 @@ def _lost_calls(connection: Connection, chosen: ColumnElement[bool]) -> list[Cal
         select(held.row_key, held.run_key, func.count(), func.sum(held.worst_case))
         .join_from(RESERVATIONS, EPISODES, EPISODES.c.key == held.episode_key)
         .where(chosen, held.batch_key.is_(None), func.coalesce(held.worker_key, "").not_in(live))
-        .where(~exists().where(CALLS.c.key == held.key))
+        .where(~exists(CALLS.c.key).where(CALLS.c.key == held.key))
         .group_by(held.row_key, held.run_key)
     )
     return [

@@ -1,5 +1,6 @@
 """Made-up results in a real database, for a game that is not installed."""
 
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from hashlib import sha256
 from itertools import count
@@ -33,11 +34,22 @@ class Store:
         self.database = database
         self._serial = count(1)
         self._levels = set()
+        self._connection = None
         self.add(schema.RunRecord, key="run", started=0, versions={})
 
     def add(self, record, **values):
-        with self.database.write() as connection:
-            connection.execute(insert(schema.table(record)), values)
+        with self.together():
+            self._connection.execute(insert(schema.table(record)), values)
+
+    @contextmanager
+    def together(self):
+        """Share one transaction between the records that are added inside."""
+        with nullcontext(self._connection) if self._connection else self.database.write() as own:
+            outer, self._connection = self._connection, own
+            try:
+                yield
+            finally:
+                self._connection = outer
 
     def game(self, columns=COLUMNS, name="maze", tiers=("easy", "hard", "ladder")):
         self.add(
@@ -76,10 +88,11 @@ class Store:
 
     def play(self, row, tier, results, *, first=0, **fields):
         """One episode for each of `results`: 1 or 0 for solved or not, or a dict of metrics."""
-        return [
-            self.episode(row, tier, position, result, **fields)
-            for position, result in enumerate(results, first)
-        ]
+        with self.together():
+            return [
+                self.episode(row, tier, position, result, **fields)
+                for position, result in enumerate(results, first)
+            ]
 
     def episode(
         self, row, tier, position, result=1, *, level_set="v1", game="maze", title="", **fields

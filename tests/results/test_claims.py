@@ -21,9 +21,10 @@ from tests.tables.test_terminal import comparison, leaderboard, words
 
 def play(store, row, tier, results):
     """Play levels in order: 1 is a win, 0 a loss, and None an aborted case."""
-    for position, result in enumerate(results):
-        status = "aborted" if result is None else "done"
-        store.episode(row, tier, position, result or 0, status=status)
+    with store.together():
+        for position, result in enumerate(results):
+            status = "aborted" if result is None else "done"
+            store.episode(row, tier, position, result or 0, status=status)
 
 
 def wins(count, out_of):

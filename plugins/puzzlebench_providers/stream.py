@@ -9,6 +9,7 @@ import json
 import math
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import (
     AsyncGenerator,
     AsyncIterator,
@@ -20,7 +21,7 @@ from collections.abc import (
 )
 from contextlib import aclosing, asynccontextmanager, closing, contextmanager
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 from pydantic_core import from_json
 
@@ -253,9 +254,8 @@ class Transcript(ABC):
 
     async def listen(self, request: api.Request, chunks: AsyncGenerator[bytes]) -> api.Reply:
         """Read a streamed body to its end. Hang up if it stalls, or runs far past the cap."""
-        patience = max(LEAST_STALL_SECONDS, request.timeout * _STALL_SHARE)
         with self._unless_whole():
-            async with aclosing(chunks), _stall_clock(patience) as clock:
+            async with aclosing(chunks), _stall_clock(request) as clock:
                 await self._take_chunks(request, chunks, clock)
         return self._result()
 
@@ -290,7 +290,7 @@ class Transcript(ABC):
     async def _take_chunks(
         self, request: api.Request, chunks: AsyncGenerator[bytes], clock: "_StallClock"
     ) -> None:
-        reader, at_restart = EventReader(), 0
+        reader, line_end = EventReader(), _LINE_CHARACTERS
         async for chunk in chunks:
             before = self._characters
             self.take_all(reader.feed(chunk))
@@ -305,8 +305,11 @@ class Transcript(ABC):
             )
             if not is_due:
                 clock.ticks = None
-            elif clock.ticks is None or is_keep_alive or self._characters >= at_restart:
-                clock.ticks, at_restart = 0, self._characters + _LINE_CHARACTERS
+            elif self._characters >= line_end:
+                clock.note_line()
+                line_end = self._characters + _LINE_CHARACTERS
+            elif clock.ticks is None or is_keep_alive:
+                clock.ticks = 0
         self.take_all(reader.end())
 
     def _check_length(self, request: api.Request, cap: int) -> None:
@@ -390,31 +393,45 @@ class _StallClock:
     It counts ticks and not seconds, so that a run that was suspended first reads what has come.
     """
 
-    def __init__(self, timeout: asyncio.Timeout, seconds: float) -> None:
-        self.ticks: int | None = None  # None while the server may take as long as it likes
-        self._timeout, self._interval = timeout, seconds / _STALL_TICKS
-        self.timer = asyncio.get_running_loop().call_later(self._interval, self._tick)
+    _lines: ClassVar[Counter[str | None]] = Counter()  # that all our calls have read, by server
 
-    def _tick(self) -> None:
-        if self.ticks == _STALL_TICKS:
-            self._timeout.reschedule(0)
-            return
+    def __init__(self, timeout: asyncio.Timeout, request: api.Request) -> None:
+        self.seconds = max(LEAST_STALL_SECONDS, request.timeout * _STALL_SHARE)
+        self.ticks: int | None = None  # None while the server may take as long as it likes
+        self._timeout, self._server = timeout, request.model.base_url
+        # A server that batches sets a call aside while the others need its memory.
+        self._may_be_set_aside = bool(request.facts.concurrency)
+        self._wait()
+
+    def note_line(self) -> None:
+        self.ticks = 0
+        self._lines[self._server] += 1
+
+    def _wait(self) -> None:
+        loop, lines = asyncio.get_running_loop(), self._lines[self._server]
+        self.timer = loop.call_later(self.seconds / _STALL_TICKS, self._tick, lines)
+
+    def _tick(self, lines_before: int) -> None:
         if self.ticks is not None:
-            self.ticks += 1
-        self.timer = asyncio.get_running_loop().call_later(self._interval, self._tick)
+            is_excused = self._may_be_set_aside and self._lines[self._server] > lines_before
+            self.ticks = 0 if is_excused else self.ticks + 1
+        if (self.ticks or 0) > _STALL_TICKS:
+            self._timeout.reschedule(0)
+        else:
+            self._wait()
 
 
 @asynccontextmanager
-async def _stall_clock(seconds: float) -> AsyncIterator[_StallClock]:
+async def _stall_clock(request: api.Request) -> AsyncIterator[_StallClock]:
     try:
         async with asyncio.timeout(None) as timeout:
-            clock = _StallClock(timeout, seconds)
+            clock = _StallClock(timeout, request)
             try:
                 yield clock
             finally:
                 clock.timer.cancel()
     except TimeoutError:
         raise api.Outage(
-            f"the reply stalled for {seconds:.0f} s; if the server is only slow, "
+            f"the reply stalled for {clock.seconds:.0f} s; if the server is only slow, "
             "raise the model's timeout"
         ) from None

@@ -16,9 +16,9 @@ import pytest
 
 from puzzlebench import api
 from puzzlebench_providers import connection, stream
-from tests.plugins.providers.routes import OFF, SERVED, route, served_route
+from tests.plugins.providers.routes import OFF, SERVED, THINK_8K, route, served_route
 from tests.support.bench import wait_until
-from tests.support.model_server import Say
+from tests.support.model_server import Held, Say
 from tests.support.model_server_dialects import event, typed
 
 READ_BY_US = ["ollama", "anthropic", "openai", "openai-chat", "litellm-openai"]
@@ -170,6 +170,23 @@ def test_keep_alives_after_some_thinking_show_that_it_goes_on(way, monkeypatch):
     pieces = [piece(way, "Hm.", "reasoning"), *[": wait\n\n"] * 30, piece(way, "Up.")]
     way.other_end.respond = Say(pieces=slowly([*pieces, "data: [DONE]\n\n"], 0.05))
     assert way.call(timeout=1).text == "Up."
+
+
+def test_a_call_that_a_batching_server_has_set_aside_is_waited_for(serve, monkeypatch):
+    def respond(call):
+        if call.prompt == "busy":
+            return Say(pieces=slowly([*[piece(way, " Up." * 9)] * 75, end], 0.02))
+        return Say(pieces=slowly([piece(way, "Up."), end], 1.5))
+
+    async def ask_both():
+        prompts = ([api.Message("user", one)] for one in ("busy", "set aside"))
+        requests = [way.request(THINK_8K, messages=one, timeout=1) for one in prompts]
+        return await asyncio.gather(*map(way.provider.call, requests))
+
+    monkeypatch.setattr(stream, "LEAST_STALL_SECONDS", 1)
+    server = serve({"tiny": Held(listing={"owned_by": "vllm"})}, respond)
+    way, end = route("openai-chat", "tiny", base_url=server.url + "/v1"), "data: [DONE]\n\n"
+    assert asyncio.run(ask_both())[1].text == "Up."
 
 
 def test_this_machine_is_reached_with_no_proxy(way, serve, monkeypatch):

@@ -105,7 +105,12 @@ def gate(found: RowComparison, margin: float) -> Gate:
     if unfinished := sum(sum(each.unfinished) for each in beyond):
         cases = "1 case" if unfinished == 1 else f"{unfinished:,} cases"
         return Gate("too few levels", f"{doubt}: {cases} did not finish. {HOW_TO_FINISH}")
-    needed = max(_levels_to_tell(each, margin) for each in beyond)
+    estimates = [_levels_to_tell(each, margin) for each in beyond]
+    if None in estimates:
+        return Gate(
+            "too few levels", f"{doubt}, and more levels would not. Give a larger --margin."
+        )
+    needed = max(filter(None, estimates))
     advice = f"It would take about {needed:,} levels that both play. Play them all, then test once."
     return Gate("too few levels", f"{doubt}. {advice}", needed)
 
@@ -167,12 +172,12 @@ def _is_within(difference: Difference, margin: float) -> bool:
     return interval is not None and all(_fall(difference, end) <= allowed for end in interval)
 
 
-def _levels_to_tell(difference: Difference, margin: float) -> int:
+def _levels_to_tell(difference: Difference, margin: float) -> int | None:
     """Estimate the levels that would pass or fail B, if it is as far behind as it seems."""
     test, behind = difference.test, _fall(difference, difference.test.mean)
     to_pass = test.levels_to_clear(_allowed(difference, margin) - behind)
     to_fail = test.levels_to_show() if behind > 0 else None
-    return difference.rounded_levels(min(filter(None, (to_pass, to_fail)), default=1)) or 1
+    return difference.rounded_levels(min(filter(None, (to_pass, to_fail)), default=None))
 
 
 def _load(database: Database, filters: Filters) -> Results:

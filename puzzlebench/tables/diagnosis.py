@@ -239,11 +239,10 @@ def _commands(diagnosis: ModelDiagnosis) -> Iterator[list[str]]:
         # Changed rules come from a suite of the user's own, whose name is not stored.
         installed = None if earlier and earlier.rules else diagnosis.suites.get(game)
         words = ["puzzlebench", "run", installed or OWN_SUITE]
-        words += ["--bench-model", row.model]
-        words += [word for name in conditions for word in ("--bench-condition", name)]
-        if tiers:
-            words += ["-m", " or ".join(f'case(tier="{tier}")' for tier in tiers)]
-        return [*words, "--bench-levels", str(levels)] if levels else words
+        words += ["--model", row.model]
+        words += [word for name in conditions for word in ("--condition", name)]
+        words += [word for tier in tiers for word in ("--tier", tier)]
+        return [*words, "--levels", str(levels)] if levels else words
 
     wanted = [check for check in diagnosis.checks if _needs_more(check)]
     for levels, checks in grouped(wanted, _levels_to_ask_for).items():

@@ -315,6 +315,7 @@ def gate(store, *options):
         (wins(40, 40), wins(40, 40), (), 0),
         (wins(10, 10), wins(10, 10), (), 2),
         (wins(10, 10), wins(10, 10), ("--margin=25",), 0),
+        (wins(10, 10), wins(10, 10), ("--margin=0",), 2),
         (wins(40, 40), wins(30, 40), (), 1),
         (wins(40, 40), wins(30, 40), ("--margin=50",), 0),
         (wins(40, 40), [1] * 6 + [None] * 34, (), 2),

@@ -166,19 +166,19 @@ def test_a_prompt_is_set_against_equal_settings_and_few_levels_rule_out_nothing(
         ("maze: think", "helps"),
     ]
     assert commands(diagnosis) == [
-        "puzzlebench run m.suite.toml --bench-model m --bench-condition standard "
-        """--bench-condition other -m 'case(tier="ladder")' --bench-levels 20"""
+        "puzzlebench run m.suite.toml --model m --condition standard "
+        """--condition other --tier ladder --levels 20"""
     ]
 
 
 def test_the_commands_ask_for_what_is_missing_and_no_more(store):
     answer(store, {"see": right(20, 20), "walk": up_to(999)[:5], "pick": right(33, 40)}, "a b'c")
     store.play(store.row("a b'c", rules={"size": 9}), "ladder", up_to(9)[:5])
-    who = ["--bench-model", "a b'c", "--bench-condition", "standard", "-m"]
+    who = ["--model", "a b'c", "--condition", "standard", "--tier"]
     assert [shlex.split(command)[2:] for command in commands(diagnose(store), ["--db", "x"])] == [
-        ["quiz.suite.toml", *who, 'case(tier="walk")', "--db", "x"],
-        ["quiz.suite.toml", *who, 'case(tier="pick")', "--bench-levels", "80", "--db", "x"],
-        ["YOUR.suite.toml", *who, 'case(tier="ladder")', "--db", "x"],
+        ["quiz.suite.toml", *who, "walk", "--db", "x"],
+        ["quiz.suite.toml", *who, "pick", "--levels", "80", "--db", "x"],
+        ["YOUR.suite.toml", *who, "ladder", "--db", "x"],
     ]
 
 
@@ -189,7 +189,7 @@ def test_an_effect_under_changed_rules_is_fetched_on_its_own_tier(store):
         store.play(store.row("m", condition, rules={"size": 9}), "easy", [1, 0])
     [command] = suggested = commands(diagnose(store))
     assert command.startswith("puzzlebench run YOUR.suite.toml")
-    assert 'case(tier="easy")' in command
+    assert "--tier easy" in command
     assert "In place of YOUR.suite.toml" in own_suite_note(suggested)
 
 
@@ -199,7 +199,7 @@ def test_a_model_that_answered_no_question_is_told_how_to(store):
     diagnosis = diagnose(store, unasked=True)
     assert conclusion(diagnosis).endswith("It has answered none of the questions yet.")
     assert commands(diagnosis)[0] == (
-        "puzzlebench run quiz.suite.toml --bench-model m --bench-condition standard"
+        "puzzlebench run quiz.suite.toml --model m --condition standard"
     )
 
 
@@ -219,7 +219,7 @@ def test_a_condition_whose_losses_abort_is_not_said_to_help(store):
         store.episode(history, "ladder", position, up_to(999)[position], status=status)
     diagnosis = diagnose(store)
     assert table(diagnosis, "Conditions")[0][-1] == "10 unfinished"
-    assert commands(diagnosis)[0].endswith("--bench-levels 20")
+    assert commands(diagnosis)[0].endswith("--levels 20")
 
 
 def test_a_skill_is_not_called_sound_on_the_questions_that_happened_to_finish(store):

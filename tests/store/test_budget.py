@@ -19,7 +19,7 @@ from tests.support import countdown
 from tests.support.bench import wait_until
 from tests.support.commands import cli
 from tests.support.model_server import Say
-from tests.support.runs import Gate, cloud
+from tests.support.runs import Gate, cloud, repeats
 
 OLD = Path(__file__).parents[1] / "fixtures" / "format-0002"
 PRICE = {"input": 0, "output": 100}  # so the cap of 100 tokens makes a worst case of one cent
@@ -159,6 +159,26 @@ def test_calls_that_a_kill_lost_are_shown_and_stay_charged(project, serve):
     output = " ".join(project.pytest(*arguments).ok().stdout.split())
     assert "$0.30 is set aside for calls of unknown cost" in output
     assert "at least $0.13 paid (3 calls lost in flight can have cost $0.30 more)" in output
+
+
+@pytest.mark.slow
+def test_replies_that_met_a_locked_database_survive_a_kill_and_are_counted(project, serve):
+    gate, cache = Gate("turn 2"), project.folder.parent / "cache"
+    server = serve(gate)
+    project.env["XDG_CACHE_HOME"] = str(cache)
+    project.config("budget = 1000\n" + cloud(server))
+    arguments = ("suites", "-k", "tiny", "--bench-levels=3")
+    run = project.start_pytest(*arguments)
+    wait_until(lambda: gate.held == 3)
+    with closing(sqlite3.connect(project.db, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        gate.open()
+        wait_until(lambda: len(list(cache.rglob("puzzlebench-*.json"))) == 3)
+        run.signal_group(signal.SIGKILL)
+        run.wait()
+    assert "at least" not in project.pytest(*arguments).ok().stdout
+    assert not repeats(server)
+    assert money(project.db) == pytest.approx((0.011 * len(server.calls), 0))
 
 
 def test_an_upgrade_counts_what_was_spent_and_what_is_out_in_a_batch(tmp_path):

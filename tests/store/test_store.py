@@ -16,6 +16,7 @@ from puzzlebench.store import workers
 from puzzlebench.store.batches import OpenBatches
 from puzzlebench.store.database import Database, StoreFailed
 from puzzlebench.store.episodes import BLANK_CALL, CaseRecords, Journal, Unclaimed
+from puzzlebench.store.leases import LEASE_SECONDS
 from puzzlebench.store.rows import record_rows, record_run
 from puzzlebench.store.schema import FORMAT_VERSION, WORKERS, metadata
 from puzzlebench.store.upgrade import VERSION_TABLE, alembic_config
@@ -41,8 +42,8 @@ def database(location):
 def hire(database):
     hired = []
 
-    def new_worker():
-        hired.append(Worker(database, "run", f"w{len(hired)}"))
+    def new_worker(run="run"):
+        hired.append(Worker(database, run, f"w{len(hired)}"))
         return hired[-1]
 
     yield new_worker
@@ -96,7 +97,8 @@ def test_only_one_of_many_gets_a_claim(hire):
 
 
 def test_a_lease_runs_out_and_its_old_holder_can_write_no_result(database, hire):
-    stalled, other = hire(), hire()
+    record_run(database, "later", {}, 1, None)
+    stalled, other = hire(), hire("later")
     old = claim_by(stalled)
     assert write(stalled, old.add, a_call(old, "first", 1))
     assert write(stalled, old.add, a_call(old, "first", 1))  # a repeated commit
@@ -106,9 +108,11 @@ def test_a_lease_runs_out_and_its_old_holder_can_write_no_result(database, hire)
             far_away = {"host": "elsewhere", "heartbeat": time.time() - age}
             connection.execute(WORKERS.update().where(WORKERS.c.key == stalled.key), far_away)
 
-    set_heartbeat(workers.LEASE_SECONDS - 30)
+    set_heartbeat(LEASE_SECONDS - 30)
     assert claim_by(other) is Unclaimed.HELD_FOR_NOW
-    set_heartbeat(workers.LEASE_SECONDS + 30)
+    set_heartbeat(1)  # it has been seen to renew its lease
+    assert claim_by(other) is Unclaimed.HELD
+    set_heartbeat(LEASE_SECONDS + 30)
     new = claim_by(other)
     assert new.answered[1, 1]["text"] == "first"
 

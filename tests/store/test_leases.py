@@ -14,7 +14,7 @@ from puzzlebench.api import UserError
 from puzzlebench.store.database import Database
 from puzzlebench.store.schema import RUNS, WORKERS
 from tests.support.bench import wait_until
-from tests.support.runs import Gate, ollama, repeats
+from tests.support.runs import Gate, cloud, ollama, repeats
 
 TINY = ("suites", "-k", "tiny")
 
@@ -83,6 +83,27 @@ def test_a_suspended_run_keeps_its_cases_however_old_its_heartbeat(project, serv
     gate.open()
     first.wait().ok()
     assert not repeats(server)
+
+
+@pytest.mark.slow
+def test_a_requeued_job_plays_its_cases_once_their_lease_ends(project, serve, location):
+    def last_heard_from(seconds_ago):
+        with closing(Database(location)) as database, database.write() as connection:
+            killed = sa.update(WORKERS).where(WORKERS.c.pid == first.pid)
+            connection.execute(killed.values(host="node-7", heartbeat=time.time() - seconds_ago))
+
+    gate, project.db = Gate("turn 2"), location
+    project.config(cloud(serve(gate)))
+    first = project.start_pytest(*TINY, "--bench-max-cost=999")
+    wait_until(lambda: gate.held == 2)
+    first.signal_group(signal.SIGKILL)
+    first.wait()
+    gate.open()
+    last_heard_from(21)
+    second = project.start_pytest(*TINY, "--bench-max-cost=999")
+    wait_until(lambda: "waiting for cases" in second.logs[0].read_text())
+    last_heard_from(121)
+    assert "2 passed" in second.wait().ok().stdout
 
 
 def test_the_one_file_of_a_killed_run_holds_its_calls(project, serve, tmp_path):

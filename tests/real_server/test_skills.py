@@ -31,4 +31,4 @@ def test_every_tier_is_played_and_the_diagnosis_claims_nothing(bench, ollama_url
     diagnosis = bench.cli("diagnose", "smol").ok().stdout
     print(diagnosis)
     assert "There is not enough data to name a cause." in diagnosis
-    assert "--bench-model smol --bench-condition brief" in diagnosis
+    assert "--model smol --condition brief" in diagnosis

@@ -146,7 +146,7 @@ def main(data):
         for name in names:
             own, theirs = measure(Problem(data, name))
             print(
-                f"{label:22} {name:18} {own * 1000:9.1f} {theirs * 1000:11.0f} {own / theirs:6.2f}"
+                f"{label:22} {name:18} {own * 1000:9.1f} {theirs * 1000:11.0f} {theirs / own:6.1f}"
             )
     imports = child_seconds(sys.executable, "-c", "import fast_downward.translate.main")
     print(

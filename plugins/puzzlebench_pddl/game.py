@@ -1,10 +1,10 @@
 """The PDDL game: connects its rules, prompts, files and grades to the plugin API."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import itemgetter
 from pathlib import Path
 from random import Random
 from types import MappingProxyType
@@ -17,6 +17,7 @@ from puzzlebench.api import (
     DistanceGame,
     DistanceScorer,
     Episode,
+    EpisodeText,
     Level,
     Levels,
     Metrics,
@@ -28,9 +29,19 @@ from puzzlebench_pddl import files, generator, prompts, rules
 from puzzlebench_pddl.native import Distance
 from puzzlebench_pddl.replies import parse_step, read_plan, write_plan
 from puzzlebench_pddl.rules import DEFAULT_SET, PddlOptions, State
-from puzzlebench_pddl.task import Atom, Illegal, Scrambled, renamed, renamed_atom, write_atom
+from puzzlebench_pddl.task import (
+    Atom,
+    Illegal,
+    Scrambled,
+    renamed,
+    renamed_atom,
+    write_atom,
+    write_domain,
+    write_problem,
+)
 
 _RANDOM_STEPS = 10
+_REPLAY_WIDTH = 36  # characters, so that four replays fit side by side
 
 
 class Pddl(DistanceGame[State]):
@@ -104,12 +115,15 @@ class Pddl(DistanceGame[State]):
 
     def as_text(self, state: State) -> str:
         """List the goals that are still to be met, and the facts that can change."""
-        by_predicate = defaultdict(list)
-        for atom in sorted(state.facts):
-            by_predicate[atom[0]].append(write_atom(atom))
-        unmet = " ".join(map(str, state.task.unmet(state.task.goal, state.facts)))
-        facts = "\n".join(map(" ".join, by_predicate.values()))
+        unmet = _in_lines(map(str, state.task.unmet(state.task.goal, state.facts)))
+        by_predicate = groupby(sorted(state.facts), itemgetter(0))
+        facts = "\n".join(_in_lines(map(write_atom, atoms)) for _, atoms in by_predicate)
         return f"Goals not met:\n{unmet or 'none'}\n\nState:\n{facts}"
+
+    def episode_text(self, state: State) -> EpisodeText:
+        steps = "".join(f"; {step}\n" for step in state.history)
+        parts = write_domain(state.task.domain), write_problem(state.task), steps
+        return EpisodeText("PDDL", files.SUFFIX, "{}\n{}\n; The steps that ran:\n{}".format(*parts))
 
     def reference(self, state: State) -> str | None:
         plan = state.solver.solve(state.facts).plan
@@ -139,11 +153,22 @@ class Pddl(DistanceGame[State]):
         return files.write(tier, levels)
 
 
+def _in_lines(facts: Iterable[str]) -> str:
+    lines: list[str] = []
+    for fact in facts:
+        if lines and len(lines[-1]) + len(fact) < _REPLAY_WIDTH:
+            lines[-1] += f" {fact}"
+        else:
+            lines.append(fact)
+    return "\n".join(lines)
+
+
 _OWN_COLUMNS = (
     Column(
         name="first_wasted",
         label="First wasted move",
         description="The number of the first step that led no closer to the goal, where one did.",
+        lowest=1,
     ),
     Column(
         name="optimum_known",
@@ -172,7 +197,6 @@ class PddlScorer(DistanceScorer[State]):
 
     def __init__(self) -> None:
         super().__init__(Pddl())
-        # Every model's plan has these two, however hard the level.
         brief = ("horizon", "illegal_plan_rate", "at_optimal")
         usual = [replace(column, brief=column.name in brief) for column in self.columns]
         self.columns = (*usual, *_OWN_COLUMNS)

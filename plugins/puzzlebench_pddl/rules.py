@@ -48,11 +48,15 @@ class State:
     trail: Trail
     place: int = 0  # on the trail
     turns: int = 0
-    moves: int = 0
+    history: tuple[str, ...] = ()  # every step that ran
     # The last turn:
     plan: Sequence[str] = ()
     played: int = 0  # how many of its steps ran
     illegal: Illegal | None = None  # what was wrong with the next one
+
+    @property
+    def moves(self) -> int:
+        return len(self.history)
 
     @property
     def solver(self) -> Solver:
@@ -109,8 +113,8 @@ def play(state: State, plan: Sequence[str]) -> State:
     played = len(states) - 1
     if played:
         state = replace(state, trail=Trail(state.solver, states), place=played)
-    turns, moves = state.turns + 1, state.moves + played
-    return replace(state, turns=turns, moves=moves, plan=plan, played=played, illegal=illegal)
+    turns, history = state.turns + 1, (*state.history, *plan[:played])
+    return replace(state, turns=turns, history=history, plan=plan, played=played, illegal=illegal)
 
 
 def outcome(state: State) -> str | None:

@@ -102,6 +102,9 @@ def test_every_metric_and_frame_of_a_plan_that_goes_wrong():
     assert frames[0].text == (
         "Goals not met:\n(in vault)\n\nState:\n(in study)\n(lies brass study)\n(locked vault)"
     )
+    saved = GAME.episode_text(played.end).text
+    assert saved.startswith("(define (domain house)")
+    assert saved.endswith(f"; {DETOUR[0]}\n; {DETOUR[1]}\n; {TO_CELLAR}\n")
 
 
 def test_turns_with_feedback():

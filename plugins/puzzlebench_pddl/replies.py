@@ -141,13 +141,15 @@ def _lines(task: Task, text: str) -> Iterator[_Line]:
 
 
 def _read_line(task: Task, line: _Line, text: str, *, is_bold: bool) -> _Line:
+    """Fill in a line's steps and its prose, from its text without markup."""
     if _FILLER.fullmatch(text):
         return line
-    if bare := _UNBRACKETED.fullmatch(text):
+    has_stray_bracket = text.startswith("(") and not _BRACKETED.match(text)
+    if bare := _UNBRACKETED.fullmatch(" ".join(parse_step(text)) if has_stray_bracket else text):
         name, *objects = words = parse_step(bare[1].rstrip("."))
         action = task.domain.actions.get(name)
         has_objects = bool(objects) and all(one in task.all_objects for one in objects)
-        fits = action is not None and (len(objects) == len(action.parameters) or "(" in text)
+        fits = action is not None and (len(objects) == len(action.parameters) or "(" in bare[1])
         # In bold, something that only resembles a step is a heading.
         if fits or (has_objects and not is_bold and _resembles_an_action(task, name)):
             return line._replace(steps=[words])

@@ -77,7 +77,8 @@ static void choose_keys(pddl_task *task, int32_t predicates) {
         int64_t least = INT64_MAX;
         FOR_EACH(literal, task->conditions, task->instance_of.at[action]) {
             int32_t predicate = atom_part(key_of(&task->atoms, *literal / 2), 0);
-            int64_t often = *literal % 2 ? all[predicate] - starting[predicate] : starting[predicate];
+            int64_t often = starting[predicate];
+            if (*literal % 2) often = all[predicate] - often;
             int64_t likelihood = ((2 * often + 1) << 20) / all[predicate];
             if (likelihood < least) least = likelihood, key = task->fact_of[*literal];
         }

@@ -31,7 +31,7 @@ struct pddl_task {
     lists needs;       /* for each action, and last for the goal */
     lists adds, deletes;
     lists needed_by, added_by; /* for each fact */
-    lists keyed;       /* for each fact, the actions to try when it holds; last, those that need none */
+    lists keyed;       /* for each fact, the actions to try if it holds; last, those needing none */
     uint64_t *keys;    /* the facts for which there are some */
     uint64_t *empty;   /* the state in which no atom holds */
     uint64_t *start;

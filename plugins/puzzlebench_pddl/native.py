@@ -67,7 +67,7 @@ class Grounded:
 
     def _schema_code(self, action: Action) -> list[int]:
         (needs, forbids), (adds, deletes) = _by_sign(action.conditions), _by_sign(action.effects)
-        typed = [(types, name) for name, types in action.parameters.items()]
+        typed: list[Any] = [(types, name) for name, types in action.parameters.items()]
         terms = {name: ~number for number, name in enumerate(action.parameters)}
         for literal in (*action.conditions, *action.effects):
             terms |= {t: self._object_numbers[t] for t in literal.atom[1:] if t not in terms}

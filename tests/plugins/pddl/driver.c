@@ -1,4 +1,5 @@
-/* Reads jobs from standard input, and answers each with a line. CODE is a count and that many numbers.
+/* Reads jobs from standard input, and answers each with a line.
+ * CODE is a count and that many numbers.
  *
  *   g CODE                ground; print the status and the number of actions
  *   e STATES CODE         explore; print the status, and the state's distance and plan

@@ -39,7 +39,7 @@ from puzzlebench.study.text import counted, with_progress
 from puzzlebench.study.validation import suggestion
 
 _FIELDS = ("model", "tier", "level", "reply")
-_LONGEST_LINE = 20 * 2**20  # characters
+_LONGEST_LINE = 20_000_000  # characters
 _LONGEST_NAME = 200
 _COMMIT_SECONDS = 1
 _MOST_UNCOMMITTED = 200
@@ -209,7 +209,7 @@ class _LevelFinder:
         found = [at for at, tier in enumerate(self._tiers) if tier.name == name]
         if not found:
             known = suggestion(name, dict.fromkeys(tier.name for tier in self._tiers))
-            raise UserError(f"no tier {name[:60]!r}; {known}. Name the suite of your own tiers")
+            raise UserError(f"no tier {name[:60]!r} (for one of your own, name its suite); {known}")
         if len(found) > 1:
             found = [at for at in found if self._tiers[at].game.name == game]
         if len(found) != 1:

@@ -138,7 +138,7 @@ def _load(config: pytest.Config) -> Setup:
 
     is_named = config.args_source is pytest.Config.ArgsSource.ARGS
     is_installed = (options.installed or options.preset is not None) and not is_named
-    preset = None if options.preset is None else _preset(options, registry, is_named)
+    preset = None if options.preset is None else _preset(options, study, is_named)
     if preset:
         study = preset.fixing(study)
         options = replace(options, condition=options.condition or list(preset.conditions))
@@ -165,12 +165,14 @@ def _load(config: pytest.Config) -> Setup:
     return Setup(options, file, study, suites, installed, offered, preset)
 
 
-def _preset(options: RunOptions, registry: Registry, names_a_suite: bool) -> Preset:
+def _preset(options: RunOptions, study: Config, names_a_suite: bool) -> Preset:
     place = Place(options.flag("preset"))
     if names_a_suite or options.levels:
         rival = "the suite" if names_a_suite else options.flag("levels")
         raise place.error(f"a preset has its own levels; leave out {rival}")
-    return load_preset(options.preset or "", registry, place)
+    if not study.models:
+        raise place.error(f"there is no model to play it; add {options.flag('model')} PROVIDER/ID")
+    return load_preset(options.preset or "", study.registry, place)
 
 
 def _model_keys(options: RunOptions) -> dict[str, Any]:

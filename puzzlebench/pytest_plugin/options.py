@@ -35,6 +35,9 @@ def choose_conftests(config: pytest.Config, words: Sequence[str]) -> None:
 
 def add_options(config: pytest.Config, words: Sequence[str], parser: pytest.Parser) -> None:
     """Add those of our options that are typed, unless a plugin or a conftest.py has their names."""
+    if "suites-only" in _typed(words):  # a usage error then names our command, and no settings file
+        parser.prog = "puzzlebench run"
+        parser.extra_info.clear()
     group = parser.getgroup("puzzlebench")
     added = config.stash[_ADDED] = []
     for name in ARGUMENTS if {"-h", "--help"} & {*words} else _typed(words):

@@ -40,7 +40,7 @@ def citation_lines(results: Results, preset: Preset, release: str, repeats: int)
             own = [episode for episode in episodes if episode.row.game == game]
             wanted = repeats * sum(tier.size() for tier in tiers)
             if len(own) < wanted:
-                yield f"  {game}: no figure, since only {len(own)} of {wanted} cases are finished"
+                yield f"  {game}: no figure, as {len(own)} of {wanted} cases are finished"
             else:
                 yield from _figures(games[game], own, with_horizon=game == preset.horizon)
         yield from _lost_replies(episodes)

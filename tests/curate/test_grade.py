@@ -67,6 +67,13 @@ def test_grading_again_adds_nothing_in_any_order_and_further_replies_are_repeats
     assert episodes("repeat", "moves") == [(1, 1), (2, 23), (3, 1), (4, 3)]
 
 
+def test_a_reply_is_graded_once_in_either_database(grade, ours):
+    url = ours.database.location
+    grade(line("R"), line("R"), suites=["mine.suite.toml", "--db", url]).ok()
+    again = grade(line("R"), line("R"), line("R"), suites=["mine.suite.toml", "--db", url])
+    assert "Graded 1 line. Already in the database: 2." in again.ok().stdout
+
+
 def test_a_bad_line_is_named_and_the_rest_are_graded(grade):
     bad = {
         "is not JSON": b'{"model": "m", ',

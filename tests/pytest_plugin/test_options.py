@@ -32,6 +32,7 @@ def test_games_and_tiers_are_chosen_by_their_exact_names(listed):
     assert len(listed(*one, "--game", "skills")) == 4
     assert "--tier: " in listed(*one, "--game=chess", "--tier=5x5", status=4)
     assert "'sokoban'" in listed(*one, "--game=sokobn", status=4)
+    assert "puzzlebench run: error: unrecognized arguments: --modle" in listed("--modle", status=4)
     assert "--base-url needs the model" in listed("--base-url=http://127.0.0.1/v1", status=4)
 
 
@@ -73,6 +74,18 @@ def test_a_server_is_measured_with_no_config(bench):
         )
     assert "org/r1/standard" in played.ok().stdout
     assert len(server.calls) == 4
+
+
+@pytest.mark.slow
+def test_a_server_that_is_called_local_needs_no_cap_whatever_the_config_says(bench):
+    with ModelServer(["big"], lambda call: Say("no")) as server:
+        price = "price = { input = 1, output = 1 }"
+        bench.config(f'[models.m]\nprovider = "openai-chat"\nid = "big"\n{price}\n')
+        words = ["run", "--model=m", f"--base-url={server.url}/v1", "--tier=5x5", "--levels=1"]
+        assert "it costs money" in bench.cli(*words, "--no-report").stdout
+        assert not server.calls
+        bench.cli(*words, "--no-report", "--local").ok()
+        assert server.calls
 
 
 def test_a_condition_that_the_game_lacks_is_named_and_nothing_is_played(bench):

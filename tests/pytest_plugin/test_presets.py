@@ -43,7 +43,8 @@ def test_the_published_studies_and_what_a_preset_refuses(listed, tmp_path):  # n
     sokoban = listed("--preset=sokoban-study", *MODEL)
     assert tiers_of(sokoban) == {"micro": 60, "medium": 20, "hard": 20}
     assert set(tiers_of(listed("--preset=nonogram-study", *MODEL)).values()) == {6}
-    assert "'quick'" in listed("--preset=quik", status=4)
+    assert "'quick'" in listed("--preset=quik", *MODEL, status=4)
+    assert "add --model" in listed("--preset=quick", status=4)
     assert "leave out --levels" in listed("--preset=quick", "--levels=3", status=4)
     (tmp_path / "conftest.py").write_text(OWN_NATIVE)
     assert "conftest.py replaces" in listed("--preset=quick", "--noconftest", *MODEL, status=4)
@@ -54,7 +55,7 @@ def test_the_lines_count_the_presets_levels_alone_and_only_whole_games(bench):
     bench.config('[models.m]\nprovider = "mock"\nskill = 0.5\n')
     quick = ["run", "--preset=quick", "--no-report", "--game=nonogram"]
     part = bench.cli(*quick, "--tier=5x5").ok().stdout
-    assert "nonogram: no figure, since only 3 of 8 cases are finished" in part
+    assert "nonogram: no figure, as 3 of 8 cases are finished" in part
     [line] = re.findall(r"  nonogram: \d+% of 8 levels solved .*", bench.cli(*quick).ok().stdout)
 
     bench.cli("run", "--tier=5x5", "--condition=native", "--levels=20", "--no-report").ok()

@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 from benchmarks.processes import measured
 from puzzlebench.report.folder import FILES, digest
+from puzzlebench.store.database import Database
 
 
 class Study(NamedTuple):
@@ -112,6 +113,7 @@ def measure(root: Path, study: Study, pythons: list[str]) -> None:
     (played := root / "played").mkdir()
     play(played, study, pythons[-1])
     sides = {shutil.copytree(played, root / str(k)): python for k, python in enumerate(pythons)}
+    Database(root / "0" / "puzzlebench.db", create=True).close()  # upgraded, as by any run
 
     def build() -> list[float]:
         return [measured([py, "-m", "puzzlebench", "report"], at).cpu for at, py in sides.items()]

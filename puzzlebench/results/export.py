@@ -18,7 +18,7 @@ from puzzlebench.play.reading import FIRST_READER
 from puzzlebench.play.scripted import ANCHOR
 from puzzlebench.results.figures import Figure, HorizonFigure
 from puzzlebench.results.filters import Filters, episode_filter, run_keys
-from puzzlebench.results.load import Corrections, Results, load_results, load_rows
+from puzzlebench.results.load import Corrections, Results, load_levels, load_results, load_rows
 from puzzlebench.results.records import Row
 from puzzlebench.results.tiers import Entry
 from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, ROWS
@@ -269,7 +269,7 @@ def _cases(
 ) -> Iterator[tuple[dict[str, Any], Metrics, RowMapping]]:
     """Yield, for each chosen episode in order, the fields that name it, its metrics and more."""
     rows = load_rows(connection)
-    corrections = Corrections(connection, rows)
+    levels, corrections = load_levels(connection, rows), Corrections(connection, rows)
     tiers = sorted(connection.scalars(select(LEVELS.c.tier).distinct()), key=natural)
     by_name = sorted(rows, key=lambda key: rows[key].name_order)
     if not (tiers and by_name):
@@ -279,7 +279,6 @@ def _cases(
             EPISODES.c.key.label("episode"),
             *EPISODES.c["row_key", "level_key", "repeat", "outcome", "status", "metrics"],
             LEVELS.c.tier,
-            LEVELS.c.name.label("level"),
             *columns,
         )
         .select_from(EPISODES.join(LEVELS).join(ROWS))
@@ -289,12 +288,14 @@ def _cases(
     )
     for found in connection.execute(query.execution_options(yield_per=_BATCH)).mappings():
         row = rows[found["row_key"]]
+        level = levels[row.salt, found["level_key"]]
         outcome, metrics = corrections.apply(row, found["outcome"], found["metrics"])
         named = {
             **_row_fields(row),
-            **{name: found[name] for name in ("tier", "level", "repeat", "episode")},
+            **{name: found[name] for name in ("tier", "repeat", "episode")},
             "outcome": outcome or found["status"],
-            "level_key": row.level_hash(found["level_key"]),
+            "level": level.name,
+            "level_key": level.key,
         }
         yield named, metrics, found
 

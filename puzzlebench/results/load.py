@@ -14,8 +14,10 @@ from puzzlebench.results.filters import NO_FILTERS, Filters, episode_filter, pla
 from puzzlebench.results.privacy import (
     EVERYTHING,
     Disclosure,
+    Levels,
     concealed,
     concealed_title,
+    private_levels,
     set_names,
 )
 from puzzlebench.results.records import (
@@ -167,13 +169,18 @@ def load_rows(connection: Connection, disclosure: Disclosure = EVERYTHING) -> di
     return {row.key: row for row in labelled(rows)}
 
 
-def load_levels(connection: Connection) -> dict[str, StoredLevel]:
-    """Read every level by key, with an alias in place of a private set's name in its title."""
+def load_levels(connection: Connection, rows: Mapping[str, Row]) -> Levels:
+    """Read every level as results show it, by a row's salt and the level's stored key."""
     names = set_names(connection.scalars(select(ROWS.c.rules)).all())
-    return {
+    levels = {
         level.key: replace(level, title=concealed_title(level.title, names))
         for level in _values(connection, LEVELS, StoredLevel)
     }
+    shown = {("", key): level for key, level in levels.items()}
+    if any(row.salt for row in rows.values()):
+        played = connection.execute(select(*EPISODES.c["row_key", "level_key"]).distinct())
+        shown |= private_levels((rows[row], levels[level]) for row, level in played)
+    return shown
 
 
 def _with_calls(rows: Mapping[str, Row], calls: Sequence[CallGroup]) -> dict[str, Row]:
@@ -208,21 +215,15 @@ def _episodes(
     anchors: ColumnElement[bool] | None,
 ) -> list[StoredEpisode]:
     """Read the chosen episodes, and those of `anchors` on the same tiers under the same rules."""
-    levels = load_levels(connection)
-    salted: dict[tuple[str, str], StoredLevel] = {}
+    levels = load_levels(connection, rows)
     query = select(*EPISODES.c[("row_key", "level_key", *_EPISODE_FIELDS)])
-
-    def level_of(row: Row, key: str) -> StoredLevel:
-        if (row.salt, key) not in salted:
-            salted[row.salt, key] = replace(levels[key], key=row.level_hash(key))
-        return salted[row.salt, key]
 
     def read(where: ColumnElement[bool]) -> Iterator[StoredEpisode]:
         for row_key, level_key, *values in connection.execute(query.where(where)):
             own = dict(zip(_EPISODE_FIELDS, values, strict=True))
             row, metrics = rows[row_key], as_columns_read(own["metrics"])
             own["outcome"], own["metrics"] = corrections.apply(row, own["outcome"], metrics)
-            yield StoredEpisode(row=row, level=level_of(row, level_key), **own)
+            yield StoredEpisode(row=row, level=levels[row.salt, level_key], **own)
 
     episodes = list(read(chosen))
     if anchors is not None:

@@ -7,8 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from puzzlebench.results.filters import NO_FILTERS, Filters, episode_filter
-from puzzlebench.results.load import load_rows
-from puzzlebench.results.privacy import Disclosure
+from puzzlebench.results.load import load_levels, load_rows
+from puzzlebench.results.privacy import Disclosure, Levels
 from puzzlebench.results.records import Row, grouped
 from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, RUNS
 from puzzlebench.study.canonical import digest
@@ -32,11 +32,15 @@ def manifest(
     disclosure = Disclosure(public, private_levels)
     chosen = episode_filter(connection, filters) & (EPISODES.c.status == "done")
     rows = load_rows(connection, disclosure)
+    shown = load_levels(connection, rows)
     served = _served_models(connection, chosen)
     level_lists: dict[tuple[Any, ...], int] = {}
     described: list[Json] = [
         _row(rows[key], disclosure.shows(rows[key]))
-        | {"served_models": served.get(key, []), "tiers": _tiers(rows[key], levels, level_lists)}
+        | {
+            "served_models": served.get(key, []),
+            "tiers": _tiers(levels, shown, rows[key].salt, level_lists),
+        }
         for key, levels in grouped(_levels(connection, chosen), lambda one: one.row_key).items()
     ]
     described.sort(key=lambda row: (row["game"], row["label"]))
@@ -45,7 +49,7 @@ def manifest(
         "runs": _runs(connection, chosen, {row["model"] for row in described}),
         "rows": described,
         "level_lists": [
-            [{"name": name, "hash": key} for name, key in levels] for levels in level_lists
+            [{"name": level.name, "hash": level.key} for level in levels] for levels in level_lists
         ],
     }
 
@@ -73,12 +77,14 @@ def _row(row: Row, is_shown: bool) -> Json:
 
 def _levels(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> Sequence[Any]:
     """List each level of each row, with the number of its episodes."""
-    columns = (EPISODES.c.row_key, *LEVELS.c["tier", "position", "key", "name"])
+    columns = (EPISODES.c.row_key, *LEVELS.c["tier", "position", "key"])
     query = sa.select(*columns, sa.func.count().label("episodes")).join_from(EPISODES, LEVELS)
     return connection.execute(query.where(chosen).group_by(*columns).order_by(*columns)).all()
 
 
-def _tiers(row: Row, levels: Sequence[Any], level_lists: dict[tuple[Any, ...], int]) -> Json:
+def _tiers(
+    levels: Sequence[Any], shown: Levels, salt: str, level_lists: dict[tuple[Any, ...], int]
+) -> Json:
     """Rows mostly play the same levels, so each list of them is written once and numbered."""
     return {
         tier: {
@@ -86,7 +92,7 @@ def _tiers(row: Row, levels: Sequence[Any], level_lists: dict[tuple[Any, ...], i
             "repeats": max(level.episodes for level in played),
             "episodes": sum(level.episodes for level in played),
             "level_list": level_lists.setdefault(
-                tuple((level.name, row.level_hash(level.key)) for level in played), len(level_lists)
+                tuple(shown[salt, level.key] for level in played), len(level_lists)
             ),
         }
         for tier, played in grouped(levels, lambda level: level.tier).items()

@@ -6,15 +6,19 @@ name is never shown. Nor is a hash that could be worked out from a guessed level
 
 import hashlib
 import re
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
-from puzzlebench.results.records import Row
+from puzzlebench.results.records import Row, StoredLevel, grouped
 from puzzlebench.study.canonical import digest
 
 _OPTION = "set"
 _ONE_WORD = re.compile(r"[\w.+-]{0,40}")
+
+Levels = dict[tuple[str, str], StoredLevel]  # by a row's salt and the level's stored key
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,27 @@ def concealed(row: Row, disclosure: Disclosure) -> Row:
         salt = digest("salt", row.rules[_OPTION])
         row = replace(row, rules=concealed_rules(row.rules), salt=salt)
     return row if disclosure.shows(row) else replace(row, options=_without_free_text(row.options))
+
+
+def private_levels(played: Iterable[tuple[Row, StoredLevel]]) -> Levels:
+    """Give the levels that private rows played keys that depend on the rows' salt.
+
+    A level that two sets share is stored once, under its number in the first. That number would
+    show which level it is, so a private tier that has one is numbered afresh.
+    """
+    distinct = {(row.salt, row.game, level) for row, level in played}
+    sets = Counter(level for _, _, level in distinct)
+    tiers = grouped(distinct, lambda each: (each[0], each[1], each[2].tier))
+    found = {}
+    for (salt, _, tier), own in tiers.items():
+        levels = sorted((level for _, _, level in own), key=attrgetter("position", "key"))
+        shares = any(sets[level] > 1 for level in levels)
+        for position, level in enumerate(levels if salt else ()):
+            place: dict[str, Any] = (
+                {"position": position, "name": f"{tier}-{position:03}"} if shares else {}
+            )
+            found[salt, level.key] = replace(level, key=digest(salt, level.key), **place)
+    return found
 
 
 def alias(name: object) -> str:

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 from puzzlebench.api import Column, Metrics, UserError
 from puzzlebench.play.scripted import ANCHOR, PERSON
-from puzzlebench.study.canonical import digest
 from puzzlebench.study.text import natural
 
 SHORT_KEY = 8
@@ -88,10 +87,6 @@ class Row:
         """A private row's whole key would give a guessed level's episode key, and its seeds."""
         return self.short_key if self.salt else self.key
 
-    def level_hash(self, level_key: str) -> str:
-        """Return the key by which results know a level. In a private set it depends on the set."""
-        return digest(self.salt, level_key) if self.salt else level_key
-
     @property
     def name(self) -> str:
         """As in a case's id: "qwen/standard"."""
@@ -115,7 +110,7 @@ class Row:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class StoredLevel:
-    """Tell levels apart by `key`, a `Row.level_hash`: two sets can each have a `micro-000`."""
+    """Tell levels apart by `key`: two sets can each have a `micro-000`."""
 
     key: str
     tier: str

@@ -18,7 +18,7 @@ from puzzlebench.study.identity import case_key
 from puzzlebench.study.plugins import Registry
 from tests.report.browsing import text_of
 from tests.report.games import HOSTILE
-from tests.support.commands import cli
+from tests.support.commands import cli, exported
 
 
 def everything(report):
@@ -109,11 +109,14 @@ def test_nothing_published_shows_a_private_level_or_confirms_a_guess_at_one(tmp_
 def test_a_level_that_two_sets_share_is_not_seen_to_be_the_same(store, build):
     store.game()
     for rules in ({}, {"set": "one"}, {"set": "another"}):
-        store.play(store.row("a", rules=rules), "easy", [1])
+        store.play(store.row("a", rules=rules), "easy", [1], first=7)
     manifest = json.loads((build() / FILES / "manifest.json").read_text())
     hashes = {level["hash"] for levels in manifest["level_lists"] for level in levels}
     assert hashes == {level.key for level in store.load().games[0].tiers[0].levels}
     assert len(hashes) == 3
+    names = sorted(episode["level"] for episode in exported(store, "episodes"))
+    assert names == sorted(levels[0]["name"] for levels in manifest["level_lists"])
+    assert names == ["easy-000", "easy-000", "easy-007"]
 
 
 def test_a_filter_that_matches_nothing_makes_no_folder(store, build, tmp_path):

@@ -10,9 +10,9 @@ PROMPT = {
     "game": "sokoban",
     "user": '{{ board }}\nWrite one move, U, D, L or R, as JSON such as {"moves": "U"}.',
 }
-prompts = rl.dataset(
-    "sokoban", "fresh-short", 8, "tiny", reward="progress", config={"prompts": {"tiny": PROMPT}}
-)
+EASY = {"size": 6, "boxes": 1, "length": [1, 3]}
+config = {"prompts": {"tiny": PROMPT}}
+prompts = rl.dataset("sokoban", "fresh-short", 8, "tiny", reward="progress", config=config, **EASY)
 
 settings = GRPOConfig(
     output_dir="grpo-sokoban",

@@ -72,7 +72,7 @@ def test_no_files_import_each_other_in_a_circle():
 
 def test_the_core_names_no_game_and_no_vendor():
     names = re.compile(
-        r"sokoban|nonogram|boxoban|chess|sudoku|tetris|ollama|anthropic|openai|claude", re.I
+        r"sokoban|nonogram|boxoban|chess|pddl|sudoku|tetris|ollama|anthropic|openai|claude", re.I
     )
     sources = [
         path for path in CORE.rglob("*") if path.suffix in (".py", ".js", ".css", ".jinja", ".html")

@@ -17,6 +17,7 @@ TIERS = [
     ("chess", "krk"),
     ("nonogram", "10x10"),
     ("skills", "choose"),
+    ("pddl", "stacking"),
 ]
 ILLEGAL = {"chess": '{"move": "Bh1"}', "pddl": '{"plan": ["(pick-up nothing)"]}'}
 

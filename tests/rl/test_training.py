@@ -3,6 +3,7 @@
 import json
 import math
 import pickle
+import shutil
 import sys
 from contextlib import closing
 from copy import deepcopy
@@ -20,9 +21,10 @@ from puzzlebench.api import UserError
 from puzzlebench.rl.task import training_levels
 from puzzlebench.study.plugins import load_registry
 from puzzlebench.study.suites import Tier
-from tests.product.test_examples import put_on_path
 from tests.support.countdown import Countdown
+from tests.support.examples import EXAMPLES, put_on_path
 from tests.support.manual import programs
+from tests.support.needs import needed_path
 
 TIERS = [
     ("sokoban", "fresh-short"),
@@ -268,3 +270,16 @@ def test_numpys_numbers_are_numbers(tmp_path):
     assert len(rl.dataset("sokoban", "ladder", two, length=[two, np.int32(5)], boxes=two)) == 2
     results = puzzlebench.run("mock/m", tier="5x5", levels=two, repeats=two, max_cost=np.float32(1))
     assert len(results.episodes(model="m")) == 4
+
+
+@pytest.mark.slow
+def test_a_few_steps_of_the_example_end_in_a_learning_curve(bench):
+    needed_path("PUZZLEBENCH_TEST_HF", "PyTorch, which .ci/hf installs")
+    shutil.copy(EXAMPLES / "training/from_scratch.py", bench.folder)
+    bench.env["OMP_NUM_THREADS"] = "1"
+    bench.start("--steps=16", "--levels=3", module="from_scratch").wait().ok()
+    lines = puzzlebench.load(bench.db).summary(tier="fresh-short", condition="standard")
+    assert sorted(int(line["model"].split("/")[1]) for line in lines) == [1, 2, 4, 8, 16]
+    bench.cli("report").ok()
+    pages = "".join(path.read_text() for path in (bench.folder / "reports").rglob("*.html"))
+    assert "learning curve" in pages.lower()

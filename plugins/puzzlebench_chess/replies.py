@@ -23,7 +23,7 @@ _PROMOTION_IN_WORDS = re.compile(
     rf"(?<=[a-h][18])\W{{0,3}}(?:(?:and )?promot\w++ (?:to )?(?:an? )?)?\b({_NAMES})\b\)?", re.I
 )
 _TAKES = rf"(?:takes|captures)(?: (?:the )?(?:white |black )?(?:{_NAMES}))?(?: on| at)?"
-_GOES = rf"(?:(?:moves |goes )?(?:to|from)|{_TAKES})"
+_GOES = rf"(?:(?:moves |goes |slides |advances )?(?:to|from)(?: square)?|{_TAKES})"
 _OPENING_WORDS = re.compile(r"\A(?:(?:white|black)(?:'s|:)? |move |play |the |my )++", re.I)
 _PIECE_IN_WORDS = re.compile(
     rf"\b({_NAMES}|(?-i:[KQRBN]))(?: (?:on|at|{_GOES}))? (?=[a-h][1-8])", re.I
@@ -43,9 +43,9 @@ _AFTER_MOVE = re.compile(
 )
 _ALTERNATIVE = re.compile(r"\bor\b|/|\b(?:instead|better|rather)\b", re.I)
 
-# The shared reader finds "the best move is". These are the further ways in which chess says it.
+# The shared reader finds "the best move is" and "I play". Chess has these further ways.
 _IN_PROSE = re.compile(
-    rf"""(?: \bI(?:'ll|[ ]will|[ ]would)?[ ](?:play|choose):? | \bso,?(?=[ ]\S++[ ]it[ ]is\b) )
+    rf"""\bso,?(?=[ ]\S++[ ]it[ ]is\b)
          [\s*`]*+ (?=(?P<stated>(?-x:{_NUMBER})?[^\n.]{{1,80}}))
        | ^[ \t*`]*+ (?P<alone>(?-x:{_NUMBER})?[♔-♟]?{MOVE}) (?-x:{_SIGNS}) [ \t*`.]*+ \s*+ \Z""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
@@ -62,7 +62,7 @@ def write_move(move: str, reasoning: str) -> str:
 
 
 def _in_prose(reply: str) -> Iterator[tuple[int, int, dict[str, str]]]:
-    """Find the moves in sentences such as "I play Ra8#", and one alone on the last line."""
+    """Find the moves in sentences such as "So Ra8# it is", and one alone on the last line."""
     for found in deque(_IN_PROSE.finditer(reply), _MOST_IN_PROSE):
         part = "stated" if found["stated"] else "alone"
         if part == "stated" or not _ends_with_move(reply[: found.start()]):

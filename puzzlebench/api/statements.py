@@ -35,7 +35,7 @@ _FIELD = re.compile(rf"(?:[{{,]\s*+|^[ \t]*+)(?:{QUOTE})?(\w++)(?:{QUOTE})?[ \t]
 
 
 def loose_fields(text: str, key: str) -> dict[str, Any] | None:
-    """`text` as the value of `key`. None if it is empty, cut off or a placeholder."""
+    """Read `text` as the value of `key`. Return None if it is empty, cut off or a placeholder."""
     for _ in range(2):  # commands may be nested
         for pattern, plain in _MARKUP:
             text = pattern.sub(plain, text)
@@ -52,9 +52,9 @@ def loose_fields(text: str, key: str) -> dict[str, Any] | None:
 
 
 def damaged_fields(text: str, key: str) -> dict[str, Any] | None:
-    """The fields of an object that is not sound JSON, each read up to the name of the next.
+    """Read the fields of an object that is not sound JSON, each up to the name of the next.
 
-    None if the value of `key` cannot be made out, or is given twice.
+    Return None if the value of `key` cannot be made out, or is given twice.
     """
     _, *parts = _FIELD.split(text)
     names = [name.lower() for name in parts[::2]]
@@ -87,7 +87,9 @@ _LABEL_VALUE = re.compile(
 _VALUE_END = re.compile(rf"</|,\s*+{QUOTE}\w++{QUOTE}\s*+:")
 _LINE_FORMS: dict[str, Form] = {"final": "final", "sentence": "sentence"}
 _PRAISE = r"(?:best|correct|winning|mating|optimal|shortest|final|full|complete)"
-_SENTENCE_END = re.compile(r"\n|[.](?=[ *]|$)(?![ ]\w{1,4}\d)")  # but not "1. Ra8"
+_SEQUENCE = r"(?:move[ ])?sequence(?:[ ]of[ ]moves)?"
+# The stop in "1. Ra8" ends no sentence.
+_SENTENCE_END = re.compile(r"\n|[.!](?=[ *]|$)(?:(?<=[^\d.].)|(?<=[a-z]\d.)|(?![ ]\w{1,4}\d))")
 _LONGEST_IN_PROSE = 2000
 _MAX_STATEMENTS = 1000  # a reply with more is a loop, and only its end is read
 
@@ -100,7 +102,7 @@ class Statement(NamedTuple):
 
 
 def statements(text: str, key: str) -> list[Statement]:
-    """The sound objects that have `key`, then every other statement after the last of them."""
+    """Find the sound objects that have `key`, then every other statement after the last of them."""
     found = [Statement("object", *sound) for sound in sound_objects(text, key)]
     start = found[-1].end if found else 0
     closing = _closing_brackets(text, start)
@@ -120,7 +122,7 @@ def statements(text: str, key: str) -> list[Statement]:
 
 
 def prose_statements(text: str, key: str) -> list[Statement]:
-    """Find sentences such as "The best move here is X", and lines such as "Plan: X"."""
+    """Find sentences such as "The best move is X" or "I play X", and lines such as "Plan: X"."""
     found = []
     for opening in deque(_prose_pattern(key).finditer(text), _MAX_STATEMENTS):
         if opening["line"]:
@@ -137,11 +139,13 @@ def prose_statements(text: str, key: str) -> list[Statement]:
 @cache
 def _prose_pattern(key: str) -> re.Pattern[str]:
     return re.compile(
-        rf"""\b(?:the|my|best)[ ](?:{_PRAISE}[ ]){{0,2}}(?:{re.escape(key)}|answer|solution|plan)
+        rf"""\b(?:the|my|best)[ ](?:{_PRAISE}[ ]){{0,2}}
+             (?:{re.escape(key)}|answer|solution|plan|{_SEQUENCE})
              (?:[ ](?:here|for[ ]\w++|(?:in|for|to)[ ]this[ ]\w++)){{0,2}}
              [ ](?:is|are|would[ ]be)\b(?![ ]right\b(?!,)):?[\s*]*+
+           | \b(?:I(?:'ll|[ ]will|[ ]would)?|let's)[ ](?:play|choose|go[ ]with)\b:?[\s*]*+
            | (?P<line> (?:^|(?<=[.!][ ])) [ \t>\#*_`-]*+ {_QUALIFIERS}(?:final[ ])?
-                       (?:plan|(?:move[ ])?sequence){_LABEL_END} )""",
+                       (?:plan|actions?|{_SEQUENCE}){_LABEL_END} )""",
         re.IGNORECASE | re.MULTILINE | re.VERBOSE,
     )
 
@@ -165,7 +169,7 @@ def _opening_pattern(key: str) -> re.Pattern[str]:
 def _openings(
     text: str, key: str, position: int, closing: Mapping[int, int]
 ) -> Iterator[re.Match[str]]:
-    """Where statements begin. An object that closes without naming `key` is passed over whole."""
+    """Find where statements begin, passing over each object that closes without naming `key`."""
     names_key = re.compile(rf"\b{re.escape(key)}(?:{QUOTE})?\s*+:", re.IGNORECASE)
     while opening := _opening_pattern(key).search(text, position):
         position = opening.end()
@@ -209,7 +213,7 @@ def _label_value(text: str, start: int, limit: int, closing: Mapping[int, int]) 
 
 
 def _closing_brackets(text: str, start: int) -> dict[int, int]:
-    """For the position of each `{` or `[` that is closed, the position just after its partner."""
+    """Map the position of each `{` or `[` that is closed to that just after its partner."""
     waiting: dict[str, list[int]] = {"{": [], "[": []}
     closing = {}
     for bracket in re.compile(r"[][{}]").finditer(text, start):

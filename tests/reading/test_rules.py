@@ -129,6 +129,61 @@ def test_plans(text, plan):
     assert read("sokoban", text) == plan
 
 
+def read_template(text):
+    """@ stands for the answer that is meant, and % for another."""
+    return read("sokoban", text.replace("@", '{"moves": "UUL"}').replace("%", '{"moves": "D"}'))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The box should have room to slide left:\n```json\n@\n```",
+        "Here is a plan that would have every box on a target:\n@",
+        "I am not sure if this is optimal: @ Good luck.",
+        "I initially thought of going down, however the final answer is @",
+        "For example, pushing left is a deadlock, and the right plan is:\n@",
+        "Whether the box is stuck or not:\n@",
+        "@\nNo, it doesn't work to push right, which is why I go up.",
+        "@\nWait, no, I misread the board. That plan is right after all.",
+        "%\nOops, it should have been @",
+        "%\nFinal answer (if rows start at 0): @",
+        "%\nThat hits a wall, so I use @",
+        "%\nThat hits a wall. Let me see if this works:\n@",
+        "%\nLet me redo it.\n<answer>@</answer>",
+        "Going down with % hits a wall. Going up gives @",
+        "@\nMy previous answer was %.",
+        "@ % is a dead end.",
+        "The solution is UUL. Any other move is a mistake.",
+        "I will play **UUL**!",
+        "Sequence of moves: UUL",
+    ],
+)
+def test_an_answer_that_is_given_is_played_whatever_is_said_around_it(text):
+    assert read_template(text) == "UUL"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@ Had that been blocked, I'd go with %",
+        "@\nLast turn I played %, which was blocked.",
+        "@ Were the wall absent, % would do.",
+        "@ Backup plan: %",
+        "% Actually no, that pushes the box into a corner.",
+        "% On second thought, that won\N{RIGHT SINGLE QUOTATION MARK}t work.",
+        "% However, this doesn't work.",
+        "% I made a mistake; I have no plan.",
+        "Consider %. The box gets stuck.",
+        "Maybe %? No.",
+        "~~%~~",
+        "When I play D, the box is stuck.",
+        "I don't think the solution is D.",
+    ],
+)
+def test_an_answer_that_is_talked_of_or_taken_back_is_not_played(text):
+    assert read_template(text) is None
+
+
 @pytest.mark.parametrize(
     ("text", "fields", "plan"),
     [

@@ -9,18 +9,20 @@ from typing import Any
 from puzzlebench.api.answers import last_answer
 from puzzlebench.api.state_space import StateSpace
 
-_ATOM = re.compile(r"\d++|[^\W\d]++")
-_LINKING_WORDS = ("move", "from", "to")
+# What tells moves apart: words, numbers and signs, but not the dash that joins two of them.
+_ATOM = re.compile(r"\d++|[^\W\d]++|[+*/<←]|(?<![\w)\]])-(?=\d)")
+_LINKING_WORDS = ("move", "from", "to", "into", "onto")
 _NUMBERING = re.compile(r"(?m)^[ \t]*+(?:\d++[.)]|[-*])[ \t]++(?=\S)")
-_SEPARATORS = (r"[\n;]", r"[\n;,]", r"[\n;,]|→|->", r"[\s;,]")
+_ROUND_BRACKETS = str.maketrans("[]", "()")
+_SEPARATORS = (r"[\n;]", r"[\n;,]", r"[\n;,]|→|->", r"[\s;,]", r"(?<=[)\]])[\s;,]*+")
 
 
 def read_plan(reply: str, space: StateSpace, position: Hashable) -> list[str] | None:
     """Return the names of the moves in the reply's answer, legal or not."""
 
     def plan_in(fields: Mapping[str, Any]) -> list[str] | None:
-        plans = (_resolved(parts, space, position) for parts in _ways_to_split(fields["moves"]))
-        return next(filter(None, plans), None)
+        ways = [*_ways_to_split(fields["moves"]), _run_together(fields["moves"], space)]
+        return next(filter(None, (_resolved(parts, space, position) for parts in ways)), None)
 
     return last_answer(reply, "moves", plan_in)
 
@@ -41,6 +43,8 @@ def _ways_to_split(value: object) -> Iterator[list[str]]:
     """Yield the ways in which a value may be a list of moves, the likeliest first."""
     if isinstance(value, list):
         yield [str(item).strip() for item in value]
+        if value:
+            yield [str(value)]  # one move, such as (0, 1)
     elif isinstance(value, str | int):
         text = _NUMBERING.sub("", str(value)).strip().removesuffix(".")
         if text[:1] + text[-1:] == "[]":
@@ -48,6 +52,13 @@ def _ways_to_split(value: object) -> Iterator[list[str]]:
         for separator in _SEPARATORS:
             parts = (part.strip(" \t\r\"'") for part in re.split(separator, text))
             yield list(filter(None, parts))
+
+
+def _run_together(value: object, space: StateSpace) -> list[str]:
+    """Split a plan such as "UUL", in a game whose moves are all single letters."""
+    are_letters = all(len(name) == 1 and name.isalpha() for name in space.move_names)
+    letters = value.strip().removesuffix(".") if are_letters and isinstance(value, str) else ""
+    return list(letters) if set(letters) <= space.move_names else []
 
 
 @dataclass(frozen=True)
@@ -82,4 +93,5 @@ def _atoms(name: str) -> tuple[str, ...]:
 
 
 def _shape(name: str) -> str:
-    return re.sub(r"(?<![a-z])[a-z](?![a-z])", "a", re.sub(r"\d++", "0", name.casefold()))
+    text = re.sub(r"\d++", "0", name.casefold().translate(_ROUND_BRACKETS).replace(", ", ","))
+    return re.sub(r"(?<![a-z])[a-z](?![a-z])", "a", text)

@@ -32,6 +32,7 @@ _RUNGS = 30
 _LONGEST_RUNG = 128
 _UNLIMITED = 1_000_000
 _MOST_MOVES_LISTED = 60
+_MOST_DRAWS = 100  # of a start from which a win can be reached
 _GOLDEN_SECTION = (math.sqrt(5) - 1) / 2
 
 _Limit = Annotated[int, Field(ge=1, le=_UNLIMITED)]
@@ -197,15 +198,8 @@ class SearchGame(DistanceGame[SearchState]):
 
     def _rung(self, set_name: str, index: int) -> Level:
         """Make a level, stored as the way to it, since a position need not be JSON."""
-        seed: int | None = int(Random(f"{set_name}/{index}").random() * 2**53)
-        rng = Random(seed)
-        root = self.first_position(rng)
-        if rng.getstate() == Random(seed).getstate():
-            seed = None  # it is not random, so equal positions can have equal data
-        space = self._search.rooted_at(root)
+        seed, root, space = self._winnable_start(Random(f"{set_name}/{index}"))
         groups = space.by_distance()
-        if not groups and space.is_complete:
-            raise UserError(f"{self.name}: no win can be reached from\n{self.show(root)}")
         position = root
         if lengths := _rung_lengths(groups.keys()):
             lap, rung = divmod(index, len(lengths))
@@ -213,6 +207,20 @@ class SearchGame(DistanceGame[SearchState]):
             group = sorted(groups[lengths[rung]], key=lambda _: shuffle.random())
             position = group[lap % len(group)]
         return Level({"seed": seed, "way": space.way_to(position), "shown": self.show(position)})
+
+    def _winnable_start(self, seeds: Random) -> tuple[int | None, Any, StateSpace]:
+        """Draw starts until one may lead to a win. The seed is None if the start is not random."""
+        for _ in range(_MOST_DRAWS):
+            seed = int(seeds.random() * 2**53)
+            rng = Random(seed)
+            root = self.first_position(rng)
+            is_random = rng.getstate() != Random(seed).getstate()
+            space = self._search.rooted_at(_hashable(root, self.name))
+            if space.by_distance() or not space.is_complete:
+                return seed if is_random else None, root, space
+            if not is_random:
+                break
+        raise UserError(f"{self.name}: no win can be reached from\n{self.show(root)}")
 
     def _run(
         self, state: SearchState, plan: Sequence[str], *, stop_at_dead_end: bool
@@ -254,7 +262,19 @@ class _Search:
     def _successors(self, position: Hashable) -> Mapping[str, Hashable]:
         # Sorted, so that levels are the same whatever the order of a set.
         moves = sorted(self._game.legal_moves(position), key=str)
-        return {str(move): self._game.after(position, move) for move in moves}
+        return {
+            str(move): _hashable(self._game.after(position, move), self._game.name)
+            for move in moves
+        }
+
+
+def _hashable(position: Any, game: str) -> Any:
+    try:
+        hash(position)
+    except TypeError as error:
+        remedy = "use a tuple for a list, and a frozenset for a set"
+        raise UserError(f"{game}: a position must be hashable ({error}); {remedy}") from None
+    return position
 
 
 def _rung_lengths(distances: Collection[int]) -> list[int]:

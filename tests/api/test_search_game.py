@@ -107,7 +107,39 @@ def test_each_move_is_graded_and_a_try_gives_no_dead_end_away():
     ]  # fmt: skip
     assert (frames[0].text, game.outcome(after)) == ("You are at 2.", "dead_end")
     assert game.simulate(before, [down, down, up]).illegal == up
-    assert game.read(before, json.dumps({"moves": ["step 1"]})) is None  # it may be either
+    assert game.read(before, json.dumps({"moves": ["step 1", "Step -1"]})) == [up, down]
+
+
+@pytest.mark.parametrize(
+    ("moves", "reply", "plan"),
+    [
+        ([(0, 1), (2, 2)], "Moves: (0, 1), (2,2)", ["(0, 1)", "(2, 2)"]),
+        ([(0, 1), (2, 2)], "Moves: (0, 1)", ["(0, 1)"]),
+        ([(0, 1), (2, 2)], '{"moves": [[0, 1], [5, 2]]}', ["(0, 1)", "[5, 2]"]),
+        ("UDLR", '{"moves": "UUL"}', ["U", "U", "L"]),
+        ("UDLR", "DONE", None),
+        (["+1", "*2"], '{"moves": ["-1"]}', None),
+    ],
+)
+def test_a_plan_is_read_whatever_the_moves_look_like(moves, reply, plan):
+    game = Cliff()
+    game.legal_moves, game.after = lambda position: moves, lambda position, move: 12
+    assert game.read(start(game, 0), reply) == plan
+
+
+def test_a_random_start_that_cannot_be_won_is_drawn_again():
+    game = Cliff()
+    game.first_position = lambda rng: rng.choice([-1, -1, 3])
+    levels = game.levels("rungs", OPTIONS)
+    assert all(game.reference(game.start(levels.load(k), OPTIONS)) for k in range(10))
+
+
+@pytest.mark.parametrize(("position", "words"), [(-1, "no win can be"), ([0], "must be hashable")])
+def test_a_start_that_gives_no_levels_is_explained(position, words):
+    game = Cliff()
+    game.first_position = lambda rng: position
+    with pytest.raises(api.UserError, match=words):
+        game.levels("rungs", OPTIONS).load(0)
 
 
 def test_a_level_past_the_bound_is_played_but_not_graded():

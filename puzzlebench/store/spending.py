@@ -7,10 +7,11 @@ after a kill, the reservation stays, and still counts. Each step is safe to repe
 A server can bill more than the worst case, by ignoring the output cap. Two rules allow for that:
 
 - Once a call has done so, every call of its row is held to cost that much more: the *overrun*.
-- Until then, calls that fly together need a *margin* each, which halves with every reply that keeps
-  to its worst case. So a low cap starts slowly, and learns from few calls.
+- Until then, calls that fly together need a *margin* each. It shrinks only with the square root of
+  the replies that keep to their worst case, since the short ones come back first.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -191,7 +192,7 @@ class _Books:
 
     def _most(self, part: Any, calls: int = 1, run_key: str | None = None) -> float:
         """Return what some calls are held to cost. Given their run, that includes their margin."""
-        margin = part.margin * 0.5 ** self._kept[run_key, part.row_key] if run_key else 0
+        margin = part.margin / math.sqrt(1 + self._kept[run_key, part.row_key]) if run_key else 0
         return float(part.worst_case + max(calls * self._overrun[part.row_key], margin))
 
     def _rooms(self, run_key: str, kind: str) -> list[_Room]:

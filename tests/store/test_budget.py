@@ -6,6 +6,7 @@ import signal
 import sqlite3
 from contextlib import closing, suppress
 from functools import partial
+from itertools import chain, repeat
 from pathlib import Path
 
 import pytest
@@ -52,6 +53,13 @@ def test_a_server_that_ignores_the_output_cap_stays_within_the_spending_cap(play
     server = serve(Say('{"step": 1}', output_tokens=2000, delay=0.02))
     play(server, max_cost=2.5, db=location, keys={"concurrency": 40})
     assert billed(server) == 2.4
+
+
+def test_a_few_short_replies_do_not_show_that_the_output_cap_is_heeded(play, serve):
+    answers = chain([A_CENT] * 12, repeat(Say('{"step": 1}', output_tokens=8000, delay=0.1)))
+    server = serve(lambda call: next(answers))
+    play(server, max_cost=10, keys={"concurrency": 40})
+    assert 9 < billed(server) <= 10
 
 
 def test_a_later_run_remembers_that_the_output_cap_is_ignored(play, serve):

@@ -1,17 +1,11 @@
 """Makes a Python function into a model, and notices when another function takes its name."""
 
-import dis
-import hashlib
 import inspect
 import re
-import sys
 import traceback
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import PurePath
-from types import CodeType, FunctionType
+from types import FunctionType
 from typing import Any
 
 from puzzlebench.api import (
@@ -25,6 +19,7 @@ from puzzlebench.api import (
     UserError,
     without_thinking,
 )
+from puzzlebench.library.fingerprints import Fingerprint
 from puzzlebench.play.scripted import FUNCTION
 
 # It is given chat messages, each a dict of `role` and `content`, and perhaps a `CallContext`.
@@ -32,6 +27,7 @@ ModelFunction = Callable[..., str | Reply | Awaitable[str | Reply]]
 
 _THINK_TAG = re.compile(r"</?think(?:ing)?>")
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+_last_run: dict[tuple[str, str], Fingerprint] = {}  # in this process, by database and model
 
 
 @dataclass(frozen=True)
@@ -56,7 +52,7 @@ class FunctionProvider(Provider):
     def __init__(self, function: ModelFunction, *, thread_safe: bool) -> None:
         self._function = function
         self._takes_context = _needs_two_arguments(function)
-        self._code = code_fingerprint(function)
+        self._fingerprint = Fingerprint(function)
         self.thread_safe = thread_safe
 
     def inspect(self, model: Model) -> ModelFacts:
@@ -69,18 +65,24 @@ class FunctionProvider(Provider):
     def identity(self, model: Model) -> dict[str, Any]:
         return {}
 
-    def check_unchanged(self, model: Model, last_sent: dict[str, Any]) -> None:
+    def check_unchanged(self, model: Model, last_sent: dict[str, Any], database: str) -> None:
         """Refuse to stand in for the function that made the model's last stored call."""
-        python, _, code = self._code.partition(" ")
-        earlier_python, _, earlier = str(last_sent.get("code", "")).partition(" ")
+        now = self._fingerprint
+        python, _, code = now.code.partition(" ")
+        earlier_python, _, earlier_code = str(last_sent.get("code", "")).partition(" ")
         # Another Python compiles the same source to other code, so it says nothing.
-        if earlier_python == python and earlier != code and not model.options.same_model:
+        is_edited = earlier_python == python and earlier_code != code
+        is_swapped = last_sent and now.uses_other_objects(
+            _last_run.get((database, model.name), now)
+        )
+        if (is_edited or is_swapped) and not model.options.same_model:
             raise UserError(
                 f"the stored results of {model.name!r} are another function's, or this one's "
-                'before its code or constants changed. Give it a new name, as {"NEW": function}; '
-                f'or, if it answers as before, {{"{model.name}": '
+                "before its code, constants or objects changed. Give it a new name, as "
+                f'{{"NEW": function}}; or, if it answers as before, {{"{model.name}": '
                 '{"function": function, "same_model": True}}'
             )
+        _last_run[database, model.name] = now
 
     def call(self, request: Request) -> Reply | Awaitable[Reply]:
         return self._reply(request, self._function(*self._arguments(request)))
@@ -95,7 +97,8 @@ class FunctionProvider(Provider):
         if not isinstance(reply, Reply):
             kind = type(given).__name__
             raise TypeError(f"{request.model.name} returned {kind}, not a str or an api.Reply")
-        return replace(_with_thinking_apart(reply), sent={**reply.sent, "code": self._code})
+        sent = {**reply.sent, "code": self._fingerprint.code}
+        return replace(_with_thinking_apart(reply), sent=sent)
 
 
 class AsyncFunctionProvider(FunctionProvider):
@@ -119,59 +122,13 @@ def own_name(function: ModelFunction) -> str | None:
     if inspect.ismethod(function) or not isinstance(inner, FunctionType):
         return None
     running = (frame.f_code for frame, _ in traceback.walk_stack(None))
-    was_made = inner.__closure__ and not any(inner.__code__ in code.co_consts for code in running)
+    holds_values = inner.__closure__ or inner.__defaults__ or inner.__kwdefaults__
+    was_made = (
+        holds_values
+        and "<locals>" in inner.__qualname__
+        and not any(inner.__code__ in code.co_consts for code in running)
+    )
     return function.__name__ if function.__name__.isidentifier() and not was_made else None
-
-
-def code_fingerprint(function: ModelFunction) -> str:
-    """Hash a function's code, with the constants and the module's other functions that it names."""
-    parts = "\n".join(_described(function, getattr(function, "__module__", None), set()))
-    digest = hashlib.sha256(parts.encode(errors="replace")).hexdigest()[:24]
-    return f"{sys.implementation.cache_tag} {digest}"
-
-
-def _described(value: object, module: str | None, seen: set[int]) -> Iterator[str]:
-    """Describe all in a value that cannot change while a program runs. The rest is its state."""
-    if value is None or isinstance(value, str | bytes | int | float | PurePath):
-        yield repr(value)
-    elif isinstance(value, frozenset):
-        yield from sorted(map(repr, value))
-    elif isinstance(value, tuple):
-        for item in value:
-            yield from _described(item, module, seen)
-    elif isinstance(value, partial):
-        parts = (value.func, value.args, tuple(value.keywords.items()))
-        yield from _described(parts, value.func.__module__, seen)
-    elif inspect.ismethod(value):
-        yield from _described(value.__func__, module, seen)
-    elif isinstance(value, FunctionType) and value.__module__ == module and id(value) not in seen:
-        seen.add(id(value))
-        yield from _described(_parts_of(value), module, seen)
-    elif not seen and not isinstance(value, FunctionType) and callable(value):
-        seen.add(id(value))
-        yield from _described(type(value).__call__, module, seen)
-
-
-def _parts_of(function: FunctionType) -> tuple[object, ...]:
-    """List a function's instructions, defaults, and the outer names that it only reads."""
-    steps = list(_instructions(function.__code__))
-    outer = dict(function.__globals__)
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # it has no value yet
-            outer[name] = cell.cell_contents
-    written = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
-    parts: list[object] = [function.__defaults__, tuple((function.__kwdefaults__ or {}).items())]
-    for step in steps:
-        is_outer = step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and step.argval not in written
-        parts += [step.opname, step.argval, outer.get(step.argval) if is_outer else None]
-    return tuple(parts)
-
-
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    for step in dis.get_instructions(code):
-        yield step
-        if isinstance(step.argval, CodeType):
-            yield from _instructions(step.argval)
 
 
 def _needs_two_arguments(function: ModelFunction) -> bool:

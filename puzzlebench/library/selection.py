@@ -9,7 +9,7 @@ from typing import Any
 
 from puzzlebench.api import UserError
 from puzzlebench.library.functions import FunctionProvider, ModelFunction, own_name, provider_for
-from puzzlebench.store.database import Database
+from puzzlebench.store.database import Database, database_location
 from puzzlebench.store.rows import last_request
 from puzzlebench.study.cases import (
     Breadth,
@@ -32,7 +32,7 @@ Models = str | ModelFunction | NamedModels | Iterable[str | ModelFunction | Name
 
 
 def chosen_config(source: Source | None, models: Models | None, registry: Registry) -> Config:
-    """The config, with `models` in place of its own if they are given."""
+    """Read the config, with `models` in place of its own if they are given."""
     file = ConfigFile("config")
     if not isinstance(source, Mapping):
         file = ConfigFile.read(None if source is None else Path(source))
@@ -59,13 +59,13 @@ def chosen_config(source: Source | None, models: Models | None, registry: Regist
 
 def check_functions(config: Config, db: str | os.PathLike[str] | None) -> None:
     """Refuse a function under a name that holds another function's results."""
-    for entry in config.models.values():
-        if isinstance(entry.provider, FunctionProvider):
+    for model in config.models.values():
+        if isinstance(model.provider, FunctionProvider):
             sent = {}
             # There may be no database yet. The run itself reports any other trouble with it.
             with suppress(UserError), closing(Database(db)) as database:
-                sent = last_request(database, entry.provider.name, entry.name)
-            entry.provider.check_unchanged(entry.model, sent)
+                sent = last_request(database, model.provider.name, model.name)
+            model.provider.check_unchanged(model.model, sent, database_location(db))
 
 
 def _names_and_tables(models: Models | None) -> tuple[list[str], dict[str, dict[str, Any]]]:
@@ -104,7 +104,7 @@ def chosen_cases(
     tiers: Sequence[str],
     breadth: Breadth,
 ) -> list[Case]:
-    """The models' cases. Anchors need none of their own, as they play each level with a model."""
+    """List the models' cases. Anchors need none, as they play each level with a model."""
     for name in breadth.conditions:
         if name not in config.condition_names():
             raise Place("condition").unknown("condition", name, config.condition_names())

@@ -11,10 +11,19 @@ from puzzlebench.api import Reply, Usage, UserError
 
 SCRIPT = """
 ANSWER = {answer!r}
-calls = 0
+SAMPLING = {{"temperature": {temperature}}}
+calls, log, loaded = 0, [], None
+
+
+class Network:
+    def generate(self, temperature):
+        return {method}
 
 
 def helper():
+    global loaded
+    loaded = Network()
+    log.append("called")
     return {helper}
 
 
@@ -22,7 +31,7 @@ def model(messages):
     global calls
     calls += 1
     {comment}
-    return helper() and ANSWER
+    return helper() and loaded.generate(**SAMPLING) and ANSWER
 """
 
 
@@ -32,14 +41,19 @@ def run(tmp_path):
     return partial(puzzlebench.run, **chosen, db=tmp_path / "results.db")
 
 
-def scripted(answer="a", helper="1", comment=""):
+def scripted(**edits):
     names = {"__name__": "script"}
-    exec(SCRIPT.format(answer=answer, helper=helper, comment=comment), names)
+    usual = {"answer": "a", "helper": "1", "comment": "", "temperature": 0, "method": "1"}
+    exec(SCRIPT.format(**usual | edits), names)
     return names
 
 
 class Checkpoint:
+    def __init__(self, path="step-1"):
+        self.path, self.calls = path, 0
+
     def generate(self, messages):
+        self.calls += 1
         return "a"
 
 
@@ -64,7 +78,31 @@ def test_a_name_stays_with_the_function_that_was_made_for_it(run):
         run({"m": make(2)})
 
 
-@pytest.mark.parametrize("edit", [{"answer": "b"}, {"helper": "2"}, {"comment": "messages.pop()"}])
+def test_a_function_that_is_given_another_object_is_another_model(run):
+    def measure(checkpoint, levels):
+        def model(messages):
+            return checkpoint.generate(messages)
+
+        return run(model, levels=levels)
+
+    first = Checkpoint()
+    measure(Checkpoint(), 1)
+    measure(first, 2)
+    measure(first, 3)
+    with pytest.raises(UserError, match="another function's"):
+        measure(Checkpoint("step-2"), 3)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"answer": "b"},
+        {"helper": "2"},
+        {"comment": "messages.pop()"},
+        {"temperature": 1},
+        {"method": "2"},
+    ],
+)
 def test_an_edited_function_stops_before_it_adds_to_the_row(run, edit):
     run(scripted()["model"])
     edited = scripted(**edit)

@@ -1,6 +1,7 @@
 """A Gymnasium environment over the turn loop."""
 
 import multiprocessing
+import operator
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -130,7 +131,7 @@ class Env(gymnasium.Env[str, str]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[str, Info]:
         """Start a level that is drawn at random, or the one in `options={"level": NUMBER}`."""
-        super().reset(seed=seed)
+        super().reset(seed=None if seed is None else operator.index(seed))  # it may be NumPy's
         index = (options or {}).get("level", int(self.np_random.integers(self._size)))
         if index not in range(self._size):
             raise UserError(f"level: {index!r} is not a whole number from 0 to {self._size - 1:,}")
@@ -161,7 +162,7 @@ class Env(gymnasium.Env[str, str]):
         return observation, reward, "outcome" in info and not truncated, truncated, info
 
     def reference(self) -> str | None:
-        """The best reply that the game knows to the present prompt, as for supervised training."""
+        """Return the best reply that the game knows to the present prompt."""
         play = self._current.play if self._current else None
         return play.opening.game.reference(play.state) if play and play.question else None
 

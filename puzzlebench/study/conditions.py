@@ -288,6 +288,7 @@ def _check_variables(source: str, place: str, view: Mapping[str, Any]) -> None:
     for text in tree.find_all(nodes.TemplateData):
         for found in _OTHER_PLACEHOLDER.finditer(text.data):
             name = found[found.lastindex or 0]
+            name = name if name in view else name.lower()
             if name in view:
                 problem = f"{found[0]} would be sent as it is; write {{{{ {name} }}}}"
                 line = text.lineno + text.data.count("\n", 0, found.start())

@@ -6,7 +6,6 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -110,12 +109,11 @@ def validate(
         ) from None
 
 
-def _plain_numbers(value: object) -> object:
-    """Turn NumPy's whole numbers into Python's, which alone a strict field takes."""
+def _plain_numbers(value: Any) -> object:
+    """Turn NumPy's numbers and arrays into Python's, which alone a strict field takes."""
     if type(value) in (list, tuple):
-        assert isinstance(value, list | tuple)
         return type(value)(map(_plain_numbers, value))
-    return int(value) if isinstance(value, Integral) and not isinstance(value, int) else value
+    return value.tolist() if type(value).__module__ == "numpy" else value
 
 
 def validate_shared(

@@ -68,7 +68,7 @@ class Position:
         return Position(men, not self.white_to_move, clock, number)
 
     def in_check(self, white: bool) -> bool:
-        """Whether that side's king is attacked."""
+        """Tell whether that side's king is attacked."""
         king = list(self.men)[list(self.men.values()).index("K" if white else "k")]
         return any(
             man.isupper() != white and self._attacks(at, king) for at, man in self.men.items()
@@ -79,7 +79,7 @@ class Position:
         return between is not None and between.isdisjoint(self.men)
 
     def _moves_from(self, square: int) -> list[Move]:
-        """The man's moves, including those that leave his king in check."""
+        """Yield the man's moves, including those that leave his king in check."""
         man = self.men[square]
         enemies = {at for at, other in self.men.items() if other.isupper() != man.isupper()}
         attacked = [at for at in _paths(man, square) if self._attacks(square, at)]
@@ -102,7 +102,7 @@ class Position:
 
 @cache
 def _paths(man: str, square: int) -> dict[int, frozenset[int]]:
-    """Each square that a man attacks on an empty board, with the squares on the way to it."""
+    """Yield each square that a man attacks on an empty board, with those on the way to it."""
     directions, reach = _GAITS.get(man) or _GAITS[man.upper()]
     rank, file = divmod(square, 8)
     paths: dict[int, frozenset[int]] = {}

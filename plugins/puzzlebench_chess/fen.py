@@ -15,7 +15,7 @@ class BadPosition(ValueError):
 
 
 def rows(position: Position) -> list[str]:
-    """The board as White sees it, with rank 8 first."""
+    """Return the board as White sees it, with rank 8 first."""
     return [
         "".join(position.men.get(8 * rank + file, EMPTY) for file in range(8))
         for rank in reversed(range(8))
@@ -29,7 +29,7 @@ def write_fen(position: Position) -> str:
 
 
 def read_fen(text: str) -> Position:
-    """The position that a FEN or EPD line starts with, with its move counters set back to 0 1.
+    """Read the position that starts a FEN or EPD line, and set its move counters to 0 1.
 
     Only the board and the side to move are required.
     """

@@ -29,7 +29,7 @@ class Line(NamedTuple):
         return next((quoted or bare for is_id, quoted, bare in operations if is_id), "")
 
     def position(self) -> Position:
-        """Raises a UserError unless the position is legal and a table covers it."""
+        """Read the position. Raises a UserError unless it is legal and a table covers it."""
         try:
             position = read_fen(_FEN_LABEL.sub("", self.text.strip(_PADDING)))
             value(position)
@@ -80,7 +80,7 @@ def write_positions(named: Mapping[str, Level]) -> str:
 
 
 def write_solutions(named: Mapping[str, Level]) -> str:
-    """A PGN game for each level, with best play by both sides."""
+    """Write a PGN game for each level, with best play by both sides."""
     games = []
     for name, level in named.items():
         start = read_fen(level.data["fen"])

@@ -33,7 +33,7 @@ class Tier(NamedTuple):
 
 
 def _spread(ending: str, shortest: int, longest: int, stride: int) -> list[Pool]:
-    """Every depth once. A stride near the golden section spreads any first few evenly."""
+    """List every depth once. A stride near the golden section spreads any first few evenly."""
     span = longest - shortest + 1
     return [Pool(ending, shortest + k * stride % span) for k in range(span)]
 
@@ -83,12 +83,12 @@ def generated(name: str, set_name: str) -> Levels:
 
 
 def pick(rng: Random, count: int) -> int:
-    """A number below `count`. Only `Random.random` is promised to be the same in every Python."""
+    """Pick a number below `count`, by `Random.random`, which is the same in every Python."""
     return int(rng.random() * count)
 
 
 def training_level(name: str, index: int) -> Level:
-    """A position of the tier that no tier of the default set holds, in any mirror image."""
+    """Deal a position that no tier of the default set holds, in any mirror image."""
     rng = Random(f"training\n{name}\n{index}")
     pools = TIERS[name].pools
     pool = pools[pick(rng, len(pools))]
@@ -109,17 +109,17 @@ def _benchmark_wins(pool: Pool) -> frozenset[int]:
 
 
 def _first_place(pool: Pool, tier: str) -> int:
-    """The first positions of a shared pool are kept for `depths`, so tiers never overlap."""
+    """Return where a tier starts in its pool. The first places are kept for `depths`."""
     return _DEPTHS_ROUNDS if pool.ending == _DEPTHS_ENDING and tier != DEPTHS else 0
 
 
 def _deal(pool: Pool, set_name: str, place: int) -> Position:
-    """The position at this place in the shuffled pool."""
+    """Return the position at this place in the shuffled pool."""
     return nth_win(*pool, _shuffled(pool, set_name, place + 1)[place])
 
 
 def _shuffled(pool: Pool, set_name: str, length: int) -> list[int]:
-    """The numbers of the first wins in the shuffled pool."""
+    """Return the numbers of the first wins in the shuffled pool."""
     count, rng = count_wins(*pool), Random(f"{set_name}\n{pool.ending}\n{pool.mate_in}")
     if length > count:
         raise IndexError(f"{pool.ending} has only {count} mates in {pool.mate_in}")
@@ -130,7 +130,7 @@ def _shuffled(pool: Pool, set_name: str, length: int) -> list[int]:
 
 
 def _mirrored(position: Position, rng: Random) -> Position:
-    """One of the position's eight images, or of its two if it has a pawn."""
+    """Return one of the position's eight images, or of its two if it has a pawn."""
     symmetry = pick(rng, 2 if "P" in position.men.values() else 8)
 
     def image(square: int) -> int:

@@ -37,14 +37,14 @@ def move_number(position: Position) -> str:
 
 
 def steps(position: Position, moves: Sequence[Move]) -> Iterator[tuple[Position, Move]]:
-    """Each move of a line, with the position in which it is played."""
+    """Yield each move of a line, with the position in which it is played."""
     for move in moves:
         yield position, move
         position = position.after(move)
 
 
 def pgn(start: Position, moves: Sequence[Move], tags: Mapping[str, str]) -> str:
-    """Writes a game as PGN. Its result is * unless it ends in checkmate or stalemate."""
+    """Write a game as PGN. Its result is * unless it ends in checkmate or stalemate."""
     result = _result(reduce(Position.after, moves, start))
     header = {
         **dict.fromkeys(_REQUIRED_TAGS, "?"),

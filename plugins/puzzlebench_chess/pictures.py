@@ -64,13 +64,13 @@ def frames(before: State, after: State) -> Iterator[Frame]:
         yield Frame(picture(after), f"{side} to move: {distance}", after.mate_in)
     for index, (position, move) in enumerate(plies):
         caption = f"{move_number(position)} {san(position, move)}: {distance}"
-        caption += f" ({_verdict(before, after) if index == 0 else 'the defender'})"
+        caption += f" ({_grade(before, after) if index == 0 else 'the defender'})"
         mark = "fatal move" if after.mate_in is None else None
         yield Frame(_picture(position.after(move), move), caption, after.mate_in, mark)
 
 
-def _verdict(before: State, after: State) -> str:
-    """Grades the model's move in a few words."""
+def _grade(before: State, after: State) -> str:
+    """Grade the model's move in a few words."""
     best = best_move(before.position)
     assert best is not None
     assert before.mate_in is not None

@@ -84,7 +84,7 @@ def conditions() -> Sequence[Condition]:
 
 
 def view(state: State) -> dict[str, Any]:
-    """The prompt's variables. The budget is left out, as it would give the distance away."""
+    """Return the prompt's variables, less the budget, which would give the distance away."""
     position = state.position
     last = [san(*ply) for ply in state.history[-2:]] if len(state.history) >= 2 else [None, None]
     # A list with check signs would point straight at a mate in one.

@@ -70,7 +70,7 @@ def _in_prose(reply: str) -> Iterator[tuple[int, int, dict[str, str]]]:
 
 
 def _ends_with_move(text: str) -> bool:
-    """Whether the last line starts with a move, so that the next one continues a list."""
+    """Tell whether the last line starts with a move, so that the next one continues a list."""
     return bool(_WRITTEN.match(_plain(text.rstrip().rpartition("\n")[2]).lstrip("*` ")))
 
 
@@ -101,7 +101,7 @@ def _move(state: State, fields: Mapping[str, object]) -> str | None:
 
 
 def _plain(value: str) -> str:
-    """The text with its figurines, and moves in words such as "rook to a8", in letters."""
+    """Rewrite figurines, and moves in words such as "rook to a8", in letters."""
     text = " ".join(value.translate(_SYMBOLS).replace("…", "...").split())
     text = _TWO_SQUARES.sub(r"\1-\2", _OPENING_WORDS.sub("", re.sub("[*`]", "", text)))
     text = _PIECE_IN_WORDS.sub(lambda word: _LETTERS.get(word[1].lower(), word[1]), text)
@@ -115,7 +115,7 @@ def _promotion(words: re.Match[str]) -> str:
 
 
 def _without_history(state: State, written: list[re.Match[str]]) -> list[re.Match[str]]:
-    """Drops the moves at the start of a line that only repeat how the position came about."""
+    """Drop the moves at the start of a line that only repeat how the position came about."""
     for count in range(min(len(state.history), len(written) - 1), 0, -1):
         pairs = zip(state.history[-count:], written, strict=False)
         if all(ply.move in fitting(ply.before, each["move"]) for ply, each in pairs):
@@ -124,7 +124,7 @@ def _without_history(state: State, written: list[re.Match[str]]) -> list[re.Matc
 
 
 def _offers_choice(position: Position, first: re.Match[str], rest: Sequence[re.Match[str]]) -> bool:
-    """Whether other moves are offered beside the first, and not as the play that follows it."""
+    """Tell whether other moves are offered beside the first, and not as the play after it."""
     chosen = fitting(position, first["move"])
     others = [each for each in rest if not chosen or fitting(position, each["move"]) != chosen]
     if not others:

@@ -60,7 +60,7 @@ def start(level: Level, options: ChessOptions) -> State:
 
 
 def play(state: State, answer: str) -> State:
-    """`answer` is a legal move in UCI. Any other text is a move that was tried and is illegal."""
+    """Play a legal move in UCI. Any other text counts as an illegal move."""
     move = next((move for move in state.position.legal_moves if move.uci == answer), None)
     if move is None:
         rejected = (*state.rejected, answer)
@@ -88,7 +88,7 @@ def outcome(state: State) -> str | None:
 
 
 def fatal_kind(position: Position) -> str:
-    """How the win was thrown away, given the position just after the move that did it."""
+    """Say how the win was thrown away, given the position just after the move that did it."""
     if not position.legal_moves:
         return "stalemate"
     if any(

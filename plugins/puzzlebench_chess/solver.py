@@ -19,12 +19,12 @@ class Value(NamedTuple):
 
 
 def material(position: Position) -> str:
-    """The ending's usual name, such as KQKR, with the stronger side first."""
+    """Return the ending's usual name, such as KQKR, with the stronger side first."""
     return _material("".join(position.men.values()))
 
 
 def value(position: Position) -> Value:
-    """Raises BadPosition if no table covers the position's material."""
+    """Look the position up. Raises BadPosition if no table covers its material."""
     men, squares = "".join(position.men.values()), bytes(position.men)
     tables = _tables_for(_material(men))
     plies: int = lib.chess_probe(tables.pointer, men.encode(), squares, not position.white_to_move)
@@ -35,7 +35,7 @@ def value(position: Position) -> Value:
 
 
 def best_move(position: Position) -> Move | None:
-    """The fastest win, else a draw, else the longest loss. Of equals, the least UCI string."""
+    """Choose the fastest win, else a draw, else the longest loss; of equals, the least in UCI."""
 
     def merit_for_opponent(move: Move) -> tuple[int, int]:
         result, mate_in = value(position.after(move))
@@ -57,12 +57,12 @@ def best_line(position: Position) -> list[Move]:
 
 
 def count_wins(ending: str, mate_in: int) -> int:
-    """The number of positions with White to move and mate in so many. Mirror images count once."""
+    """Count the positions with White to move and mate in so many. Mirror images count once."""
     return len(_wins(ending, mate_in)) // int(lib.CHESS_MAX_MEN)
 
 
 def nth_win(ending: str, mate_in: int, index: int) -> Position:
-    """One of the positions that `count_wins` counts. Their order never changes."""
+    """Return one of the positions that `count_wins` counts. Their order never changes."""
     men = cast(bytes, ffi.string(lib.chess_men(ENDINGS[ending].number))).decode()
     start = index * lib.CHESS_MAX_MEN
     squares = _wins(ending, mate_in)[start : start + len(men)]

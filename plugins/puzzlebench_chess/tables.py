@@ -32,7 +32,7 @@ ENDINGS = {
 
 @cache
 def table(name: str) -> bytes:
-    """An ending's table. One that is missing from the cache, or damaged, is built and saved."""
+    """Load an ending's table, or build and save it if it is missing or damaged."""
     import platformdirs
 
     # With the digest in the name, releases that lay a table out differently can share a cache.
@@ -95,7 +95,7 @@ def _save(path: Path, values: bytes) -> bytes:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    """Lets one worker build while the others wait. If the lock cannot be had, each builds."""
+    """Let one worker build while the others wait. If the lock cannot be had, each builds."""
     from filelock import FileLock
 
     with ExitStack() as held:

@@ -48,7 +48,7 @@ class _Parts(NamedTuple):
 
 
 def fitting(position: Position, written: str) -> list[Move]:
-    """The legal moves that `written` may mean: none if it is illegal, several if it is ambiguous.
+    """List the legal moves that `written` may mean: none if illegal, several if ambiguous.
 
     Letter case counts first, so b1c3 is UCI and B1c3 is SAN. If no move fits that way, case is
     ignored. A missing or false capture sign never matters.

@@ -18,12 +18,12 @@ def words(line: str) -> list[str]:
 
 
 def written(lines: Sequence[Line]) -> list[Line]:
-    """The lines that are not blank. A spreadsheet saves a blank line as separators alone."""
+    """Return the lines that are not blank. A spreadsheet saves a blank line as separators alone."""
     return [(position, line) for position, line in lines if line.strip(",; \t")]
 
 
 def read_clues(lines: Sequence[Line], expected: int) -> list[Clue] | None:
-    """`expected` clues, or None. Blank lines are empty clues only if the rest are too few."""
+    """Read `expected` clues, or return None. Blank lines count only if the rest are too few."""
     filled = written(lines)
     chosen = filled if len(filled) == expected else lines[:expected]
     if len(chosen) < expected or (filled and filled[-1] > chosen[-1]):

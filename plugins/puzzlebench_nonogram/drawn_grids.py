@@ -53,7 +53,7 @@ class _Line(NamedTuple):
 
 
 def cells_of(text: str) -> str:
-    """One row as `#`, `.` and `?`, without its markup. Any other character is left in."""
+    """Write one row as `#`, `.` and `?`, without its markup. Any other character is left in."""
     for command, cell in _LATEX_CELLS.items():
         text = text.replace(command, cell)
     return _MARKUP.sub("", text).translate(_CELLS)
@@ -64,7 +64,7 @@ def digits_as_cells(row: str) -> str:
 
 
 def drawings(reply: str, height: int, width: int) -> list[Drawing]:
-    """Every block of rows in the reply, in order, whatever its size."""
+    """Find every block of rows in the reply, in order, whatever its size."""
     found = [*_blocks(reply, height, width), *_lists(reply)]
     found.sort()
     marked: list[Drawing] = []
@@ -82,7 +82,7 @@ def _lists(reply: str) -> Iterator[Drawing]:
 
 
 def _blocks(reply: str, height: int, width: int) -> Iterator[Drawing]:
-    """Runs of consecutive lines that each hold one row."""
+    """Find the runs of consecutive lines that each hold one row."""
     lines = map(_line, _LINE.finditer(reply))
     for is_grid, group in groupby(lines, lambda line: bool(line.cells)):
         if not is_grid:
@@ -102,7 +102,7 @@ def _blocks(reply: str, height: int, width: int) -> Iterator[Drawing]:
 
 
 def _line(match: re.Match[str]) -> _Line:
-    """A line's number and cells. It has no cells unless it is a row."""
+    """Read a line's number and cells. It has no cells unless it is a row."""
     text = match[0]
     label = _ROW_LABEL.match(text)
     assert label is not None
@@ -120,7 +120,7 @@ def _numbered_in_order(block: list[_Line]) -> bool:
 
 
 def _topic(text_before: str) -> str | None:
-    """Whether the sentence that introduces a block speaks last of rows or of columns."""
+    """Tell whether the sentence that introduces a block speaks last of rows or of columns."""
     sentences = _SENTENCE_END.split(re.sub(r"```\w*", "", text_before))
     heading = next((one for one in reversed(sentences) if re.search("[A-Za-z]{3}", one)), "")
     topics = [topic.lastgroup for topic in _TOPIC.finditer(heading) if topic.lastgroup]

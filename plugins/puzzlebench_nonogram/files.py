@@ -14,7 +14,7 @@ SUFFIXES = (".non", ".nonpack", ".nin", ".xml", ".pbn", ".xpbn")
 
 
 def read_puzzles(path: Path) -> Iterator[Listing | UserError]:
-    """The puzzles of a file, or of a folder's files by name. A bad one's error takes its place."""
+    """Read a file's puzzles, or a folder's by name. A bad one's error takes its place."""
     return (listing for _, listing in puzzles_by_file(path))
 
 

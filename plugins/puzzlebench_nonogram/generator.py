@@ -32,7 +32,7 @@ RECIPES = {
 
 
 def describe(tier: str) -> str:
-    """A sentence on what the tier's puzzles need, for the report."""
+    """Say in a sentence what the tier's puzzles need, for the report."""
     side, _, fewest, most, open_cells, _ = RECIPES[tier]
     if open_cells:
         needs = f"on which line logic stalls with at least {open_cells / side**2:.0%} of cells open"
@@ -43,7 +43,7 @@ def describe(tier: str) -> str:
 
 
 def generate(set_name: str, tier: str, index: int) -> Grid:
-    """The solution of a tier's puzzle `index`, made without making any other.
+    """Make the solution of a tier's puzzle `index`, without making any other.
 
     Each index has one family of grids in the default set, and another in all other sets. That
     rules out a duplicate in a tier, and a puzzle shared with the default set, even at 5x5.

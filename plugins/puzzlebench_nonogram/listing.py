@@ -54,7 +54,7 @@ class Listing:
         return analysis
 
     def not_unique(self, analysis: Analysis) -> UserError | None:
-        """Why a solved puzzle cannot be a level, if it cannot."""
+        """Say why a solved puzzle cannot be a level, if it cannot."""
         if analysis.unique:
             return None
         if analysis.decided:
@@ -75,7 +75,7 @@ def check_size(height: int, width: int) -> None:
 
 
 def number(text: str) -> int:
-    """A size or a block length."""
+    """Read a size or a block length."""
     if not (text.isdecimal() and len(text) < 10):
         raise BadPuzzle(f"expected a whole number, not {text[:20]!r}")
     return int(text)

@@ -36,7 +36,7 @@ class _Stated(NamedTuple):
 
 
 def read_reply(reply: str, height: int, width: int) -> Reading | None:
-    """The reply's last grid, if it has the right size, and the confidence that goes with it."""
+    """Read the reply's last grid, if it has the right size, and its confidence."""
     drawn = drawings(reply, height, width)
     grid, stated = _last_grid(reply, drawn, height, width)
     if grid and columns_of(grid) != grid and any(one.grid == columns_of(grid) for one in stated):
@@ -82,7 +82,7 @@ def _last_grid(
 def _confidence_in(
     reply: str, grid: Grid, stated: Sequence[_Stated], drawn: Sequence[Drawing]
 ) -> float | None:
-    """The confidence in the grid's own object, or else the last that the text states for it."""
+    """Find the confidence in the grid's own object, or else the last that is stated for it."""
     for other, fields in reversed(stated):
         if other == grid and "confidence" in fields:
             return _confidence(str(fields["confidence"]))
@@ -95,7 +95,7 @@ def _confidence_in(
 
 
 def _with_cells_hidden(reply: str, hidden: Sequence[Drawing]) -> str:
-    """The reply at the same length, with these drawings no longer readable as grids."""
+    """Make these drawings unreadable as grids, and keep the reply's length."""
     parts: list[str] = []
     position = 0
     for start, end, *_ in hidden:

@@ -42,7 +42,7 @@ class State:
 
 
 def level_of(solution: Grid, title: str = "") -> Level:
-    """The clues follow from the solution, so it is all that a level stores."""
+    """Make a level of a solution alone, since the clues follow from it."""
     return Level({"solution": list(solution)}, title)
 
 

@@ -33,12 +33,12 @@ def analyse(puzzle: Puzzle, node_budget: int = NODE_BUDGET) -> Analysis:
 
 
 def line_logic(puzzle: Puzzle) -> Grid:
-    """What line logic alone makes of a puzzle that has a solution, with `?` where it stalls."""
+    """Solve a puzzle that has a solution by line logic alone, leaving `?` where it stalls."""
     return _solve(puzzle, node_budget=0)[2]
 
 
 def settle_line(clue: Clue, line: str) -> str | None:
-    """The line with every cell that its clue forces, or None if the clue cannot be placed."""
+    """Fill in every cell that the clue forces. Return None if the clue cannot be placed."""
     cells, blocks = ffi.new("char[]", line.encode()), bytes([*clue, 0])
     if not lib.nonogram_settle_line(len(line), blocks, len(blocks), cells):
         return None

@@ -46,7 +46,7 @@ class Board:
         return dict(zip(LETTERS, (-self.width, self.width, -1, 1), strict=True))
 
     def move(self, position: Position, letter: str) -> Position | None:
-        """The position after a move, or None if it is illegal."""
+        """Return the position after a move, or None if it is illegal."""
         boxes, player = position
         step = self.steps[letter]
         player += step
@@ -72,7 +72,7 @@ class Board:
 
 
 def other_orientations(rows: Sequence[str]) -> list[list[str]]:
-    """The rotations and mirror images of a grid that differ from it: seven, or fewer."""
+    """Return the rotations and mirror images of a grid that differ from it: seven, or fewer."""
     grid, found = tuple(rows), []
     for _ in range(4):
         grid = tuple(map("".join, zip(*reversed(grid), strict=True)))

@@ -138,7 +138,7 @@ def _cause(error: OSError) -> str:
 
 @cache
 def _boards(path: Path, sha256: str) -> list[list[str]]:
-    """The checksum vouches for the layout. It is taken of the text, as git may change line ends."""
+    """Read a file's boards. Its checksum is of the text, as git may change line ends."""
     if not path.is_file():
         raise LevelsUnavailable(f"{path} is missing; {_REMEDY}")
     text = read_text(path)

@@ -42,7 +42,7 @@ def split(text: str) -> list[Entry]:
 
 
 def _spans(lines: Sequence[str]) -> Iterator[tuple[int, int]]:
-    """The start and end of each level's lines. Lines of # alone are decoration, not a level."""
+    """Find the start and end of each level's lines. Lines of # alone are only decoration."""
     rows = [is_row(line) for line in lines]
     # A mistyped row must spoil its level with a message, and not cut it in two.
     for stray, run in groupby(range(len(lines)), lambda i: not rows[i] and is_stray_row(lines[i])):
@@ -61,7 +61,7 @@ def _has_pieces(line: str) -> bool:
 
 
 def _words(lines: Sequence[str]) -> list[str]:
-    """The lines that could be a title, less their comment marks, and "" for each blank line."""
+    """List the lines that could be a title, less comment marks, and "" for each blank line."""
     texts = [line.strip().lstrip(";:#/ \t").rstrip("# \t") for line in lines]
     return [
         text
@@ -71,7 +71,7 @@ def _words(lines: Sequence[str]) -> list[str]:
 
 
 def _titles_follow(head: Sequence[str], tail: Sequence[str]) -> bool:
-    """Whether titles come after their boards, judged by the text at the file's two ends."""
+    """Tell from the text at the file's two ends whether titles come after their boards."""
     if not any(tail):
         return False
     if _keyed(tail) or not any(head):
@@ -86,7 +86,7 @@ def _keyed(lines: Sequence[str]) -> str:
 
 
 def _last_paragraph(lines: Sequence[str]) -> str:
-    """A number and a name often take a line each. Anything longer is prose above the title."""
+    """Take a title of one or two lines. Anything longer is prose above the title."""
     paragraphs = [list(group) for filled, group in groupby(lines, bool) if filled]
     last = paragraphs[-1] if paragraphs else [""]
     return " ".join(last[-2:]) if len(last) > 1 and last[-2].isdigit() else last[-1]

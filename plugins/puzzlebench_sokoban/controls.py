@@ -18,7 +18,7 @@ _GOAL = (
 
 
 def controls(state: State) -> Arrows:
-    """The page's controls. The limit on moves is left out, as it would give the optimum away."""
+    """Return the page's controls, less the limit on moves, which would give the optimum away."""
     up, down, left, right = (write_plan(letter, "") for letter in "UDLR")
     return Arrows(
         goal=_GOAL,

@@ -27,13 +27,13 @@ def is_row(line: str) -> bool:
 
 
 def is_stray_row(line: str) -> bool:
-    """Whether a line between two rows was meant as one, with a wrong character or no wall."""
+    """Tell whether a line between two rows was meant as one, with a wrong character or no wall."""
     line = line.strip(" \t-_")
     return bool(line) and (line[0] == line[-1] == "#" or not line.strip(" -_@+$*."))
 
 
 def tidy(lines: Sequence[str]) -> list[str]:
-    """Crops the drawing to its walls, and fills all that the player cannot reach with wall."""
+    """Crop the drawing to its walls, and fills all that the player cannot reach with wall."""
     rows, numbers = _expand(lines)
     grid = {(r, c): held for r, row in enumerate(rows) for c, held in enumerate(row) if held != " "}
     walls = {cell for cell, held in grid.items() if held == "#"}
@@ -64,7 +64,7 @@ def tidy(lines: Sequence[str]) -> list[str]:
 
 
 def _expand(lines: Sequence[str]) -> tuple[list[str], list[int]]:
-    """Rows without run-length encoding, and the index of the line that each comes from."""
+    """Undo run-length encoding, and give each row the index of the line that it comes from."""
     rows: list[str] = []
     numbers: list[int] = []
     for number, line in enumerate(lines):

@@ -9,7 +9,7 @@ from puzzlebench_sokoban.options import DEFAULT_SET
 
 
 def _spread(shortest: int, longest: int, stride: int) -> tuple[int, ...]:
-    """Every length once. A stride near the golden section spreads any first few evenly."""
+    """List every length once. A stride near the golden section spreads any first few evenly."""
     span = longest - shortest + 1
     return tuple(shortest + (span // 2 + k * stride) % span for k in range(span))
 
@@ -43,12 +43,12 @@ def seed_of(set_name: str, tier: str, index: int) -> int:
 
 
 def title(set_name: str) -> str:
-    """Titles are published, so they never name a private set, which would give its levels away."""
+    """Make a level's title. Titles are published, so they never name a private set."""
     return f"set {DEFAULT_SET}" if set_name == DEFAULT_SET else "private set"
 
 
 def generate(seed: int, length: int) -> list[str]:
-    """A 10x10 level of four boxes that takes exactly `length` moves."""
+    """Make a 10x10 level of four boxes that takes exactly `length` moves."""
     side = lib.SOK_FRESH_SIDE
     cells = ffi.new("char[]", side * side)
     if checked(lib.sok_generate(seed, length, cells)):

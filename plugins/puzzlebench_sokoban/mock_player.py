@@ -18,7 +18,7 @@ def difficulty(distance: int) -> float:
 
 
 def as_seen(board: Board, position: Position, defects: Defects, rng: Random) -> Position:
-    """The position with each piece that is misread put on a free square beside it."""
+    """Put each piece that is misread on a free square beside it."""
     pieces = [*position.boxes, position.player]
     for index, cell in enumerate(pieces):
         if rng.random() < defects.misreads:
@@ -29,13 +29,13 @@ def as_seen(board: Board, position: Position, defects: Defects, rng: Random) -> 
 
 
 def as_followed(moves: str, defects: Defects, rng: Random) -> str:
-    """The moves, of which those after the player has lost track are random."""
+    """Replace the moves after the player has lost track by random ones."""
     kept = moves[: defects.loses_track_after]
     return kept + "".join(rng.choices(LETTERS, k=len(moves) - len(kept)))
 
 
 def plan(solver: Solver, position: Position, defects: Defects, rng: Random) -> str:
-    """The moves that the player would give. Empty if it sees none."""
+    """Return the moves that the player would give. Empty if it sees none."""
     seen = as_seen(solver.board, position, defects, rng)
     if defects.lookahead is None and not defects.blind_to_dead_ends:
         return as_followed(solver.solve(seen).moves or "", defects, rng)
@@ -45,12 +45,12 @@ def plan(solver: Solver, position: Position, defects: Defects, rng: Random) -> s
 
 
 def cost_of(board: Board, push: Push, defects: Defects) -> float:
-    """How many moves the player expects a solution to take if it starts with this push."""
+    """Estimate, as the player does, the moves of a solution that starts with this push."""
     return len(push.moves) + moves_left(board, push.after, defects, pushes_made=1)
 
 
 def moves_left(board: Board, position: Position, defects: Defects, pushes_made: int = 0) -> float:
-    """How many moves the player expects the position to take. Infinite if it sees a dead end."""
+    """Estimate, as the player does, the moves left. They are infinite if it sees a dead end."""
     blind = defects.blind_to_dead_ends
     if defects.lookahead is not None:
         return _searched(board, position, defects.lookahead - pushes_made, blind)
@@ -62,7 +62,7 @@ def moves_left(board: Board, position: Position, defects: Defects, pushes_made: 
 
 @lru_cache(maxsize=20_000)
 def _searched(board: Board, position: Position, pushes: int, blind: bool) -> float:
-    """The best guess that a search of so many pushes finds."""
+    """Return the best guess that a search of so many pushes finds."""
     if not blind and solver_for(board, MOVE_NODES).deadlock(position):
         return inf
     guess = _guess(board, position)

@@ -68,7 +68,7 @@ def pushes_in_words(board: Board, position: Position, moves: str) -> Iterator[st
 
 
 def gap_to_targets(board: Board, position: Position) -> int:
-    """How far the boxes are from their nearest targets, in all, with walls ignored."""
+    """Sum the boxes' distances to their nearest targets, with walls ignored."""
     gaps = _gaps(board)
     return sum(gaps[box] for box in position.boxes)
 

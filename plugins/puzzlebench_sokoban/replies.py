@@ -18,7 +18,7 @@ _NAMED_TWICE = re.compile(r"↑ ?(UP)|↓ ?(DOWN)|← ?(LEFT)|(?:^|(?<=[,;]))\s?
 
 
 def read_plan(reply: str) -> str | None:
-    """The letters of the reply's last answer, or None if it is unreadable."""
+    """Return the letters of the reply's last answer, or None if it is unreadable."""
     return last_answer(reply, "moves", _letters)
 
 
@@ -43,7 +43,7 @@ def _letters(fields: Mapping[str, Any]) -> str | None:
 
 
 def _without_arrows(moves: str) -> str:
-    """A plan of arrows alone, as letters. Among letters, one arrow may only separate two moves.
+    """Write a plan of arrows as letters. Among letters, one arrow may only separate two moves.
 
     Empty if an arrow could be either a move or a separator, as in "U→→".
     """

@@ -43,7 +43,7 @@ class Rules:
         return self.capped(max(self.moves), self.moves)
 
     def capped(self, wanted: int, limit: Limit) -> int:
-        """`wanted`, or the limit if that is less. The referee is asked only if it matters."""
+        """Return `wanted`, or the limit if that is less. Ask the referee only if it matters."""
         one, other = min(wanted, limit.if_optimum_known), min(wanted, limit.otherwise)
         return one if one == other or self.solver.referee_knows(self.board.start) else other
 
@@ -110,7 +110,7 @@ def play(state: State, plan: str) -> State:
 
 
 def simulate(state: State, plan: str) -> State:
-    """Where the plan leads, with no solver: unlike `play`, it runs on past a fatal push."""
+    """Run the plan with no solver: unlike `play`, it goes on past a fatal push."""
     board, position = state.rules.board, state.position
     steps, illegal = [], False
     for letter in plan[: state.rules.options.max_plan]:

@@ -68,7 +68,7 @@ class Searches:
         return self._answer(_question("move", position, nodes), quick(Meter()), slow)
 
     def by_a_star(self, position: Position, nodes: int) -> Solution:
-        """What A* alone makes of a position."""
+        """Solve a position by A* alone."""
 
         def attempt(meter: Meter, most: int = nodes) -> Iterator[Solution]:
             yield self._a_star(position, min(nodes, most), meter)
@@ -77,7 +77,7 @@ class Searches:
         return self._answer(_question("a-star", position, nodes), quick, attempt)
 
     def look_up(self, position: Position) -> int:
-        """The distance if a table that is quick to make has it, or else UNKNOWN."""
+        """Return the distance if a table that is quick to make has it, or else UNKNOWN."""
         table = self._table(QUICK_NODES)
         return UNKNOWN if table is None else table.distance(position)
 
@@ -99,7 +99,7 @@ class Searches:
     def _answer(
         self, question: str, quick: Iterable[Solution], slow: Callable[[Meter], Iterable[Solution]]
     ) -> Solution:
-        """The cached answer, or else the first that a quick attempt or a slow one gives."""
+        """Return the cached answer, or else the first that a quick or a slow attempt gives."""
         if cached := self._cache.get(question):
             return cached
         if (answer := _first_known(quick)).distance != UNKNOWN:

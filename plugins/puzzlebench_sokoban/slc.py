@@ -19,7 +19,7 @@ class BadXml(Exception):
 
 
 def split(content: bytes) -> list[Entry]:
-    """The levels of a collection. It takes bytes, because XML declares its own encoding."""
+    """Split a collection into levels. It takes bytes, as XML declares its own encoding."""
     parser = create_parser(forbid_external=False)  # a DTD may be named, but is never fetched
     levels = _LevelCollector()
     parser.setContentHandler(levels)

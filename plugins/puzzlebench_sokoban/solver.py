@@ -47,7 +47,7 @@ class Solver:
             self._remember_best()
 
     def distance(self, position: Position) -> int:
-        """The fewest moves that solve the position, or UNSOLVABLE, or UNKNOWN."""
+        """Return the fewest moves that solve the position, or UNSOLVABLE, or UNKNOWN."""
         if table := self._table():
             return table.distance(position)
         found = self._moves_left.get(position) or self._searches.look_up(position)
@@ -63,11 +63,11 @@ class Solver:
         return self._searches.with_table(position, self._move_nodes)
 
     def deadlock(self, position: Position) -> Deadlock | None:
-        """Why the position is lost, if that can be seen with no search."""
+        """Say why the position is lost, if that can be seen with no search."""
         return self._native.deadlock(position)
 
     def referee_knows(self, position: Position) -> bool:
-        """Whether the 8x8 table, or A* alone within its budget, has an answer for the position.
+        """Tell whether the 8x8 table, or A* within its budget, has an answer for the position.
 
         The rules ask this, and not what the strongest search knows, so that a better solver
         changes no episode. It can take much longer than `solve`.
@@ -81,11 +81,11 @@ class Solver:
         return self._refereed[position]
 
     def _table(self) -> Table | None:
-        """The 8x8 table. A board that cannot have one has `_searches` instead."""
+        """Return the 8x8 table. A board that cannot have one has `_searches` instead."""
         return self._slot.get(self._native.table)
 
     def _remember_best(self) -> None:
-        """Every position on the optimal path is known, however small the budget for a move."""
+        """Remember the optimal path's distances, so they are known whatever a move's budget."""
         position = self.board.start
         for done, letter in enumerate(self.best.moves or ""):
             self._moves_left[position] = self.best.distance - done
@@ -97,7 +97,7 @@ _in_use: WeakValueDictionary[tuple[Board, int], Solver] = WeakValueDictionary()
 
 @lru_cache(maxsize=1)  # a level is loaded, and then started for each player in turn
 def solver_for(board: Board, move_nodes: int) -> Solver:
-    """A solver that is shared by all the episodes on this board that are under way."""
+    """Return the solver that all the episodes under way on this board share."""
     solver = _in_use.get((board, move_nodes))
     if solver is None:
         solver = _in_use[board, move_nodes] = Solver(board, move_nodes)

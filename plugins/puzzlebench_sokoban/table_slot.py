@@ -20,7 +20,7 @@ class TableSlot(Generic[AnyTable]):
         self._impossible = False
 
     def get(self, make: Callable[[], AnyTable | None]) -> AnyTable | None:
-        """The table, or None if `make` cannot make one."""
+        """Return the table, or None if `make` cannot make one."""
         table = self._table
         if table is None and not self._impossible:
             table = self._table = make()

@@ -104,7 +104,7 @@ def variations(standard: Condition) -> Sequence[Condition]:
 
 
 def _in_other_words(template: str) -> str:
-    """The template with Sokoban's words replaced, but not the names of its variables."""
+    """Replace Sokoban's words in a template, but not the names of its variables."""
 
     def other(found: re.Match[str]) -> str:
         word = found[0]

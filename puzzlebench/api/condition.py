@@ -76,7 +76,7 @@ class Simulates(Protocol):
     """Optional for a game: needed for `Extras.tries`."""
 
     def simulate(self, state: Any, answer: Answer) -> Any:
-        """The state that the rules alone lead to. It is only ever viewed and drawn.
+        """Return the state that the rules alone lead to. It is only ever viewed and drawn.
 
         Unlike `play`, it must give away nothing that a solver knows or that the rules hide.
         """
@@ -95,7 +95,7 @@ class TurnsLevels(Protocol):
     """Optional for a game: needed for `Extras.turned`."""
 
     def turned(self, level: Level, rng: Random) -> Level:
-        """The same puzzle, rotated or mirrored as `rng` decides."""
+        """Rotate or mirror the puzzle, as `rng` decides."""
 
 
 @runtime_checkable
@@ -103,7 +103,7 @@ class DrawsImages(Protocol):
     """Optional for a game: `Extras.image` sends this in place of a drawing of `Game.picture`."""
 
     def image(self, state: Any) -> bytes:
-        """A PNG file. Its width and height must be the same on every machine."""
+        """Draw a PNG file. Its width and height must be the same on every machine."""
 
 
 PRESET_TEMPERATURE = 0.2
@@ -138,7 +138,7 @@ class Prompt:
     extras: Extras = NO_EXTRAS
 
     def messages(self, view: Mapping[str, Any], *, retry: bool = False) -> Sequence[Message]:
-        """One fresh request. `retry` adds the note that follows an unreadable reply.
+        """Write one fresh request. `retry` adds the note that follows an unreadable reply.
 
         Raises a UserError for a mistake in a template.
         """
@@ -148,7 +148,7 @@ class Prompt:
         return [*([Message("system", system)] if system else []), Message("user", user)]
 
     def retry_note(self, view: Mapping[str, Any]) -> str:
-        """What a conversation goes on with after an unreadable reply."""
+        """Write what a conversation goes on with after an unreadable reply."""
         return self._rendered_part("retry", view)
 
     def result_of_try(self, view: Mapping[str, Any]) -> str:
@@ -179,7 +179,7 @@ class Condition:
 
 
 def variation(base: Condition, name: str, extras: Extras = NO_EXTRAS, **wording: str) -> Condition:
-    """`base` under another name, with these extras and any other `system`, `user` or `retry`."""
+    """Copy `base` under another name, with these extras and any `system`, `user` or `retry`."""
     changes: dict[str, Any] = {"name": name, "extras": extras, **wording}
     prompt = replace(base.prompt, **changes)
     return Condition(game=base.game, name=name, prompt=prompt, settings=base.settings)
@@ -198,7 +198,7 @@ def native(base: Condition, *, budget: bool = True, **wording: str) -> Condition
 
 
 def thinking_conditions(game: str, prompt: Prompt) -> Sequence[Condition]:
-    """The `think-*` family, whose names mean the same caps in every game."""
+    """Make the `think-*` family, whose names mean the same caps in every game."""
     presets = {f"think-{cap}k": (cap, "medium") for cap in (2, 8, 24, 32, 64)}
     presets["think-high"] = (32, "high")
     return [
@@ -217,7 +217,7 @@ def thinking_conditions(game: str, prompt: Prompt) -> Sequence[Condition]:
 def template_error(
     place: str, problem: Exception | str, view: Mapping[str, Any] | None = None, line: int = 0
 ) -> UserError:
-    """One line with a mistake's place and, given the view, the variables on offer."""
+    """Make a one-line error with a mistake's place and, given the view, its variables."""
     if isinstance(problem, jinja2.TemplateSyntaxError):
         line, problem = problem.lineno, str(problem.message)
     elif isinstance(problem, Exception):

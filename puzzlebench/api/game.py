@@ -81,41 +81,41 @@ class Game(ABC, Generic[State]):
 
     @abstractmethod
     def levels(self, tier: str, options: Any) -> Levels:
-        """The tier's levels, the same on every machine. Be quick: leave the work to `load`."""
+        """Return the tier's levels, the same on every machine. Leave any slow work to `load`."""
 
     @abstractmethod
     def start(self, level: Level, options: Any) -> State:
-        """The state before the first turn."""
+        """Return the state before the first turn."""
 
     @abstractmethod
     def view(self, state: State) -> Mapping[str, Any]:
-        """All that a prompt may show, as its template's variables. Never the solution."""
+        """Return all that a prompt may show, as its template's variables. Never the solution."""
 
     @abstractmethod
     def read(self, state: State, reply: str) -> Answer | None:
-        """The answer in a reply whose thinking is already removed, or None. Never raises.
+        """Read the answer in a reply whose thinking is removed, or return None. Never raises.
 
         Use `api.last_answer`. A reply that was cut off in mid-flow ends in `api.CUT`.
         """
 
     @abstractmethod
     def play(self, state: State, answer: Answer) -> State:
-        """The state after one turn."""
+        """Return the state after one turn."""
 
     @abstractmethod
     def outcome(self, state: State) -> str | None:
-        """How the level ended, or None while it goes on."""
+        """Say how the level ended, or return None while it goes on."""
 
     @abstractmethod
     def reference(self, state: State) -> str | None:
-        """The best reply known from any state, as a model would write it. None if there is none."""
+        """Write the best reply known from any state, as a model would. None if there is none."""
 
     @abstractmethod
     def random(self, state: State, rng: Random) -> str:
-        """A readable reply made at random."""
+        """Write a readable reply at random."""
 
     def fallback(self, state: State, rng: Random) -> Answer | None:
-        """What is played when no reply can be read. None ends the level as `unreadable`."""
+        """Choose what to play when no reply can be read. None ends the level as `unreadable`."""
         return None
 
     def anchors(self) -> Sequence[Anchor[State]]:
@@ -136,18 +136,18 @@ class Game(ABC, Generic[State]):
         return ()
 
     def progress(self, state: State) -> str:
-        """A few words for the live display, such as "distance 12"."""
+        """Give a few words for the live display, such as "distance 12"."""
         return ""
 
     def picture(self, state: State) -> Picture | None:
-        """The state, drawn. A game with no pictures gets a text replay.
+        """Draw the state. A game with no pictures gets a text replay.
 
         A person who plays sees it, so until the level ends it must not show the solution.
         """
         return None
 
     def frames(self, before: State, after: State) -> Sequence[Frame]:
-        """The steps of one turn in a replay. `frames(start, start)` opens it."""
+        """Return the steps of one turn in a replay. `frames(start, start)` opens it."""
         picture = self.picture(after)
         return [] if picture is None else [Frame(picture)]
 
@@ -157,7 +157,7 @@ class BoundsTurns(Protocol):
     """Optional for a game: gives `--bench-estimate` its worst case."""
 
     def most_turns_left(self, state: Any) -> int:
-        """The most turns that can still be played from a state that has no outcome."""
+        """Return the most turns that can still be played from a state that has no outcome."""
 
 
 @runtime_checkable
@@ -173,7 +173,7 @@ class DealsTrainingLevels(Protocol):
     """Optional for a game in which another `set` can repeat the benchmark's levels in disguise."""
 
     def training_level(self, tier: str, index: int) -> Level:
-        """A level like those of this built-in tier, but in no tier of the benchmark."""
+        """Make a level like those of this built-in tier, but in no tier of the benchmark."""
 
 
 @runtime_checkable
@@ -191,7 +191,7 @@ class WritesFiles(Protocol):
     """Optional for a game: `puzzlebench generate`. The set's name arrives as the option `set`."""
 
     def write(self, tier: str, levels: Mapping[str, Level]) -> Iterator[tuple[str, str]]:
-        """The file names and texts that hold these named levels in the game's usual format."""
+        """Yield the names and texts of files that hold these levels in the game's format."""
 
 
 @runtime_checkable
@@ -199,7 +199,7 @@ class NeedsData(Protocol):
     """Optional for a game: tiers that `puzzlebench doctor` should not download just to check."""
 
     def data_problem(self, tier: str) -> str | None:
-        """What the tier lacks on this machine and how to mend it, or None."""
+        """Say what the tier lacks on this machine and how to mend it, or return None."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -217,7 +217,7 @@ class PlaysWithDefects(Protocol):
     """Optional for a game: a mock with planted defects plays through this, not `reference`."""
 
     def mock_reply(self, state: Any, defects: Defects, rng: Random) -> str:
-        """The best reply of a player that has these defects, as a model would write it."""
+        """Write the best reply of a player that has these defects, as a model would."""
 
 
 @runtime_checkable

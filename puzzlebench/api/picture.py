@@ -95,7 +95,7 @@ class WritesEpisodes(Protocol):
     """Optional for a game: its replays offer each episode as a file."""
 
     def episode_text(self, state: Any) -> EpisodeText:
-        """The play that led to this state."""
+        """Write out the play that led to this state."""
 
 
 # How a person plays a game in `puzzlebench play`: the controls that go with its picture.
@@ -157,7 +157,7 @@ class PlaysByHand(Protocol):
     hand_options: Mapping[str, Any]
 
     def hand_controls(self, state: Any) -> Controls:
-        """The controls for a level that has not ended."""
+        """Return the controls for a level that has not ended."""
 
 
 @runtime_checkable

@@ -57,7 +57,7 @@ class ModelFacts:
     concurrency: int | None = None  # calls at once that suit the server, if the config names none
 
     def memory_at(self, context: int | None, slots: int = 1) -> int | None:
-        """The bytes of GPU memory that the model needs when each slot has this context."""
+        """Estimate the bytes of GPU memory needed when each slot has this context."""
         slots = min(slots, self.slots or slots)
         return self.memory and self.memory + self.memory_per_token * (context or 0) * slots
 
@@ -102,7 +102,7 @@ class Usage:
     reasoning_tokens: int | None = None
 
     def cleaned(self) -> "Usage":
-        """A copy with None for each count that is negative, absurdly large or not a number."""
+        """Return a copy with None for each count that is negative, absurdly large or no number."""
         return Usage(**{name: _count(getattr(self, name)) for name in Usage.__annotations__})
 
 
@@ -157,7 +157,7 @@ class Provider(ABC):
         return ModelFacts()
 
     def adapt(self, model: Model, facts: ModelFacts, settings: Settings) -> Settings:
-        """The nearest settings that this model really honours; None for one it cannot take.
+        """Return the nearest settings that the model honours, with None for one it cannot take.
 
         The harness compares: it refuses a change to what the user wrote, and labels the row with a
         change to a preset.
@@ -179,13 +179,13 @@ class Provider(ABC):
         """
 
     def identity(self, model: Model) -> Mapping[str, Any]:
-        """The options that can change an answer, for the row's key. No address, no secret."""
+        """Return the options that can change an answer, for the row's key. No address or secret."""
         return dict(model.options.model_dump(mode="json", exclude_defaults=True))
 
     def key_settings(
         self, model: Model, facts: ModelFacts, asked: Settings, settings: Settings
     ) -> Settings:
-        """The settings that go into the row's key: by default `settings`, as `adapt` gave them.
+        """Return the settings for the row's key: by default `settings`, as `adapt` gave them.
 
         If `adapt` has learnt a truer name for the same behaviour, return the earlier one here, and
         stored results stay in their row.
@@ -197,7 +197,7 @@ class Provider(ABC):
         return model.base_url
 
     def price_reference(self, model: Model) -> tuple[str, str] | None:
-        """The provider id and model id under which genai-prices lists the model, if any."""
+        """Return the provider id and model id under which genai-prices lists the model, if any."""
         return None
 
 
@@ -227,7 +227,7 @@ class UsesEndpoints(Protocol):
     """Optional for a provider: its cases are spread over the config's `[endpoints]`."""
 
     def default_url(self) -> str:
-        """The server to use when the config names none."""
+        """Return the server to use when the config names none."""
 
 
 @runtime_checkable

@@ -25,7 +25,7 @@ _MAX_STARTS = 200
 
 
 def sound_objects(text: str, key: str) -> list[tuple[int, int, dict[str, Any]]]:
-    """The start, end and fields of each complete object that has `key`. Names are in lower case.
+    """Find the start, end and fields, named in lower case, of each whole object with `key`.
 
     Allows prose around it, single or no quotes on keys, trailing commas, comments, and raw line
     breaks or stray quotes in a string that comes before the key.

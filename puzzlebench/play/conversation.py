@@ -40,7 +40,7 @@ class Conversation:
         self.repeated = 0  # how many of the latest messages are the previous call and its reply
 
     def ask(self, state: Any, attempt: int, tries_left: int, tried: Answer) -> Sequence[Message]:
-        """The next call's messages. `tried` is the previous reply's answer, if that was a try."""
+        """Write the next call's messages. `tried` is the last answer, if that was a try."""
         goes_on = self._extras.history or (self._extras.tries and attempt > 1)
         earlier = self._so_far if goes_on else ()
         if not earlier:
@@ -118,7 +118,7 @@ def example_starts(
 
 
 def image_of(game: Game[Any], state: Any) -> bytes:
-    """A PNG file: the game's own, or else a drawing of its picture."""
+    """Draw a PNG file: the game's own, or else one of its picture."""
     if isinstance(game, DrawsImages):
         return game.image(state)
     picture = game.picture(state)

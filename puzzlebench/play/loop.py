@@ -66,7 +66,7 @@ class Opening:
         return self.of(self.game, self.tier, self.level, options)
 
     def under(self, prompt: Prompt) -> "Opening":
-        """This opening with the prompt's extras. A level that they turn is started again."""
+        """Give this opening the prompt's extras. A level that they turn is started again."""
         extras = prompt.extras
         if extras.turned == self.extras.turned:
             return replace(self, extras=extras)
@@ -147,7 +147,7 @@ class Play:
             self.question = None
 
     def episode(self, unfinished: str | None = None) -> Episode[Any]:
-        """The episode so far. `unfinished` is its outcome if there is still a question."""
+        """Return the episode so far. `unfinished` is its outcome if there is still a question."""
         opening, game = self.opening, self.opening.game
         if self.question is not None:
             outcome = unfinished
@@ -223,7 +223,7 @@ class Play:
 
 
 def as_stored(value: Any) -> Any:
-    """The value as the database will give it back, so that play and replay cannot differ."""
+    """Return the value as the database will give it back, so that play and replay agree."""
     if value is None or isinstance(value, str):
         return value
     return json.loads(json.dumps(value, allow_nan=False))

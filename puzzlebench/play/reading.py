@@ -21,12 +21,12 @@ _TRY_LINE = re.compile(_ALONE, re.I | re.M)
 
 
 def reader_name(game: Game[Any]) -> str:
-    """Today's reader for this game: the version of the shared rules, then the game's own."""
+    """Name today's reader for a game: the version of the shared rules, then the game's own."""
     return f"{_SHARED_RULES_VERSION}.{game.reader_version}"
 
 
 def read_reply(game: Game[Any], state: Any, reply: Reply, *, thinking: bool) -> Answer | None:
-    """The answer in a reply, or None if it is unreadable.
+    """Return the answer in a reply, or None if it is unreadable.
 
     `thinking` is true unless thinking was turned off, since a model may think by default.
     """
@@ -43,14 +43,14 @@ def read_reply(game: Game[Any], state: Any, reply: Reply, *, thinking: bool) -> 
 
 
 def split_try_mark(reply: Reply) -> tuple[bool, Reply]:
-    """Whether the reply last said `try: true`, and the reply without any line that only says so."""
+    """Tell whether the reply last said `try: true`, and drop any line that only says so."""
     marks = ["".join(groups) for groups in _TRY_MARK.findall(without_thinking(reply.text))]
     is_try = bool(marks) and marks[-1].lower() in ("true", "yes", "1")
     return is_try, replace(reply, text=_TRY_LINE.sub("", reply.text))
 
 
 def read_as_first_reader(game: Game[Any], state: Any, reply: Reply) -> Answer | None:
-    """The answer that `FIRST_READER` found in the last reply of a turn that others followed.
+    """Read, as `FIRST_READER` did, the last reply of a turn that others followed.
 
     A run that wrote format 0001 stored its answers only when an episode ended, so one that was
     killed can be resumed only by reading its replies in the same way again.
@@ -60,7 +60,7 @@ def read_as_first_reader(game: Game[Any], state: Any, reply: Reply) -> Answer | 
 
 
 def _was_still_thinking(reply: Reply, *, asked: bool) -> bool:
-    """Whether all the text of a reply that was cut off is thinking, though nothing marks it so.
+    """Tell whether all of a reply that was cut off is thinking, though nothing marks it so.
 
     Many chat templates open the thinking in the prompt, and some servers send it in both fields.
     """

@@ -39,7 +39,7 @@ def replay(
     prompt: Prompt | None = None,
     on_question: Callable[[Question], object] = lambda _: None,
 ) -> Episode[Any]:
-    """`calls` are by turn. The outcome is `aborted` if the answers run out before the game ends.
+    """Rebuild an episode. `calls` are by turn. It is `aborted` if its answers run out first.
 
     With the row's `prompt`, the questions that `on_question` is given have their messages.
     """
@@ -58,7 +58,7 @@ def replay(
 
 
 def _stored_responses(turn: StoredTurn, calls: Sequence[Call]) -> Iterator[Response]:
-    """One for each call up to the turn's last try, and one for all the rest."""
+    """Yield a response for each call up to the turn's last try, and one for all the rest."""
     last = stored_reading(turn)
     tried = {one["attempt"]: one["answer"] for one in turn.get("tries", ())}
     last_try = max(tried, default=0)
@@ -69,7 +69,7 @@ def _stored_responses(turn: StoredTurn, calls: Sequence[Call]) -> Iterator[Respo
 
 
 def stored_extras(prompt: Mapping[str, Any]) -> Extras:
-    """The extras of a row's stored prompt. A plugin's own field of that name counts as none."""
+    """Read the extras of a stored prompt. A plugin's own field of that name counts as none."""
     data = prompt.get("extras")
     if not isinstance(data, dict) or data.keys() - {field.name for field in fields(Extras)}:
         return NO_EXTRAS

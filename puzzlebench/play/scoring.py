@@ -40,7 +40,7 @@ class Scoring:
         return [self._turn(turn) for turn in turns]
 
     def result_without_calls(self, episode: Episode[Any]) -> dict[str, Any]:
-        """What is stored of an anchor's or a person's episode, which has no usage or cost."""
+        """Return what is stored of an anchor's or a person's episode: no usage and no cost."""
         return {
             "outcome": episode.outcome,
             "metrics": self.metrics(episode, cost=None, anchor=True),
@@ -48,7 +48,7 @@ class Scoring:
         }
 
     def description(self) -> dict[str, Any]:
-        """The fields of the game's record."""
+        """Return the fields of the game's record."""
         columns = [column for scorer in self.scorers for column in scorer.columns]
         if self.game.win is not None:
             outranked = any(
@@ -149,7 +149,7 @@ def usage_metrics(turns: Sequence[Turn[Any]], cost: float | None) -> Metrics:
 
 
 def known_sum(values: Iterable[float | None]) -> float | None:
-    """None if any part is unknown: a partial sum would pass for the whole."""
+    """Sum the values, or return None if any is unknown: a part would pass for the whole."""
     total: float = 0
     for value in values:
         if value is None:
@@ -179,7 +179,7 @@ SOLVED = Column(
 
 
 def usage_columns(*, falls_back: bool = True) -> list[Column]:
-    """In a game with no fallback, a rate of 0% would suggest that every reply was readable."""
+    """List the columns of usage. With no fallback, its 0% would suggest that all was read."""
     fallback = _rate(
         "fallback_rate",
         "Fallback",

@@ -27,7 +27,7 @@ FUNCTION = "python function"  # the provider of a function given to `puzzlebench
 
 
 def play_anchor(opening: Opening, anchor: Anchor[Any], seed: str) -> Episode[Any] | None:
-    """The anchor's episode, or None if it cannot play this level."""
+    """Play the anchor's episode, or return None if it cannot play this level."""
     play, rng = Play(opening.with_options(anchor.options), seed=seed), Random(seed)
     while play.question:
         text = anchor.reply(play.question.state, rng)
@@ -40,7 +40,7 @@ def play_anchor(opening: Opening, anchor: Anchor[Any], seed: str) -> Episode[Any
 def anchor_result(
     opening: Opening, anchor: Anchor[Any], seed: str, scoring: Scoring
 ) -> dict[str, Any] | None:
-    """The anchor's episode as it is stored, or None if it cannot play this level."""
+    """Return the anchor's episode as it is stored, or None if it cannot play this level."""
     episode = play_anchor(opening, anchor, seed)
     return scoring.result_without_calls(episode) if episode else None
 
@@ -48,7 +48,7 @@ def anchor_result(
 def oracle_for(
     game: Game[Any], state: Any, run: Callable[[Callable[[], Any]], Any] = lambda work: work()
 ) -> Oracle:
-    """The game's replies in this state.
+    """Return the game's replies in this state.
 
     Each use of the game goes through `run(work)`, which must return `work()`. The engine passes
     one that moves the work to the thread that owns the games.

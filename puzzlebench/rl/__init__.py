@@ -15,7 +15,7 @@ __all__ = ["Env", "dataset", "demonstrations", "preferences", "reward"]
 
 
 def __getattr__(name: str) -> object:
-    """Only `Env` needs Gymnasium."""
+    """Import `Env` on first use, since only it needs Gymnasium."""
     if name != "Env":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     try:

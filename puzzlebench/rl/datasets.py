@@ -107,7 +107,7 @@ def _for_one_turn(task: Task, level: Level) -> Opening:
 
 
 def _one_reply_can_win(opening: Opening) -> bool:
-    """Whether the best reply wins. A level with no best reply known may be winnable."""
+    """Tell whether the best reply wins. A level with no best reply known may be winnable."""
     game, state = opening.game, opening.state
     best = game.reference(state)
     return best is None or game.outcome(game.play(state, game.read(state, best))) == game.win
@@ -137,7 +137,7 @@ def _is_a_plan(game: DistanceGame[Any], state: Any, answer: Answer) -> bool:
 
 
 def _is_worse(game: Game[Any], state: Any, reply: str) -> bool:
-    """Whether a reply wastes a move or loses. In a game with no such grades, whether it fails."""
+    """Tell whether a reply wastes a move or loses; with no such grades, whether it fails."""
     answer = game.read(state, reply)
     if answer is None:
         return False

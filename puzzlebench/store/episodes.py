@@ -283,7 +283,7 @@ class StoredAttempt:
 
 
 def first_attempt(database: Database, run_key: str, row_key: str, level: Fields) -> StoredAttempt:
-    """The row's episode on this level. If there is none, it begins now."""
+    """Return the row's episode on this level. If there is none, it begins now."""
     new = new_episode(run_key, row_key, level, 1, status="running", metrics={}, turns=[])
     with database.write() as connection:
         connection.execute(database.insert_if_new(LevelRecord), level)
@@ -295,7 +295,7 @@ def first_attempt(database: Database, run_key: str, row_key: str, level: Fields)
 def add_anchors(
     database: Database, run_key: str, level: Fields, results: Mapping[str, Fields]
 ) -> None:
-    """`results` holds an outcome, metrics and turns by row key. Stored ones are left alone."""
+    """Store anchors' outcomes, metrics and turns, given by row key, unless they are stored."""
     with database.write() as connection:
         for row_key, result in results.items():
             episode = new_episode(run_key, row_key, level, 1, status="done", **result)

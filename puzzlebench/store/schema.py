@@ -27,7 +27,7 @@ class Record(SQLModel, registry=registry(metadata=metadata)):
 
 
 def table(record: type[Record]) -> Table:
-    """The record's table, for statements that skip the ORM's cost."""
+    """Return the record's table, for statements that skip the ORM's cost."""
     return metadata.tables[str(record.__tablename__)]
 
 

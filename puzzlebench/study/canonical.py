@@ -44,7 +44,7 @@ class SortedSet(list[Any]):
 
 
 def canonical(value: Any) -> Any:
-    """The value as JSON data. Raises a TypeError for a value that has no stable form."""
+    """Convert a value to JSON data. Raises a TypeError for one that has no stable form."""
     if isinstance(value, Enum) and not isinstance(value, str | int | float):
         return str(value)
     if value is None or isinstance(value, str | int | float):
@@ -93,7 +93,7 @@ def sorted_sets(dumped: Any, source: Any) -> Any:
 
 
 def same_but_for_order(data: Any, stored: Any) -> bool:
-    """Whether `stored` is `data`, with the members of each set in any order."""
+    """Tell whether `stored` is `data`, with the members of each set in any order."""
     if isinstance(data, dict) and isinstance(stored, dict):
         return data.keys() == stored.keys() and all(
             same_but_for_order(item, stored[name]) for name, item in data.items()
@@ -138,7 +138,7 @@ def _is_used(owner: Any, field: Field[Any]) -> bool:
 
 
 def png_size(png: bytes) -> tuple[int, int] | None:
-    """The width and height in pixels, or None if this is not a PNG file."""
+    """Return the width and height in pixels, or None if this is not a PNG file."""
     if png[12:16] != b"IHDR" or len(png) < 24:
         return None
     width, height = struct.unpack(">II", png[16:24])

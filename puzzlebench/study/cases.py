@@ -121,7 +121,7 @@ def named_tiers(
 
 
 def within_limit(cases: Iterable[Case], earlier: int = 0) -> list[Case]:
-    """The cases as a list. Raises a UserError if, with `earlier` others, there are too many."""
+    """List the cases. Raises a UserError if, with `earlier` others, there are too many."""
     listed = list(islice(cases, MAX_CASES - earlier + 1))
     if earlier + len(listed) > MAX_CASES:
         raise UserError(f"more than {MAX_CASES:,} cases; ask for fewer levels or repeats")
@@ -131,7 +131,7 @@ def within_limit(cases: Iterable[Case], earlier: int = 0) -> list[Case]:
 def _players(
     tiers: Sequence[Tier], config: Config, breadth: Breadth
 ) -> Iterator[tuple[Player, list[Tier]]]:
-    """Each model under each of its conditions, and then each anchor, with the tiers it plays."""
+    """Yield each model under each condition, and then each anchor, with the tiers it plays."""
     if not tiers:
         return
     game = tiers[0].game
@@ -178,36 +178,38 @@ _CONVERSATION_ROOM = 24 * 1024  # tokens: some sixty turns of a small board and 
 def resolve_settings(
     contestant: Contestant, facts: ModelFacts, config: Config
 ) -> tuple[Settings, list[str]]:
-    """The settings that will run, and notes on how they differ from the condition's."""
-    entry, condition = contestant.model, contestant.condition
-    problem = raw.cost_problem(entry.model.raw, entry.model.id, own_price=entry.price is not None)
-    if problem and entry.kind == "paid":
-        raise entry.place.at("raw").error(problem)
+    """Return the settings that will run, and notes on how they differ from the condition's."""
+    configured, condition = contestant.model, contestant.condition
+    problem = raw.cost_problem(
+        configured.model.raw, configured.model.id, own_price=configured.price is not None
+    )
+    if problem and configured.kind == "paid":
+        raise configured.place.at("raw").error(problem)
     wanted = asked = condition.settings
-    limit = entry.keys.output_limit
+    limit = configured.keys.output_limit
     if not limit and condition.name == "native" and facts.context:
         # Its cap only means "generous", so it gives way to the context of the model's server.
         limit = facts.context - min(_PROMPT_ROOM, facts.context // 2)
     if limit:
         asked = replace(wanted, max_tokens=min(limit, wanted.max_tokens or limit))
     # A provider that does not list one of these would ignore it, and the row would claim it.
-    unknown = [name for name in _OPT_IN if name not in entry.provider.request_features]
+    unknown = [name for name in _OPT_IN if name not in configured.provider.request_features]
     asked = replace(asked, **{name: None for name in unknown if is_our_field(asked, name)})
-    settings = entry.provider.adapt(entry.model, facts, asked)
+    settings = configured.provider.adapt(configured.model, facts, asked)
     if condition.prompt.extras.converses and settings.context and not asked.context:
         # The provider chose that context for a single question.
         asked = replace(asked, context=settings.context + _CONVERSATION_ROOM)
-        settings = entry.provider.adapt(entry.model, facts, asked)
+        settings = configured.provider.adapt(configured.model, facts, asked)
 
     for key, value in config.conditions.written(condition.name).items():
         nearest = asdict(settings)[key]
         if nearest != value:
             remedy = "leave it out" if nearest is None else f"the nearest is {_toml(nearest)}"
             raise config.place.at("conditions", condition.name, key).error(
-                f"model {entry.name!r} ({entry.provider.name}) cannot honour {_toml(value)}; "
-                f"{remedy}"
+                f"model {configured.name!r} ({configured.provider.name}) cannot honour "
+                f"{_toml(value)}; {remedy}"
             )
-    return settings, _notes(wanted, settings) + ["raw override"] * bool(entry.model.raw)
+    return settings, _notes(wanted, settings) + ["raw override"] * bool(configured.model.raw)
 
 
 def _notes(wanted: Settings, got: Settings) -> list[str]:

@@ -52,7 +52,7 @@ class Conditions:
         return list(dict.fromkeys([*presets, *self.prompts, *self.own]))
 
     def get(self, game: str, name: str) -> Condition | None:
-        """The condition of this name, if the game can play it."""
+        """Return the condition of this name, if the game can play it."""
         if name not in self.own:
             if name in self.prompts:
                 return self._with_prompt(game, name)
@@ -63,7 +63,7 @@ class Conditions:
         return replace(base, name=name, settings=replace(base.settings, **self.written(name)))
 
     def written(self, name: str) -> dict[str, Any]:
-        """The settings that the user wrote, which must be honoured exactly."""
+        """Return the settings that the user wrote, which must be honoured exactly."""
         return _written(self.own[name]) if name in self.own else {}
 
     def _with_prompt(self, game: str, prompt: str) -> Condition | None:
@@ -75,7 +75,7 @@ class Conditions:
 def read_conditions(
     tables: FileKeys, place: Place, registry: Registry, files: Mapping[str, str]
 ) -> Conditions:
-    """`files` holds the template files that have been read already."""
+    """Read the conditions and prompts. `files` holds the template files read already."""
     taken = {ANCHOR: BUILT_IN} | {one.name: registry.source_of(one) for one in registry.presets()}
     worded = {one.prompt.name: registry.source_of(one) for one in registry.presets()}
     prompts = {}
@@ -140,7 +140,7 @@ class SandboxedPrompt(Prompt):
 
 
 def template_files(tables: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
-    """The prompt, the key and the name of each template file in a config not yet checked."""
+    """Yield the prompt, the key and the name of each template file in a config not yet checked."""
     prompts = tables.get("prompts")
     for name, table in prompts.items() if isinstance(prompts, dict) else ():
         for key in (f"{part}_file" for part in TEMPLATES):
@@ -160,7 +160,7 @@ def read_template(name: str, place: Place) -> str:
 def prompt_condition(
     name: str, table: Mapping[str, Any], place: Place, registry: Registry, files: Mapping[str, str]
 ) -> Condition:
-    """`[prompts.NAME]` as a condition of the same name. `files` holds the files read already."""
+    """Make `[prompts.NAME]` a condition of that name. `files` holds the files read already."""
     keys = validate(PromptKeys, table, place)
     if keys.game not in registry.games:
         raise place.at("game").unknown("game", keys.game, registry.games)
@@ -211,7 +211,7 @@ def _check_syntax(source: str, place: str) -> None:
 
 
 def stored_prompt(data: Mapping[str, Any], registry: Registry) -> Prompt:
-    """The prompt of a stored row. A database may be a stranger's, so unless the same prompt is
+    """Rebuild a stored row's prompt. A database may be a stranger's, so unless the same prompt is
     installed, it is rendered in the sandbox."""
     for presets in registry.conditions.values():
         for preset in presets.values():
@@ -269,7 +269,7 @@ def _first_messages(opening: Opening, prompt: Prompt) -> Sequence[Message]:
 
 
 def _check_variables(source: str, place: str, view: Mapping[str, Any]) -> None:
-    """Also finds a misspelt variable in a branch that the first turn does not take."""
+    """Refuse an unknown or stray variable, even in a branch that the first turn does not take."""
     tree = sandbox.environment().parse(source)
     guarded = {
         node.node.name

@@ -69,11 +69,11 @@ class Config:
         return self.conditions.names()
 
     def condition(self, game: str, name: str) -> Condition | None:
-        """The game's preset or the user's condition of this name, if the game can play it."""
+        """Return the preset or the user's condition of this name, if the game can play it."""
         return self.conditions.get(game, name)
 
     def plays(self, model: ModelConfig, condition: str, game: str, tier: str) -> bool:
-        """Whether no `games` or `tiers` key keeps this model and condition from the tier."""
+        """Tell whether no `games` or `tiers` key keeps this model and condition from the tier."""
         return all(scope.includes(game, tier) for scope in _scopes(self, model, condition))
 
     def adjusted(self, tier: Tier) -> Tier:
@@ -87,7 +87,7 @@ class Config:
         return make_tier(tier.game, tier.name, {**tier.written, **table}, place)
 
     def kept_out(self, model: ModelConfig, conditions: Sequence[str], tiers: Iterable[Tier]) -> str:
-        """A sentence on the tiers that limits keep the model from. Empty if there are none."""
+        """Say which tiers the limits keep the model from, or return an empty text."""
         names = [
             f"{tier.game.name}/{tier.name}"
             for tier in tiers
@@ -97,7 +97,7 @@ class Config:
         return f"{keys} keep {model.name} from {', '.join(names)}" if names else ""
 
     def missing_tiers(self, loaded: Iterable[Tier]) -> Iterator[str]:
-        """A warning for each `GAME/TIER` of a limit that the loaded suites of that game lack.
+        """Warn of each `GAME/TIER` of a limit that the loaded suites of that game lack.
 
         It is no error, since the tier may be in a suite that this run does not play.
         """
@@ -121,7 +121,7 @@ class Config:
             )
 
     def redactor(self, *urls: str) -> Redactor:
-        models = [entry.model for entry in self.models.values()]
+        models = [configured.model for configured in self.models.values()]
         variables = [name for one in self.registry.providers.values() for name in one.key_variables]
         return Redactor(
             variables=[*variables, *(model.api_key_env or "" for model in models)],
@@ -169,7 +169,7 @@ def make_config(
     source: str = "config",
     templates: Mapping[str, str] | None = None,
 ) -> Config:
-    """A config from Python values in the shape of the file. `source` starts each error message."""
+    """Make a config of Python values in the file's shape. `source` starts each error message."""
     place = Place(source)
     check_size(values, place)
     tables = validate(FileKeys, values, place)

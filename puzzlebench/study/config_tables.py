@@ -161,7 +161,7 @@ class Scope:
 
 
 def overlap(scopes: Sequence[Scope]) -> bool:
-    """Whether some tier of some game is in all of them. At least one must name its games."""
+    """Tell whether some tier of some game is in all of them. One must name its games."""
     return any(
         all(scope.includes(game, tier) for scope in scopes)
         for named in scopes

@@ -100,7 +100,7 @@ class ModelReader:
     def chosen(
         self, values: Sequence[str], models: Mapping[str, ModelConfig]
     ) -> dict[str, ModelConfig]:
-        """The models that `--bench-model` names, each as `PROVIDER/ID` or as a name in `models`."""
+        """Find the models that `--bench-model` names, as `PROVIDER/ID` or a name in `models`."""
         chosen: dict[str, ModelConfig] = {}
         for value in values:
             place = Place(f"--bench-model {value}")
@@ -110,15 +110,17 @@ class ModelReader:
                 one for one in models.values() if f"{one.provider.name}/{one.model.id}" == value
             ]
             if value in models or same:
-                entry = models.get(value) or same[0]
+                configured = models.get(value) or same[0]
             elif model_id:
-                entry = self.read(model_id, {"provider": provider}, place)
+                configured = self.read(model_id, {"provider": provider}, place)
             else:
                 raise place.error(
                     f"write PROVIDER/ID, or a name in the config: {suggestion(value, models)}"
                 )
-            if chosen.setdefault(entry.name, entry).provider is not entry.provider:
-                raise place.error(f"two models are named {entry.name!r}; name them in the config")
+            if chosen.setdefault(configured.name, configured).provider is not configured.provider:
+                raise place.error(
+                    f"two models are named {configured.name!r}; name them in the config"
+                )
         return chosen
 
     def _provider(self, table: Mapping[str, Any], place: Place) -> Provider:
@@ -188,32 +190,36 @@ def with_checkpoints(models: Mapping[str, ModelConfig]) -> dict[str, ModelConfig
     One that matches nothing stays, and is refused when it is played: training may not have begun.
     """
     found: dict[str, ModelConfig] = {}
-    for entry in models.values():
-        provider, pattern = entry.provider, entry.model.id
+    for configured in models.values():
+        provider, pattern = configured.provider, configured.model.id
         matches = []
         if "*" in pattern and isinstance(provider, FindsCheckpoints):
-            matches = [_checkpoint(entry, found_id) for found_id in provider.checkpoints(pattern)]
+            matches = [
+                _checkpoint(configured, found_id) for found_id in provider.checkpoints(pattern)
+            ]
         matches.sort(key=lambda one: (one.keys.series or "", one.keys.step or 0, one.name))
-        for one in matches or [entry]:
+        for one in matches or [configured]:
             if found.setdefault(one.name, one).model.id != one.model.id:
-                raise entry.place.error(f"two models are named {one.name!r}; rename one")
+                raise configured.place.error(f"two models are named {one.name!r}; rename one")
     return found
 
 
-def _checkpoint(entry: ModelConfig, model_id: str) -> ModelConfig:
+def _checkpoint(configured: ModelConfig, model_id: str) -> ModelConfig:
     """Name a match by the part of its path that varies, and read its step from that name."""
-    pattern = PurePosixPath(entry.model.id).parts
+    pattern = PurePosixPath(configured.model.id).parts
     first = next(place for place, part in enumerate(pattern) if "*" in part)
     parts = PurePosixPath(model_id).parts[first - len(pattern) :]
-    stem = pattern[:first] if entry.name == entry.model.id else [entry.name]
+    stem = pattern[:first] if configured.name == configured.model.id else [configured.name]
     name = str(PurePosixPath(*stem, *parts))
     keys: dict[str, Any] = {"id": model_id}
     if number := _NAMED_STEP.match(name) or _LAST_NUMBER.search(name):
         series = f"{name[: number.start(1)]}*{name[number.end(1) :]}"
-        keys |= {"step": int(number[1]), "series": entry.keys.series or series}
-    model = replace(entry.model, name=name, id=model_id)
-    written = {**entry.written, **keys}
-    return replace(entry, model=model, keys=entry.keys.model_copy(update=keys), written=written)
+        keys |= {"step": int(number[1]), "series": configured.keys.series or series}
+    model = replace(configured.model, name=name, id=model_id)
+    written = {**configured.written, **keys}
+    return replace(
+        configured, model=model, keys=configured.keys.model_copy(update=keys), written=written
+    )
 
 
 def _loopback(url: str | None) -> bool:

@@ -97,19 +97,23 @@ class Registry:
         return True
 
     def load(
-        self, name: str, find: Callable[[], object], *, built_in: bool = False, entry: str = ""
+        self, name: str, find: Callable[[], object], *, built_in: bool = False, point_name: str = ""
     ) -> None:
         """Add the plugin that `find` gives, or record why it is left out.
 
-        A broken plugin cannot say what it gives, so the name of its entry point, `entry`, stands
+        A broken plugin cannot say what it gives, so the name of its entry point stands
         for its game. A built-in game of that name must not be played in its place.
         """
         try:
             self.add(contribution_of(find()), BUILT_IN if built_in else f"plugin {name}")
         except (Exception, SystemExit) as error:
             self.problems.append(f"plugin {name} is left out: {explained(error)}")
-            if not built_in and entry in self.games and self.is_built_in(self.games[entry]):
-                self._remove_game(entry)
+            if (
+                not built_in
+                and point_name in self.games
+                and self.is_built_in(self.games[point_name])
+            ):
+                self._remove_game(point_name)
 
     def add(self, given: Contribution, source: str = "a plugin") -> None:
         """Add all of it, or raise a BrokenContract and change nothing."""
@@ -188,7 +192,7 @@ def load_registry(conftests: Iterable[ModuleType] = ()) -> Registry:
     # Built-ins come first, so that the others can replace them.
     for point in sorted(ours, key=lambda point: (not ours[point], point.name)):
         name = f"{point.name!r} ({point.value})"
-        registry.load(name, point.load, built_in=ours[point], entry=point.name)
+        registry.load(name, point.load, built_in=ours[point], point_name=point.name)
         if point.dist is not None and point.dist.name not in registry.versions:
             registry.versions[point.dist.name] = point.dist.version
 

@@ -46,7 +46,7 @@ def _secret_in(match: re.Match[str]) -> str:
 
 
 def credentials_in(table: Mapping[str, Any]) -> Iterator[str]:
-    """The values in a table such as `raw` whose names say that they are credentials."""
+    """Yield the values in a table such as `raw` whose names say that they are credentials."""
     for path, value in leaves(table):
         if isinstance(value, str) and _is_credential(path, value):
             yield value
@@ -89,7 +89,7 @@ class Redactor:
         self._secrets = _longest_first(form for secret in plain for form in _quoted_forms(secret))
 
     def reply(self, text: str) -> str:
-        """Strikes only API keys: a game reads this text, and a weak password could be in it."""
+        """Strike only API keys: a game reads this text, and a weak password could be in it."""
         return _struck(text, self._keys)
 
     def text(self, text: str) -> str:
@@ -111,7 +111,7 @@ class Redactor:
 
 
 def _quoted_forms(secret: str) -> tuple[str, ...]:
-    """A secret as it is, and as a server would quote it in a URL or in JSON."""
+    """List a secret as it is, and as a server would quote it in a URL or in JSON."""
     in_json = json.dumps(secret)[1:-1]
     return secret, quote(secret, safe="", errors="replace"), in_json, in_json.replace("/", "\\/")
 

@@ -96,7 +96,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return _built(super().call(context, function, *args, **kwargs))
 
     def wrap_str_format(self, value: Any) -> None:
-        """Refuses `"...".format`, whose widths can be nested beyond any simple check."""
+        """Refuse `"...".format`, whose widths can be nested beyond any simple check."""
         if super().wrap_str_format(value):
             raise SecurityError('for .format(), use the filter: "%2d"|format(n)')
 
@@ -163,7 +163,7 @@ def _built(value: Any) -> Any:
 
 
 def _require_room(*arguments: Any, formats: bool = False) -> None:
-    """No step gives more than the product of its two largest arguments, as in `text * count`."""
+    """Refuse a step whose two largest arguments multiply to too much, as in `text * count`."""
     sizes = [abs(one) if isinstance(one, int) else _size(one) for one in arguments]
     if formats:
         # A format's widths are written in it, or with `*` among its values.

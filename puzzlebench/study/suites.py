@@ -76,7 +76,7 @@ def load_suite(path: Path, registry: Registry) -> list[Tier]:
 
 
 def installed_tiers(game: Game[Any], registry: Registry, also: Collection[str]) -> list[Tier]:
-    """The tiers of a game's own suite, and those named in `also` that the suite leaves out."""
+    """List the tiers of a game's own suite, and those in `also` that the suite leaves out."""
     listed = load_suite(game.suite, registry) if game.suite else []
     others = [name for name in game.tiers if name in also or not game.suite]
     others = [name for name in others if all(name != tier.name for tier in listed)]
@@ -86,7 +86,7 @@ def installed_tiers(game: Game[Any], registry: Registry, also: Collection[str]) 
 def make_suite(
     table: Mapping[str, Any], registry: Registry, place: Place, folder: Path = Path()
 ) -> list[Tier]:
-    """The tiers of a suite given as Python values. Their files are relative to `folder`."""
+    """Make the tiers of a suite given as Python values, with files relative to `folder`."""
     keys = validate(SuiteKeys, table, place)
     if registry.skip_if_plugin_failed(place.source, "game", keys.game):
         return []

@@ -22,7 +22,7 @@ _CONTROL_SEQUENCES = re.compile(
 
 
 def escape_controls(text: str) -> str:
-    """Keeps the lines and tabs, and writes other control characters as JSON does: `\\u001b`."""
+    """Keep the lines and tabs, and write other control characters as JSON does: `\\u001b`."""
     # The pattern is slow on long text, and deleting bytes shows quickly that most text is clean.
     encoded = text.encode(errors="surrogatepass")
     if len(encoded.translate(None, _CONTROL_BYTES)) == len(encoded) and (
@@ -33,7 +33,7 @@ def escape_controls(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """One line that cannot move the cursor or recolour the terminal."""
+    """Reduce a text to one line that cannot move the cursor or recolour the terminal."""
     return _CONTROL.sub(" ", text)
 
 

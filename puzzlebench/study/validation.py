@@ -89,7 +89,7 @@ def check_size(value: object, place: Place, depth: int = 0) -> None:
 def validate(
     shape: type[Checked], table: Mapping[str, Any], place: Place, siblings: Iterable[str] = ()
 ) -> Checked:
-    """`siblings` are further keys that the same table may hold, for suggestions."""
+    """Check a table. `siblings` are further keys that it may hold, for suggestions."""
     for key, value in table.items():
         if key not in shape.model_fields:
             if isinstance(value, dict) and place.keys and key[:1].isdigit():

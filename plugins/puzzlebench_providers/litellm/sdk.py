@@ -204,7 +204,7 @@ class Call:
 
 
 def _failure(error: Any, server: str, *, began: bool) -> api.CallFailed:
-    """Goes by what the server said, where that is to be had: litellm's classes lose some of it."""
+    """Classify an error by the server's own words if it can: litellm's classes lose some."""
     causes: dict[str, Any] = {type(cause).__name__: cause for cause in failures.causes(error)}
     if refusal := causes.get("HTTPStatusError"):
         bodies = filter(None, (getattr(cause, "body", None) for cause in reversed(causes.values())))

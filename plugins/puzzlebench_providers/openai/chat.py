@@ -218,7 +218,7 @@ def _llamacpp_properties(model: api.Model) -> Event:
 
 
 def _cap_field(model: api.Model) -> str:
-    """OpenAI's reasoning models refuse the old name, and Ollama ignores the new one."""
+    """Name the cap's field: OpenAI's reasoning models refuse the old, Ollama ignores the new."""
     is_openai = "/" not in vendor_id(model) and catalogue.openai(vendor_id(model))
     return model.options.cap_field or ("max_completion_tokens" if is_openai else "max_tokens")
 

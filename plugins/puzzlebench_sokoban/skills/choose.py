@@ -106,7 +106,7 @@ class Choose(Question):
 
 
 def _options(sample: Sample, better_looking: int, nearest: bool, dice: Dice) -> list[Push]:
-    """A best push and then the wrong ones, or nothing if the position has no such choice.
+    """List a best push and then the wrong ones, or nothing if there is no such choice.
 
     `better_looking` of the wrong ones seem better than the best, whose walk is the shortest only if
     `nearest`. Every push keeps the level solvable, so that seeing dead ends is no help.
@@ -125,6 +125,6 @@ def _options(sample: Sample, better_looking: int, nearest: bool, dice: Dice) -> 
 
 
 def _extra_moves(sample: Sample, push: Push) -> int:
-    """How much longer the shortest solution is if it must start with this push."""
+    """Count the moves that starting with this push adds to the shortest solution."""
     distance = sample.solver.distance
     return len(push.moves) + distance(push.after) - distance(sample.position)

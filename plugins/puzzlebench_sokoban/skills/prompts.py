@@ -59,7 +59,7 @@ STANDARD = Prompt(
 
 
 def conditions() -> Sequence[Condition]:
-    """Sokoban's conditions that use its standard prompt, so that a diagnosis can pair them."""
+    """List Sokoban's conditions with its standard prompt, so that a diagnosis can pair them."""
     shared = [
         replace(condition, game="skills", prompt=STANDARD)
         for condition in sokoban.conditions()

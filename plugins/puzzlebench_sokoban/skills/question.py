@@ -27,27 +27,27 @@ class Question(ABC):
     @classmethod
     @abstractmethod
     def make(cls, set_name: str, index: int) -> Fields:
-        """A level's data: the board's `rows`, the right `answer`, and what the question needs."""
+        """Make a level's data: its `rows`, the right `answer`, and what the question needs."""
 
     @property
     def answer(self) -> Fields:
         return dict(self.data["answer"])
 
     def view(self) -> Mapping[str, Any]:
-        """What the prompt shows besides the position."""
+        """Return what the prompt shows besides the position."""
         return {}
 
     @abstractmethod
     def read(self, reply: str) -> Fields | None:
-        """The reply's answer, in a form that equals `answer` exactly when it is right."""
+        """Read the reply's answer, in a form that equals `answer` exactly when it is right."""
 
     @abstractmethod
     def guess(self, rng: Random) -> Fields:
-        """An answer made at random."""
+        """Answer at random."""
 
     @abstractmethod
     def mock_answer(self, defects: Defects, rng: Random) -> Fields:
-        """The answer of a player that has these defects."""
+        """Answer as a player with these defects would."""
 
     @abstractmethod
     def difficulty(self) -> float:
@@ -55,8 +55,8 @@ class Question(ABC):
 
     @abstractmethod
     def in_words(self, answer: Fields) -> str:
-        """An answer, for a replay's caption."""
+        """Put an answer in words, for a replay's caption."""
 
     @abstractmethod
     def metrics(self, given: Fields | None) -> Metrics:
-        """The tier's own metrics. `given` is None if no reply could be read."""
+        """Return the tier's own metrics. `given` is None if no reply could be read."""

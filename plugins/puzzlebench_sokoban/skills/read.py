@@ -106,7 +106,7 @@ class Read(Question):
 
 
 def _content(name: object) -> str | None:
-    """The legend's name for a square, from that name or the square's character."""
+    """Return the legend's name for a square, from that name or the square's character."""
     if not isinstance(name, str):
         return None
     words = [word for word in re.split(r"[\s_-]+", name.lower()) if word not in ("", "a", "the")]

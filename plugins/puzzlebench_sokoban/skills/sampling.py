@@ -48,7 +48,7 @@ def balanced(choices: Sequence[Item], index: int, *seed: object) -> Item:
 
 
 def samples(set_name: str, index: int, dice: Dice) -> Iterator[Sample]:
-    """Positions from ladder level `index`, and then from the levels after it, without end."""
+    """Yield positions from ladder level `index`, and then from those after it, without end."""
     for rung in count(index):
         solver = solver_for(_ladder_board(set_name, rung), MOVE_NODES)
         for _ in range(_WALKS_A_BOARD):
@@ -56,7 +56,7 @@ def samples(set_name: str, index: int, dice: Dice) -> Iterator[Sample]:
 
 
 def _walk(solver: Solver, dice: Dice) -> Iterator[Sample]:
-    """The positions met in making random pushes that keep the level solvable."""
+    """Yield the positions met in making random pushes that keep the level solvable."""
     position = solver.board.start
     for _ in range(_PUSHES_A_WALK):
         pushes = pushes_from(solver.board, position)

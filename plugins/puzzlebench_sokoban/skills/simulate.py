@@ -130,7 +130,7 @@ def _result(board: Board, position: Position, moves: str) -> Fields:
 def _random_moves(
     board: Board, start: Position, length: int, illegal_at: int | None, dice: Dice
 ) -> str | None:
-    """A walk that favours pushes and seldom turns back. None if it does not make a question."""
+    """Make a walk that favours pushes and seldom turns back. None if it makes no question."""
     position, moves = start, ""
     for number in range(1, length + 1):
         results = {letter: board.move(position, letter) for letter in LETTERS}

@@ -25,12 +25,12 @@ def written(squares: Iterable[Square]) -> str:
 
 
 def with_json_pairs(reply: str) -> str:
-    """Turns (3, 4) into [3, 4]. The prompt writes squares so, and models copy it into JSON."""
+    """Turn (3, 4) into [3, 4]. The prompt writes squares so, and models copy it into JSON."""
     return _IN_PARENTHESES.sub(r"[\1, \2]", reply)
 
 
 def read_squares(value: object) -> list[Square] | None:
-    """The squares in a JSON value, sorted. None if it holds anything else, or none."""
+    """Read the squares in a JSON value, sorted. None if it holds anything else, or none."""
     items = value if isinstance(value, list) and not _is_pair(value) else [value]
     texts = [_as_text(item) for item in items]
     if not all(texts) or any(_SEPARATORS.sub("", _PAIR.sub("", text)) for text in texts):

@@ -115,7 +115,7 @@ class Trial:
 
 
 def mocks(count: int) -> str:
-    return "".join(
+    return "[tiers.sokoban.ladder]\nmax_turns = 3\n" + "".join(
         f'[models.mock-{k}]\nprovider = "mock"\nskill = {0.6 + 0.4 * k / count}\nreach = 0.6\n'
         f"seed = {k}\ngarbage = 0.1\n"
         for k in range(count)
@@ -271,7 +271,9 @@ def print_group(name: str) -> None:
         cpu = " | ".join(f"{usage.cpu:.1f} s" if usage else "" for usage in usages)
         wait = max(usage.wall for usage in usages if usage)
         peak = max(usage.megabytes for usage in usages if usage)
-        print(f"| {feature} | {size:,} {unit} | {cpu} | {wait:.1f} s | {peak:,.0f} MB |", flush=True)
+        print(
+            f"| {feature} | {size:,} {unit} | {cpu} | {wait:.1f} s | {peak:,.0f} MB |", flush=True
+        )
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 import json
 import math
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -25,7 +26,7 @@ from puzzlebench.api.condition import (
 from puzzlebench.api.distance import Distance, DistanceGame, Move
 from puzzlebench.api.game import Anchor, Level, Levels
 from puzzlebench.api.named_moves import read_plan
-from puzzlebench.api.state_space import StateSpace, Successors
+from puzzlebench.api.state_space import Graph, Routes, StateSpace, Successors
 from puzzlebench.api.user_input import Options, UserError
 
 _RUNGS = 30
@@ -103,7 +104,7 @@ class SearchGame(DistanceGame[SearchState]):
             position = self._successors(position).get(name, position)
         if self.show(position) != level.data["shown"]:
             raise UserError(f"{self.name} has changed since this level was made; raise its version")
-        space = self._search.around(position)
+        space = self._search.around(position).space
         distance = space.distance(position)
         optimal = int(distance) if distance and distance < math.inf else 60
         return SearchState(
@@ -198,26 +199,25 @@ class SearchGame(DistanceGame[SearchState]):
 
     def _rung(self, set_name: str, index: int) -> Level:
         """Make a level, stored as the way to it, since a position need not be JSON."""
-        seed, root, space = self._winnable_start(Random(f"{set_name}/{index}"))
-        groups = space.by_distance()
-        position = root
+        seed, root, routes = self._winnable_start(Random(f"{set_name}/{index}"))
+        groups, position, way = routes.by_distance, root, list[str]()
         if lengths := _rung_lengths(groups.keys()):
             lap, rung = divmod(index, len(lengths))
             shuffle = Random(f"{set_name}/{seed}/{rung}")
             group = sorted(groups[lengths[rung]], key=lambda _: shuffle.random())
-            position = group[lap % len(group)]
-        return Level({"seed": seed, "way": space.way_to(position), "shown": self.show(position)})
+            position, way = routes.way_to(group[lap % len(group)])
+        return Level({"seed": seed, "way": way, "shown": self.show(position)})
 
-    def _winnable_start(self, seeds: Random) -> tuple[int | None, Any, StateSpace]:
+    def _winnable_start(self, seeds: Random) -> tuple[int | None, Any, Routes]:
         """Draw starts until one may lead to a win. The seed is None if the start is not random."""
         for _ in range(_MOST_DRAWS):
             seed = int(seeds.random() * 2**53)
             rng = Random(seed)
             root = self.first_position(rng)
             is_random = rng.getstate() != Random(seed).getstate()
-            space = self._search.rooted_at(_hashable(root, self.name))
-            if space.by_distance() or not space.is_complete:
-                return seed if is_random else None, root, space
+            routes = self._search.routes_from(_hashable(root, self.name))
+            if routes.by_distance or not routes.is_complete:
+                return seed if is_random else None, root, routes
             if not is_random:
                 break
         raise UserError(f"{self.name}: no win can be reached from\n{self.show(root)}")
@@ -240,24 +240,23 @@ class SearchGame(DistanceGame[SearchState]):
 
 
 class _Search:
-    """One game's searches. A space that is complete serves every level that starts inside it."""
+    """One game's searches. A graph that is complete serves every level that starts inside it."""
 
     def __init__(self, game: SearchGame) -> None:
         self._game = game
         self.successors: Successors = lru_cache(game.search_limit)(self._successors)
-        self.rooted_at = lru_cache(maxsize=2)(self._explore)
-        self._complete: StateSpace | None = None
+        self.routes_from = lru_cache(maxsize=1)(self._routes_from)  # a start that is not random
+        self._latest: deque[Graph] = deque(maxlen=2)  # half of a sliding puzzle cannot be won
 
-    def around(self, position: Hashable) -> StateSpace:
-        if self._complete is not None and position in self._complete:
-            return self._complete
-        return self.rooted_at(position)
+    def around(self, root: Hashable) -> Graph:
+        graph = next((one for one in self._latest if one.serves(root)), None)
+        if graph is None:
+            graph = Graph(root, self.successors, self._game.is_won, self._game.search_limit)
+            self._latest.append(graph)
+        return graph
 
-    def _explore(self, root: Hashable) -> StateSpace:
-        space = StateSpace(root, self.successors, self._game.is_won, self._game.search_limit)
-        if space.is_complete:
-            self._complete = space
-        return space
+    def _routes_from(self, root: Hashable) -> Routes:
+        return self.around(root).routes_from(root)
 
     def _successors(self, position: Hashable) -> Mapping[str, Hashable]:
         # Sorted, so that levels are the same whatever the order of a set.

@@ -1,47 +1,101 @@
 """Finds distances to a win by a bounded search. Past the bound one is unknown, and never wrong."""
 
 import math
-import operator
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 from puzzlebench.api.distance import Distance
 
 Successors = Callable[[Hashable], Mapping[str, Hashable]]  # by the name of each legal move
-_Sources = dict[Hashable, list[Hashable]]  # the positions from which one move leads to each
+_Edges = Sequence[Sequence[int]]  # for each position, the numbers of those one move away
 
 _LATER_SHARE = 10  # any of a level's moves may need a search, so each gets a tenth of the bound
 
 
-class StateSpace:
-    """The positions that can be reached from a root: all of them, or about the nearest `limit`."""
+class Graph:
+    """The positions that can be reached from a root: all of them, or about the nearest `limit`.
+
+    They are numbered from the root, since a walk over numbers is many times quicker.
+    """
 
     def __init__(
         self, root: Hashable, successors: Successors, is_won: Callable[[Hashable], bool], limit: int
     ) -> None:
-        self.successors, self._is_won, self._limit = successors, is_won, limit
-        self.move_names: set[str] = set()
-        self._root = root
-        sources: _Sources = {root: []}
-        positions, expanded = [root], 0
-        while expanded < len(positions) <= limit:
-            position = positions[expanded]
-            expanded += 1
-            for name, after in successors(position).items():
-                self.move_names.add(name)
-                if after not in sources:
-                    sources[after] = []
+        positions, numbers, names = [root], {root: 0}, set[str]()
+        onward: list[Sequence[int]] = []
+        while len(onward) < len(positions) <= limit:
+            moves = successors(positions[len(onward)])
+            names.update(moves)
+            for after in moves.values():
+                if after not in numbers:
+                    numbers[after] = len(positions)
                     positions.append(after)
-                sources[after].append(position)
-        self.is_complete = expanded == len(positions)
-        # Nothing more is kept, since each level in play may have a space of its own.
-        self._distances = _settled(sources, filter(is_won, positions), positions[expanded:])
-        self._searched: dict[Hashable, Sequence[str] | Distance] = {}
+            onward.append(tuple([numbers[after] for after in moves.values()]))
+        unexpanded = range(len(onward), len(positions))
+        self.is_complete = not unexpanded
+        self._positions, self._numbers = positions, numbers
+        self._onward = onward + [()] * len(unexpanded)
+        won = [number for number, position in enumerate(positions) if is_won(position)]
+        self._distances = _settled(self._onward, won, unexpanded)
+        known = {
+            position: distance
+            for position, distance in zip(positions, self._distances, strict=True)
+            if distance is not None
+        }
+        self.space = StateSpace(known, names, successors, is_won, limit // _LATER_SHARE)
 
-    def __contains__(self, position: Hashable) -> bool:
-        """Tell whether the position's distance is known with no further search."""
-        return position in self._distances
+    def serves(self, root: Hashable) -> bool:
+        """Tell whether a search from this root would find nothing new."""
+        return root in self._numbers if self.is_complete else root == self._positions[0]
+
+    def routes_from(self, root: Hashable) -> "Routes":
+        """Walk breadth first from a root that this graph serves."""
+        positions, onward, distances = self._positions, self._onward, self._distances
+        first = self._numbers[root]
+        sources, queue, groups = [-1] * len(positions), [first], defaultdict(list)
+        sources[first] = first
+        for here in queue:  # the list grows as it is read
+            groups[distances[here]].append(here)
+            for there in onward[here]:
+                if sources[there] < 0:
+                    sources[there] = here
+                    queue.append(there)
+
+        def way_to(here: int) -> tuple[Hashable, list[str]]:
+            end, moves = positions[here], []
+            while here != first:
+                named = self.space.successors(positions[sources[here]])
+                moves.append(next(name for name in named if named[name] == positions[here]))
+                here = sources[here]
+            return end, moves[::-1]
+
+        winnable = {int(far): group for far, group in groups.items() if far and far < math.inf}
+        return Routes(winnable, way_to, self.is_complete)
+
+
+class Routes(NamedTuple):
+    """What can be reached from one root. Positions are given by their numbers."""
+
+    by_distance: Mapping[int, Sequence[int]]  # those known to be winnable, nearest the root first
+    way_to: Callable[[int], tuple[Hashable, list[str]]]  # the position, and the fewest moves to it
+    is_complete: bool
+
+
+class StateSpace:
+    """A graph's known distances. It keeps no more, since each level in play may have its own."""
+
+    def __init__(
+        self,
+        distances: Mapping[Hashable, float],
+        move_names: set[str],
+        successors: Successors,
+        is_won: Callable[[Hashable], bool],
+        limit: int,
+    ) -> None:
+        self.move_names, self.successors = move_names, successors
+        self._distances, self._is_won, self._limit = distances, is_won, limit
+        self._searched: dict[Hashable, Sequence[str] | Distance] = {}
 
     def distance(self, position: Hashable) -> Distance:
         if position in self._distances:
@@ -64,39 +118,23 @@ class StateSpace:
             moves.append(name)
         return None if left else moves
 
-    def by_distance(self) -> Mapping[int, Sequence[Hashable]]:
-        """Group the positions that are known to be winnable, but not yet won."""
-        groups = defaultdict(list)
-        for position, distance in self._distances.items():
-            if 0 < distance < math.inf:
-                groups[int(distance)].append(position)
-        return dict(groups)
-
-    def way_to(self, position: Hashable) -> Sequence[str]:
-        """Return the fewest moves that lead from the root to a position of this space."""
-        moves = self._shortest(self._root, partial(operator.eq, position), math.inf)
-        assert isinstance(moves, Sequence)
-        return moves
-
     def _search(self, start: Hashable) -> Sequence[str] | Distance:
         if start not in self._searched:
-            self._searched[start] = self._shortest(start, self._is_won, self._limit // _LATER_SHARE)
+            self._searched[start] = self._nearest_win(start)
         return self._searched[start]
 
-    def _shortest(
-        self, start: Hashable, is_goal: Callable[[Hashable], bool], limit: float
-    ) -> Sequence[str] | Distance:
-        """Return a shortest way to a goal, `math.inf` if there is none, or None at the limit."""
+    def _nearest_win(self, start: Hashable) -> Sequence[str] | Distance:
+        """Return a shortest win, or `math.inf` if there is none, or None at the limit."""
         reached_by: dict[Hashable, tuple[Hashable, str]] = {start: (start, "")}
         queue = [start]
         for position in queue:  # breadth first: the list grows as it is read
-            if is_goal(position):
+            if self._is_won(position):
                 moves, before = [], position
                 while before != start:
                     before, name = reached_by[before]
                     moves.append(name)
                 return moves[::-1]
-            if len(queue) > limit:
+            if len(queue) > self._limit:
                 return None
             for name, after in self.successors(position).items():
                 if after not in reached_by:
@@ -105,24 +143,23 @@ class StateSpace:
         return math.inf
 
 
-def _settled(
-    sources: _Sources, won: Iterable[Hashable], unexpanded: Sequence[Hashable]
-) -> dict[Hashable, float]:
-    """Keep each distance that no way through an unexpanded position could shorten."""
-    to_win, to_edge = _steps_back(sources, won), _steps_back(sources, unexpanded)
-    return {
-        position: distance
-        for position in sources
-        if (distance := to_win.get(position, math.inf)) <= to_edge.get(position, math.inf) + 1
-    }
+def _settled(onward: _Edges, won: Sequence[int], unexpanded: Sequence[int]) -> list[Distance]:
+    """Give each distance that no way through an unexpanded position could shorten, or None."""
+    sources: list[list[int]] = [[] for _ in onward]
+    for here, ends in enumerate(onward):
+        for there in ends:
+            sources[there].append(here)
+    pairs = zip(_steps_back(sources, won), _steps_back(sources, unexpanded), strict=True)
+    return [to_win if to_win <= to_edge + 1 else None for to_win, to_edge in pairs]
 
 
-def _steps_back(sources: _Sources, ends: Iterable[Hashable]) -> dict[Hashable, int]:
-    steps = dict.fromkeys(ends, 0)
-    queue = list(steps)
-    for position in queue:
-        for before in sources[position]:
-            if before not in steps:
-                steps[before] = steps[position] + 1
+def _steps_back(sources: _Edges, ends: Sequence[int]) -> list[float]:
+    steps, queue = [math.inf] * len(sources), list(ends)
+    for end in ends:
+        steps[end] = 0
+    for here in queue:
+        for before in sources[here]:
+            if steps[before] == math.inf:
+                steps[before] = steps[here] + 1
                 queue.append(before)
     return steps

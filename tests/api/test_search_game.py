@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import shortest_path
 
 import puzzlebench
 from puzzlebench import api
-from puzzlebench.api.state_space import StateSpace
+from puzzlebench.api.state_space import Graph
 from puzzlebench.testing import check_game
 from tests.support.examples import EXAMPLES
 
@@ -58,13 +58,27 @@ def test_a_distance_is_exact_or_unknown_and_known_if_the_space_fits(seed, limit)
     matrix = np.array([[other in edges[one] for other in range(size)] for one in range(size)])
     truth = shortest_path(matrix.astype(float), unweighted=True)[:, won].min(axis=1)
 
-    space = StateSpace(0, lambda one: {str(x): x for x in edges[one]}, won.__contains__, limit)
+    space = Graph(0, lambda one: {str(x): x for x in edges[one]}, won.__contains__, limit).space
     for position in range(size):
         distance, moves = space.distance(position), space.solution(position)
         assert distance in ((truth[position],) if limit == 1000 else (truth[position], None))
         if distance not in (None, math.inf):
             assert len(moves) == distance
             assert int([position, *moves][-1]) in won
+
+
+@given(st.integers())
+def test_a_root_has_the_same_routes_whatever_was_searched_before(seed):
+    rng = Random(seed)
+    edges = {one: {str(x): x for x in rng.sample(range(40), rng.randrange(4))} for one in range(40)}
+
+    def routes(graph, root):
+        found = graph.routes_from(root)
+        return {far: list(map(found.way_to, group)) for far, group in found.by_distance.items()}
+
+    graphs = [Graph(root, edges.get, {1, 2}.__contains__, 1000) for root in range(10)]
+    for root in filter(graphs[0].serves, range(10)):
+        assert routes(graphs[0], root) == routes(graphs[root], root)
 
 
 def test_the_ladder_spreads_over_the_lengths_and_never_changes():

@@ -33,7 +33,7 @@ def is_stray_row(line: str) -> bool:
 
 
 def tidy(lines: Sequence[str]) -> list[str]:
-    """Crop the drawing to its walls, and fills all that the player cannot reach with wall."""
+    """Crop the drawing to its walls, and fill all that the player cannot reach with wall."""
     rows, numbers = _expand(lines)
     grid = {(r, c): held for r, row in enumerate(rows) for c, held in enumerate(row) if held != " "}
     walls = {cell for cell, held in grid.items() if held == "#"}

@@ -42,11 +42,8 @@ class CallFailed(Exception):
         self.billable = billable
         self.usage = usage
         self.retry_after = retry_after
-        # Only if given, since an older subclass may use these names for its own ends.
-        if body:
-            self.body = body
-        if partial:
-            self.partial = partial
+        self.body = body
+        self.partial = partial
 
 
 class Outage(CallFailed):

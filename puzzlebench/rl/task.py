@@ -12,7 +12,15 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from puzzlebench.api import DealsTrainingLevels, Level, Levels, Message, Prompt, UserError
+from puzzlebench.api import (
+    DealsTrainingLevels,
+    Level,
+    Levels,
+    Message,
+    Prompt,
+    SearchGame,
+    UserError,
+)
 from puzzlebench.play.loop import Opening
 from puzzlebench.play.scoring import Scoring
 from puzzlebench.rl.rewards import RewardKind, check_reward
@@ -99,11 +107,12 @@ def training_levels(tier: Tier, benchmark: Sequence[Tier]) -> Levels:
     @cache
     def taken() -> set[str]:
         sizes = [(one, one.size(_MOST_COMPARED)) for one in benchmark]
-        return {_text(one.level(k)) for one, size in sizes for k in range(size)}
+        return {_position(tier, one.level(k)) for one, size in sizes for k in range(size)}
 
     def load(index: int) -> Level:
         for attempt in range(_MOST_DRAWS):
-            if _text(level := draw(index + attempt * (MAX_LEVELS + 1))) not in taken():
+            level = draw(index + attempt * (MAX_LEVELS + 1))
+            if _position(tier, level) not in taken():
                 return level
         raise UserError(f"every level drawn for {tier.name} is the benchmark's; {_REMEDY}")
 
@@ -138,8 +147,10 @@ def _in_set(tier: Tier, name: str) -> Tier:
     return replace(tier, options=tier.options.model_copy(update={"set": name}))
 
 
-def _text(level: Level) -> str:
-    return json.dumps(level.data, sort_keys=True)
+def _position(tier: Tier, level: Level) -> str:
+    """Identify a level. A search game's data is a way to its position, and there are many ways."""
+    data = level.data["shown"] if isinstance(tier.game, SearchGame) else level.data
+    return json.dumps(data, sort_keys=True)
 
 
 def _read_config(source: ConfigSource) -> Config:

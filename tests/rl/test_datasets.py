@@ -113,6 +113,31 @@ def test_any_game_with_a_distance_shows_each_move_and_the_state_after_it():
     assert list(game.explain(state)) == expected != []
 
 
+SUMS = """
+from puzzlebench import api
+
+class Sums(api.SearchGame):
+    name, rules = "sums", "Count down to 0."
+    def first_position(self, rng): return rng.randrange(1000), 1
+    def legal_moves(self, position): return ["down"] * position[1]
+    def after(self, position, move): return position[0], 0
+    def is_won(self, position): return not position[1]
+    def show(self, position): return str(position)
+
+@api.hookimpl
+def puzzlebench_games(): return [Sums()]
+"""
+
+
+def test_a_benchmarks_position_is_left_out_by_whatever_seed_it_is_reached(tmp_path):
+    (tmp_path / "conftest.py").write_text(SUMS)
+
+    def prompts(**options):
+        return {str(one["prompt"]) for one in rl.dataset("sums", "rungs", 200, **options)}
+
+    assert not prompts() & prompts(benchmark_levels=True)
+
+
 @pytest.mark.parametrize(
     ("game", "tier"), [("sokoban", "fresh-short"), ("chess", "krk"), ("nonogram", "5x5")]
 )

@@ -7,7 +7,15 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from puzzlebench.api.sound_objects import sound_objects
-from puzzlebench.api.stances import CORRECTION, LONGEST_LEAD, SECOND_THOUGHT, retracts, stance_of
+from puzzlebench.api.stances import (
+    CORRECTION,
+    LONGEST_LEAD,
+    corrects,
+    finds_fault,
+    has_second_thoughts,
+    retracts,
+    stance_of,
+)
 from puzzlebench.api.statements import (
     CUT,
     Form,
@@ -146,7 +154,7 @@ def _standing(
         between = reply[position : statement.start]
         position = max(position, statement.end)
         is_retracted = retracts(between)
-        corrected = corrected or is_retracted or bool(CORRECTION.search(between))
+        corrected = corrected or is_retracted or corrects(between)
         stands = stands and not is_retracted
         other = None if statement.fields is None else convert(statement.fields)
         stance = stance_of(statement, between, reply)
@@ -156,9 +164,8 @@ def _standing(
             stands = stands and not _withdraws(statement, reply, form, corrected=corrected)
         else:
             is_aside = stance == "hedged" or (stance == "inline" and is_set_out)
-            is_in_doubt = (is_aside and not corrected) or _is_rival(
-                statement, between, form, corrected=corrected
-            )
+            is_in_doubt = is_aside and not (corrected or finds_fault(between))
+            is_in_doubt = is_in_doubt or _is_rival(statement, between, form, corrected=corrected)
             if form and other != answer and is_in_doubt:
                 stands = False
             else:
@@ -181,11 +188,10 @@ def _agreed(
         lead = reply[max(0, sentence.start - LONGEST_LEAD) : sentence.start]
         if other is None or stance_of(sentence, lead, reply) != "given":
             continue
-        if answer not in (None, other) and not CORRECTION.search(reply, position, sentence.start):
+        if answer not in (None, other) and not corrects(reply[position : sentence.start]):
             return None
         answer, position = other, sentence.end
-    rest = reply[position:]
-    return None if SECOND_THOUGHT.search(rest) or retracts(rest) else answer
+    return None if has_second_thoughts(reply[position:]) else answer
 
 
 def _is_marked(statement: Statement, convert: Callable[[Fields], object]) -> bool:

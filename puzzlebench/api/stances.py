@@ -27,8 +27,12 @@ CORRECTION = _words(
     r"""\b(?: wait | wrong | incorrect | mistake | oops | sorry | actually | instead | scratch
             | corrected | correction | revised | better: | no[,.:] )(?!\w)"""
 )
-SECOND_THOUGHT = _words(
-    r"(?:\A|[.!?\n])[^\w.!?\n]*+(?:(?:but|oh)[ ])?(?:hold[ ]on|hmm|" + CORRECTION.pattern + ")"
+_CONDITION = _words(r"\bif\b[^.!?\n]*+")
+_FAULT = _words(
+    r"\b(?:fails|contradiction|violated|(?:does[ ]not|doesn't)[ ](?:work|match|fit))[.!]"
+)
+_SECOND_THOUGHT = _words(
+    rf"(?:\A|[.!?\n])[^\w.!?\n]*+(?:(?:but|oh)[ ])?(?:hold[ ]on|hmm|{CORRECTION.pattern})"
 )
 
 # The clause that leads into a statement starts after the last of these.
@@ -54,20 +58,27 @@ _DISOWNS = _words(
           | (?:n't|\bnot|\bnever)[ ](?:use|play|answer|choose) | \A\W*+(?:not|avoid) )\W*+\Z
       | \b(?:not|never|avoid|unlike)[^\w:\n]*+\Z"""
 )
-# Words which show that it is only talked about, unless it is set out to end the reply.
+# Words which show that it is only talked about, unless it is set out after their phrase has ended
+# or to end the reply.
 _IMAGINES = _words(
     r"""\b(?: suppos(?:e|ing) | imagine | what[ ](?:if|about|happens) | for[ ](?:example|instance)
             | tempting | tempted
             | (?:first|initially|originally|also)[ ](?:considered|tried|thought) )\b"""
 )
-# Words which may be a condition on it, or only a hedge.
-_SUPPOSES = _words(
+# Words which offer it as a second choice, or make it depend on what may not be so.
+_HEDGES = _words(
     r"""\b(?: (?<!check[ ])(?<!see[ ])(?<!verify[ ])(?<!even[ ])
-              if(?![ ]I(?:'m|[ ]am)[ ](?:right|correct|not[ ]mistaken))
-            | unless | whether | otherwise | alternatively | in[ ]case | backup | fallback
-            | assum(?:e|ing) | consider | (?:I|we)[ ](?:could|might) | let's[ ]say
-            | (?:if|when|whenever|after|once|before|say)[ ](?:I|we)[ ](?:play|choose|go)
-            | (?:one|another)[ ](?:idea|option|try) | (?:an|the)[ ]alternative )\b"""
+              (?:if|unless)(?![ ](?:I|we)\b)
+            | if[ ](?:I|we)(?:'m|'re|[ ](?:am|are|were|had|fail|can't|cannot))\b
+              (?![ ](?:right|correct|not[ ]mistaken))
+            | otherwise | alternatively | in[ ]case | backup | fallback | (?:I|we)[ ](?:could|might)
+            | (?:one|another)[ ](?:idea|option|try) | an[ ]alternative )\b"""
+)
+# Words which suppose it inside a sentence, but are a step of reasoning before one that is set out.
+_SUPPOSES = _words(
+    r"""\b(?: (?:if|unless)[ ](?:I|we)\b(?!(?:'m|[ ]am)[ ](?:right|correct|not[ ]mistaken))
+            | whether | assum(?:e|ing) | consider | let's[ ]say
+            | (?:when|whenever|after|once|before|say)[ ](?:I|we)[ ](?:play|choose|go) )\b"""
 )
 _BUT = _words(r",[ ](?:but|however|yet)\b")
 
@@ -85,8 +96,10 @@ _RETRACTION = _words(
          (?:that|this|it|my[ ]\w++)(?:[ ](?:move|plan|answer|grid|solution))?{_IS_WRONG}
        | \b(?: (?:scratch|ignore|disregard|forget)[ ](?:that|this|the[ ]above)
                (?:[ ](?:move|plan|answer))?(?=\s*+(?:[.,!]|\Z))
-             | I[ ](?:take[ ](?:that|it)[ ]back|retract|withdraw|give[ ]up|made[ ]a[ ]mistake)
-             | (?:never[ ]mind|no[ ]good|(?:wait|actually),?[ ]no|no,?[ ]wait)(?=[.,!:;]) )"""
+             | I[ ](?:take[ ](?:that|it)[ ]back|retract|withdraw|give[ ]up)
+             | never[ ]mind(?=[.,!]) )
+       | \A\W*+ (?:hmm++\W++)?  # further on, these may be about a step of a check
+         (?:no[ ]good|(?:wait|actually),?[ ]no|no,?[ ]wait|I[ ]made[ ]a[ ]mistake)[.,!:;]"""
 )
 _REAFFIRMS = _words(
     r"""\b(?: (?:that|this|it|my[ ]\w++)(?:[ ](?:move|plan|answer|grid|solution))?
@@ -108,16 +121,31 @@ def stance_of(statement: Statement, lead: str, reply: str) -> Stance:
     if is_prose and _BUT.search(reply, statement.start, statement.end):
         return "mentioned"
     is_introduced = not is_prose and _INTRODUCES.search(clause)
-    if _IMAGINES.search(clause):
-        ends_reply = is_introduced and not _WORD.search(reply, statement.end)
-        return "hedged" if ends_reply else "mentioned"
-    if _SUPPOSES.search(clause):
+    if imagined := _IMAGINES.search(clause):
+        is_meant = "," in clause[imagined.end() :] or not _WORD.search(reply, statement.end)
+        return "hedged" if is_introduced and is_meant else "mentioned"
+    if _HEDGES.search(clause) or (not is_introduced and _SUPPOSES.search(clause)):
         goes_on = not is_introduced and _LINE_GOES_ON.match(reply, statement.end)
         return "mentioned" if is_prose or goes_on else "hedged"
     if is_prose or is_introduced or concludes:
         return "given"
     is_inline = _RUNS_INTO.search(clause) or _RUNS_ON.match(reply, statement.end)
     return "inline" if is_inline else "given"
+
+
+def corrects(text: str) -> bool:
+    """Tell whether the text has a word of correction. "If that is wrong" has none."""
+    return bool(CORRECTION.search(_CONDITION.sub("", text)))
+
+
+def finds_fault(text: str) -> bool:
+    """Tell whether a sentence finds a fault, so that the next answer is a new try."""
+    return bool(_FAULT.search(_CONDITION.sub("", text)))
+
+
+def has_second_thoughts(text: str) -> bool:
+    """Tell whether the text retracts an answer, or one of its sentences opens a correction."""
+    return retracts(text) or bool(_SECOND_THOUGHT.search(text))
 
 
 def retracts(text: str) -> bool:

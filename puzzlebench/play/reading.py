@@ -12,10 +12,10 @@ FIRST_READER = "1.1"
 _SHARED_RULES_VERSION = 3
 
 _END_TOKEN = re.compile(r"<\|(?:return|end|im_end|eot_id|endoftext)\|>\s*+\Z")
-_TRY = r"""try["'*`]{0,3} ?[:=][\s"'*`]{0,8}(true|false|yes|no|1|0)\b"""
+_TRY = r"""try["'”*`]{0,3} {0,4}[:=][\s"'“*`]{0,8}(true|false|yes|no|1|0)\b"""
 _ALONE = r"""^[ {"'*`]{0,8}""" + _TRY + r"""[ }"'*`.]{0,8}(?:\r?\n|\Z)"""
 # In prose, only true and false are a mark: "First try: 1. Go up" is none.
-_IN_A_LINE = r"""(?:(?<=["'{])|\b(?=try\W++(?:true|false)))""" + _TRY
+_IN_A_LINE = r"""(?:(?<=["'“{])|(?<=["'\]], )|\b(?=try\W++(?:true|false)))""" + _TRY
 _TRY_MARK = re.compile(f"{_ALONE}|{_IN_A_LINE}", re.I | re.M)
 _TRY_LINE = re.compile(_ALONE, re.I | re.M)
 

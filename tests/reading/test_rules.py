@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from puzzlebench.api import Reply, Usage, last_object
-from puzzlebench.play.reading import read_as_first_reader, read_reply
+from puzzlebench.play.reading import read_as_first_reader, read_reply, split_try_mark
 from puzzlebench_nonogram.game import Nonogram
 from puzzlebench_nonogram.rules import level_of, start_of
 from puzzlebench_sokoban.game import Sokoban
@@ -151,6 +151,7 @@ def read_template(text):
         "%\nThat hits a wall. Let me see if this works:\n@",
         "%\nLet me redo it.\n<answer>@</answer>",
         "Going down with % hits a wall. Going up gives @",
+        "%\nThat hits the wall, and if I go up the way is free:\n@",
         "@\nMy previous answer was %.",
         "@ % is a dead end.",
         "The solution is UUL. Any other move is a mistake.",
@@ -169,6 +170,8 @@ def test_an_answer_that_is_given_is_played_whatever_is_said_around_it(text):
         "@\nLast turn I played %, which was blocked.",
         "@ Were the wall absent, % would do.",
         "@ Backup plan: %",
+        "@ If that is incorrect, I would instead use:\n%",
+        "@\nIf I am wrong about the wall:\n%",
         "% Actually no, that pushes the box into a corner.",
         "% On second thought, that won\N{RIGHT SINGLE QUOTATION MARK}t work.",
         "% However, this doesn't work.",
@@ -221,6 +224,11 @@ def test_plans_in_replies_that_hit_the_cap(text, fields, plan):
         (f"{OBJECT}\n\nVerify (top to bottom):\n{COLUMNS}", GRID),
         (f"{COLUMNS}\n\nI had it transposed. Corrected:\n{PLAIN}", GRID),
         (f"After checking all columns, I get:\n{PLAIN}", GRID),
+        (f"{DRAFT}\n\nIf we now apply the clues again, we get:\n{PLAIN}\nAll match.", GRID),
+        (f"{DRAFT}\nColumn 1 fails. Another option:\n{PLAIN}\nAll match.", GRID),
+        (f"Supposing that row 1 starts left, the grid is:\n{PLAIN}\nConfidence: 90", GRID),
+        (f"{PLAIN}\nThe first clue is 1 1. Wait, no, it is 2 1. Fine.", GRID),
+        (f"Suppose the grid were:\n{DRAFT}\nThen nothing fits.", None),
         (f"Columns are all consistent.\n\n{PLAIN}", GRID),
         ("\n\n".join(f"Row {at} (2 1): {row}" for at, row in enumerate(ROWS, 1)), GRID),
         ("\n".join(f'<row n="{at}">{row}</row>' for at, row in enumerate(ROWS)), GRID),
@@ -238,6 +246,13 @@ def test_grids(text, grid):
 def test_a_grid_that_is_cut_off_does_not_fall_back_to_the_one_before():
     assert read("nonogram", f"{DRAFT}\n\nBetter:\n##.", "cap") is None
     assert read("nonogram", f"{OBJECT}\n\nColumns:\n{COLUMNS[:14]}", "cap") == GRID
+
+
+@pytest.mark.parametrize(
+    "text", ["{“moves”: “U”, “try”: true}", '{moves: "U", try: yes}', '{"try"  :  1, "moves": "U"}']
+)
+def test_a_try_is_seen_in_any_object_that_can_be_read(text):
+    assert split_try_mark(Reply(text=text))[0]
 
 
 def test_a_confidence_that_is_cut_off_is_none():

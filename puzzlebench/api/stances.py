@@ -38,7 +38,7 @@ _SECOND_THOUGHT = _words(
 # The clause that leads into a statement starts after the last of these.
 _CLAUSE_START = _words(
     r"""[.!?;](?=\s) | (?<![:\s*])[ \t\r*]*+\n | \b(?:but|however)\b
-      | \b(?P<concludes>so|therefore|thus|hence|instead(?![ ]of))\b"""
+      | \b(?P<concludes>so|therefore|thus|hence)\b"""
 )
 _FENCE = re.compile(r"```\w*+")
 _FINAL = _words(r"\bfinal[ ]\w++(?:[ ]\([^()]*+\))?(?:[ ](?:is|are))?\W*+\Z")

@@ -37,7 +37,7 @@ def build_report(
     has any other report for the rows of a private set, unless `private_levels` asks for them.
     """
     if public and private_levels:
-        raise UserError("a --public report holds no levels, so leave out it or --private-levels")
+        raise UserError("--public leaves out every level, so it cannot go with --private-levels")
     disclosure = Disclosure(public, private_levels)
     with database.read() as connection:
         episode_filter(connection, filters)  # a filter that matches nothing must create no folder

@@ -132,7 +132,7 @@ def _caveats(estimate: Estimate, lines: Sequence[Line]) -> Iterator[str]:
     for entry in {line.entry.name: line.entry for line in lines}.values():
         if entry.kind == "paid" and not has_price(entry):
             yield f"{entry.name} will not run: {NO_PRICE}."
-        elif entry.keys.batch:
+        elif entry.keys.batch and not entry.provider.batch_only:
             yield f"{entry.name} plays in batches, at half price. Each turn can take up to 24 h."
     yield from estimate.notices
     for game in estimate.unbounded_games:

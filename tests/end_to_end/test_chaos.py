@@ -3,14 +3,14 @@
 import json
 import os
 import signal
-import sqlite3
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from random import Random
 
 import pytest
 
+from benchmarks.faults import database_away
 from tests.support.bench import wait_until
 from tests.support.model_server import Say
 from tests.support.runs import ollama
@@ -47,16 +47,6 @@ def pool(servers, slots):
     )
 
 
-def take_the_database_away(request, location):
-    if str(location).startswith("postgresql"):
-        with request.getfixturevalue("postgres_server").stopped():
-            time.sleep(1)
-    else:
-        with closing(sqlite3.connect(location, timeout=60, isolation_level=None)) as other:
-            other.execute("BEGIN IMMEDIATE")
-            time.sleep(1)
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("route", ["ollama", "pool"])
 def test_chaos_ends_with_the_results_of_a_calm_run(request, project, serve, location, route):
@@ -91,7 +81,9 @@ def test_chaos_ends_with_the_results_of_a_calm_run(request, project, serve, loca
     after(0.3)
     servers[0].stop()
     after(0.4)
-    take_the_database_away(request, location)
+    is_served = str(location).startswith("postgresql")
+    with database_away(location, request.getfixturevalue("postgres_server") if is_served else None):
+        time.sleep(1)
     after(0.5)
     with suppress(ProcessLookupError):
         os.kill(first.pid, signal.SIGKILL)

@@ -51,7 +51,7 @@ class HuggingFace(api.Provider):
     def devices(self, gpus: Sequence[int]) -> Sequence[api.Endpoint]:
         device = partial(api.Endpoint, slots=_CALLS_AT_ONCE)
         chosen = [device(name=f"gpu{n}", url=f"cuda:{n}", gpus=(n,)) for n in gpus]
-        return chosen or [device(name="local", url=_ANY_DEVICE)]
+        return chosen or [device(name="default-device", url=_ANY_DEVICE)]
 
     def checkpoints(self, pattern: str) -> Sequence[str]:
         found = glob.glob(os.path.expanduser(pattern))  # noqa: PTH207 (it may be absolute)

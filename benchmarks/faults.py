@@ -5,7 +5,7 @@
 Six studies share the faults: plain calls with and without `-n 2`, and batches with and without it,
 on SQLite and on PostgreSQL. Each is run again and again, as a user would, until it ends well. Then:
 
-- it has the episodes of a calm run;
+- it has the episodes of a calm run, and only signals and limits aborted a case on the way;
 - no stored call was asked again, and only a kill made an answered one be asked again;
 - no request was paid for in two batches;
 - by the server's own count, no run passed its cap, and the database did not pass its budget.
@@ -16,6 +16,7 @@ The seed fixes the faults and their order. Which call meets which depends on tim
 import argparse
 import json
 import os
+import re
 import signal
 import sqlite3
 import tempfile
@@ -57,6 +58,7 @@ RUN_FAULTS = ("SIGKILL", "SIGINT", "SIGTERM", "database away", "worker killed", 
 SUBMISSION_FAULTS = ("submission 429", "submission 504", "submission dropped", "vendor down")
 # The loopback server lists a batch at once, so there is no need to allow it half a minute.
 HASTE = "\nimport puzzlebench.engine.pending\npuzzlebench.engine.pending.DOUBT_SECONDS = 1\n"
+FAIR_REASONS = "interrupted|was stopped|leaves no room"
 ANSWERS = "SELECT text FROM calls WHERE failure IS NULL"
 
 
@@ -209,6 +211,8 @@ class Storm:
         wait_until(lambda: not _group(run.pid), 900)
         assert "Traceback" not in ended.output, ended.output
         assert "INTERNALERROR" not in ended.output, ended.output
+        for reason in re.findall(r"cases? aborted: (.*)", ended.output):
+            assert re.search(FAIR_REASONS, reason), f"a fault aborted a case: {reason}"
         return has_struck or len(self.server.calls) > calls
 
     def _heard(self) -> int:

@@ -16,6 +16,7 @@ from typing import Any, Generic, TypeVar
 
 import platformdirs
 import sqlalchemy as sa
+import tenacity
 
 from puzzlebench.store.database import Database, StoreFailed
 from puzzlebench.store.schema import (
@@ -128,6 +129,7 @@ class Writer:
 
 
 _KEY = "[0-9a-f]" * 24 + "*"
+_RESTORE_SECONDS = 20
 
 
 def rescue(call: Mapping[str, Any]) -> Path | None:
@@ -157,6 +159,13 @@ def restore_rescued(database: Database) -> None:
                     path.unlink()
 
 
+# The file's own worker may be storing the same call, and PostgreSQL may end one as a deadlock.
+@tenacity.retry(
+    retry=tenacity.retry_if_exception(lambda it: isinstance(it, StoreFailed) and it.may_pass),
+    stop=tenacity.stop_after_delay(_RESTORE_SECONDS),
+    wait=tenacity.wait_random(0, _RETRY_SECONDS),
+    reraise=True,
+)
 def _restore(database: Database, call: dict[str, Any]) -> bool:
     """False if the call belongs to another database."""
     same_request = [CALLS.c[name] == call[name] for name in ("episode_key", "turn", "attempt")]

@@ -1,5 +1,6 @@
 """A database that is locked, silent, restarted, moved or full costs no answered call."""
 
+import json
 import resource
 import signal
 import sqlite3
@@ -7,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from puzzlebench.store.spending import _MONEY_LOCK
 from tests.support.bench import wait_until
 from tests.support.model_server import Say
 from tests.support.runs import Gate, episodes, ollama, repeats
@@ -105,3 +107,25 @@ def test_ctrl_c_ends_a_run_whose_postgresql_is_silent(project, serve, postgres, 
     project.pytest(*TINY).ok()
     assert statuses(project) == ["done", "done"]
     assert not repeats(server)
+
+
+@pytest.mark.slow
+def test_a_worker_that_deadlocks_as_it_restores_a_reply_tries_again(project, serve, postgres):
+    import psycopg
+
+    project.db = postgres
+    project.config(ollama(serve(Say('{"step": 3}'))))
+    project.pytest(*TINY, "--bench-levels=1").ok()
+    call = project.query("SELECT * FROM calls")[0]._asdict() | {"key": "a" * 32}
+    name = f"cache/puzzlebench/rescued/puzzlebench-{call['run_key']}-{call['key']}.json"
+    project.write(f"../{name}", json.dumps(call))
+    with psycopg.connect(postgres) as other:  # as a live worker, which holds the accounts' lock
+        other.execute("SET deadlock_timeout = '1min'")
+        other.execute(f"ALTER DATABASE {other.info.dbname} SET deadlock_timeout = '3s'")
+        other.commit()
+        other.execute(f"SELECT pg_advisory_xact_lock({_MONEY_LOCK})")
+        run = project.start_pytest(*TINY)
+        wait_until(lambda: other.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchall())
+        other.execute("SELECT 1 FROM episodes FOR UPDATE")
+    assert "2 passed" in run.wait().ok().stdout
+    assert rescued(project) == []

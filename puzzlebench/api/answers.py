@@ -1,4 +1,4 @@
-"""Decides which answer in a reply counts. See docs/reading-replies.md."""
+"""Decides which answer in a reply counts. See docs/prompts.md."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping

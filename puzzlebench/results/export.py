@@ -1,4 +1,4 @@
-"""Turns the results into flat records. docs/export.md lists the fields, whose names never change.
+"""Turns the results into flat records. docs/results.md lists the fields, whose names never change.
 
 A sheet's fields and their types are those of the whole database, so a filter changes none of them.
 """

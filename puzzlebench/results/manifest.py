@@ -1,4 +1,4 @@
-"""Describes a study so that a reader can repeat it. docs/publishing.md lists the fields."""
+"""Describes a study so that a reader can repeat it. docs/results.md lists the fields."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime

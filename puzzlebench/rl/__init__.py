@@ -1,6 +1,6 @@
 """Trains on the benchmark's games: `Env` for Gymnasium, and data and a `reward` for TRL.
 
-These are a public interface, like the plugin API. See docs/training.md.
+These are a public interface, like the plugin API. See docs/library.md.
 """
 
 from typing import TYPE_CHECKING

@@ -1,18 +1,14 @@
 """Every `console` block of the manual gives the output that it shows."""
 
-import shutil
-
 import pytest
 
 from tests.support.examples import put_on_path
-from tests.support.manual import DOCS, ROOT, blocks, follow, programs
+from tests.support.manual import DOCS, blocks, follow, programs
 
 pytestmark = pytest.mark.slow
 
 PRICE = "price = { input = 1, output = 5 }"
-# These are followed in this order, on one database.
-CURATING = ["export.md", "curating.md", "publishing.md"]
-WITH_A_TEST_OF_THEIR_OWN = {"walk-through.md", "statistics.md", "write-a-game.md", *CURATING}
+WITH_A_TEST_OF_THEIR_OWN = {"getting-started.md", "plugins.md", "results.md", "library.md"}
 SELF_CONTAINED = sorted(
     page.name
     for page in DOCS.glob("*.md")
@@ -30,31 +26,23 @@ def test_a_page_works_in_an_empty_folder(bench, page):
     follow(bench, page)
 
 
-def test_the_walk_through_ends_in_a_report_that_keeps_the_study_private(bench):
-    follow(bench, "walk-through.md")
+def test_the_first_study_ends_in_a_report_that_keeps_it_private(bench):
+    follow(bench, "getting-started.md")
     files = [path for path in (bench.folder / "site").rglob("*") if path.is_file()]
     published = "".join(path.read_text() for path in files)
     assert "Does a terse prompt help?" in published
-    assert "wording 2" in published
-    for private in ("wording 1", "cannot pull a box", "### .##$@#", "An optimal solution"):
+    assert "mock/terse" in published
+    for private in ("cannot pull a box", "### .##$@#", "An optimal solution"):
         assert private not in published
 
 
-def test_the_comparison_of_the_demos_mocks(bench):
-    shutil.copy(ROOT / "puzzlebench.toml", bench.folder)
-    (bench.folder / "reports").mkdir()
-    chosen = "ladder and (mock-strong or mock-fair and standard)"
-    bench.cli("run", "-k", chosen, "--db=reports/demo.db", "--bench-no-report").ok()
-    follow(bench, "statistics.md")
-
-
-def test_the_tutorials_game(bench):
+def test_the_tutorials_games(bench):
     put_on_path(bench, "sudoku")
-    follow(bench, "write-a-game.md")
+    follow(bench, "plugins.md")
 
 
 def test_the_pages_on_a_database_of_results(bench, monkeypatch, capsys):
-    run = ("run", "-k", "5x5 or 10x10", "--bench-levels=10", "--bench-no-report")
+    run = ("run", "-k", "5x5 or 10x10", "--levels=10", "--no-report")
     bench.config(mocks(other="skill = 0.7"))
     bench.cli(*run, "--db=gpu-box.db").ok()
     config = mocks(
@@ -63,11 +51,13 @@ def test_the_pages_on_a_database_of_results(bench, monkeypatch, capsys):
     bench.config(config)
     bench.cli(*run).ok()
     bench.config(config.replace(PRICE, "price = { input = 2, output = 10 }", 1))
-    for page in CURATING:
-        follow(bench, page)
+    follow(bench, "results.md")
+    follow(bench, "library.md")
 
     # Last, since one of them adds episodes.
     monkeypatch.chdir(bench.folder)
     for program in programs("library.md"):
         exec(program, {})
-    assert "all these tiers" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "all these tiers" in printed
+    assert printed.endswith("\nsolved\n")

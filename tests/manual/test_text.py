@@ -31,9 +31,22 @@ def test_every_link_leads_to_a_file_and_a_heading():
     assert not broken
 
 
-def test_the_index_lists_every_page():
-    listed = {name for name, _ in links(DOCS / "README.md")}
-    assert {page.name for page in DOCS.glob("*.md")} - listed == {"README.md"}
+def test_the_readme_lists_every_page():
+    listed = {name for name, _ in links(ROOT / "README.md")}
+    assert {f"docs/{page.name}" for page in DOCS.glob("*.md")} <= listed
+
+
+def test_every_page_that_the_source_names_exists():
+    folders = ("puzzlebench", "plugins", "puzzles", "examples", "benchmarks")
+    sources = [path for name in folders for path in (ROOT / name).rglob("*")]
+    named = {
+        page
+        for path in [*sources, ROOT / "puzzlebench.toml", ROOT / "CHANGELOG.md"]
+        if path.suffix in {".py", ".toml", ".html", ".md"}
+        for page in re.findall(r"docs/([\w-]+\.md)", path.read_text())
+    }
+    assert named
+    assert named <= {page.name for page in DOCS.glob("*.md")}
 
 
 def test_code_in_the_manual_is_the_code_that_runs():
@@ -44,24 +57,21 @@ def test_code_in_the_manual_is_the_code_that_runs():
             r"<!-- (examples/\S+) -->\n```.*?\n(.*?)```", page.read_text(), re.S
         )
     ]
-    assert len(quotes) >= 8
+    assert len(quotes) >= 6
     for path, code in quotes:
         # Spacing aside, since the formatter takes a quoted method for a function.
         assert "".join(code.split()) in "".join((ROOT / path).read_text().split()), path
 
 
 def test_every_config_in_the_manual_is_valid(tmp_path):
-    # Those of plugins.md need the page's plugins, and run with the examples.
     configs = [
         block.text
         for page in PAGES
         for block in blocks(page)
-        if block.language == "toml" and page.name != "plugins.md"
-        if not block.text.startswith(("game =", "[build-system]"))
+        if block.language == "toml" and not block.text.startswith(("game =", "[project"))
     ]
-    assert len(configs) >= 20
-    for template in ("terse.txt", "careful.txt"):
-        (tmp_path / template).write_text("{{ board }}")
+    assert len(configs) >= 8
+    (tmp_path / "terse.txt").write_text("{{ board }}")
     registry, path = load_registry(), tmp_path / "puzzlebench.toml"
     for text in configs:
         path.write_text(text)

@@ -23,7 +23,6 @@ from puzzlebench.study.plugins import load_registry
 from puzzlebench.study.suites import Tier
 from tests.support.countdown import Countdown
 from tests.support.examples import EXAMPLES, put_on_path
-from tests.support.manual import programs
 from tests.support.needs import needed_path
 
 TIERS = [
@@ -227,11 +226,6 @@ def test_a_level_that_another_set_happens_to_repeat_is_drawn_again():
     tier = Tier(Dice(), "easy", Sets())
     training = {training_levels(tier, [tier]).load(k).data for k in range(200)}
     assert training == set(range(20)) - {tier.level(k).data for k in range(10)}
-
-
-def test_the_manuals_program_runs(capsys):
-    exec(programs("training.md")[0], {})
-    assert capsys.readouterr().out == "solved\n"
 
 
 def test_a_plugins_small_game_trains_on_none_of_the_benchmarks_first_thousand():

@@ -57,7 +57,7 @@ def _output(bench, command, shown):
     if arguments[0] == "play":
         return _served(bench, arguments)
     if arguments[0] == "run":
-        no_report = [] if "report: " in shown else ["--bench-no-report"]
+        no_report = [] if "report: " in shown else ["--no-report"]
         return bench.cli(*arguments, *no_report).ok().output
     return bench.cli(*arguments).output
 

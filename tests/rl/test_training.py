@@ -262,6 +262,8 @@ def test_a_copy_goes_on_as_the_original_does(copied):
 def test_numpys_numbers_are_numbers(tmp_path):
     two = np.int64(2)
     assert len(rl.dataset("sokoban", "ladder", two, length=[two, np.int32(5)], boxes=two)) == 2
+    env = rl.Env("sokoban", "fresh-short", length=np.array([2, 5]))
+    assert env.reset(seed=two) == env.reset(seed=2)
     results = puzzlebench.run("mock/m", tier="5x5", levels=two, repeats=two, max_cost=np.float32(1))
     assert len(results.episodes(model="m")) == 4
 

@@ -78,6 +78,7 @@ def test_a_set_key_under_a_model_is_sent_to_the_top(registry):
     [
         ("Solve $board", r"\$board would be sent as it is; write \{\{ board \}\}"),
         ("Solve ${board}", "would be sent as it is"),
+        ("At {{ player }}: {BOARD}", r"write \{\{ board \}\}"),
         ("Solve %(board)s", "would be sent as it is"),
         ("At {{ player }}:\n{board}", r"line 2: \{board\} would be sent as it is"),
         ("{\\rtf1\\ansi Solve \\{\\{ board \\}\\}}", "rich text"),

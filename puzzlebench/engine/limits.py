@@ -145,6 +145,10 @@ class Gate:
         self._first_calls[route].set()
         self._rows[route.row_key].leave()
         self.throttle(route).leave(result, admitted)
+        if isinstance(result, Overfull):
+            self._say(
+                f"{route.model}: its server's context is full, so it gets fewer calls at once"
+            )
         self.settled()
 
     def note_cost(self, ticket: Ticket, cost: float | None) -> None:

@@ -6,7 +6,8 @@ Each worker stores what its cases are waiting for, so that any shell can ask.
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -21,7 +22,15 @@ from puzzlebench.study.text import counted, duration, plain
 
 Wait = Literal["call", "batch", "back-off", "spending cap", "solver"]
 
-MOST_LISTED = 50
+_MOST_LISTED = 50
+_HUNDREDTH_OF_A_CENT = 1e-4
+_WAITS = {
+    "call": "in flight",
+    "batch": "in a batch",
+    "back-off": "backing off",
+    "spending cap": "waiting for room under the cap",
+    "solver": "waiting for the solver",
+}
 
 
 @dataclass(eq=False)
@@ -42,37 +51,23 @@ class Activity:
 
 
 def snapshot(activities: list[Activity]) -> dict[str, Any]:
-    """Sums by model and kind of wait, and the cases that have waited longest."""
-    copies = map(replace, activities)  # the cases go on while the heartbeat's thread reads them
-    waiting = sorted((one for one in copies if one.wait), key=lambda one: one.since)
-    sums: dict[tuple[str, str | None], dict[str, Any]] = {}
+    """Sum the waits by model and kind, and list the cases that have waited longest."""
+    # Copies, since the cases go on while the heartbeat's thread reads them.
+    copies = [vars(one).copy() for one in activities]
+    waiting = sorted((one for one in copies if one["wait"]), key=itemgetter("since"))
+    sums: dict[tuple[str, str], dict[str, Any]] = {}
     for one in waiting:
-        first = {"model": one.model, "wait": one.wait, "since": one.since, "cases": 0, "tokens": 0}
-        total = sums.setdefault((one.model, one.wait), first)
-        total["cases"] += 1
-        total["tokens"] += one.live.tokens
-    listed = ("model", "level", "endpoint", "turn", "progress", "wait", "since")
-    return {
-        "sums": list(sums.values()),
-        "cases": [
-            {name: getattr(one, name) for name in listed} | {"tokens": one.live.tokens}
-            for one in waiting[:MOST_LISTED]
-        ],
-    }
-
-
-_HUNDREDTH_OF_A_CENT = 1e-4
-_WAITS = {
-    "call": "in flight",
-    "batch": "in a batch",
-    "back-off": "backing off",
-    "spending cap": "waiting for room under the cap",
-    "solver": "waiting for the solver",
-}
+        one["tokens"], kind = one.pop("live").tokens, (one["model"], one["wait"])
+        if kind not in sums:
+            first = {name: one[name] for name in ("model", "wait", "since")}
+            sums[kind] = first | {"cases": 0, "tokens": 0}
+        sums[kind]["cases"] += 1
+        sums[kind]["tokens"] += one["tokens"]
+    return {"sums": list(sums.values()), "cases": waiting[:_MOST_LISTED]}
 
 
 def progress_lines(database: Database, only_run: str | None = None, room: int = 20) -> list[str]:
-    """For each live run, its totals and then a line for each call.
+    """Give each live run's totals and then a line for each call.
 
     If that would take more than `room` lines, the calls are summed up by model.
     """
@@ -117,7 +112,7 @@ def _totals(run: Any, statuses: Counter[str], spent: float, set_aside: float) ->
 def _calls(workers: Sequence[Any], room: int) -> list[str]:
     ordered = sorted(workers, key=lambda worker: (len(worker.name), worker.name))
     sums = [total for worker in ordered for total in worker.activity.get("sums", ())]
-    if sum(total["cases"] for total in sums) > min(room, MOST_LISTED):
+    if sum(total["cases"] for total in sums) > min(room, _MOST_LISTED):
         by_model: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
         for total in sums:
             by_model.setdefault((total["model"], total["wait"]), []).append(total)

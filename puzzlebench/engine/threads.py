@@ -179,9 +179,13 @@ class UserThread(Errands):
 
 
 class GameThreads:
-    """Runs rules, readers and scorers one at a time, so that none has to be thread-safe."""
+    """Runs rules, readers and scorers one at a time, so that none has to be thread-safe.
 
-    def __init__(self) -> None:
+    `give_way` is called before each piece of work, and may delay it.
+    """
+
+    def __init__(self, give_way: Callable[[], None]) -> None:
+        self._give_way = give_way
         self._rules, self._starts = Errands(), Errands()
         self._threads = [self._rules, *[self._starts] * _LEVEL_STARTERS]
         self._lock = threading.RLock()
@@ -199,6 +203,7 @@ class GameThreads:
 
     def run_here(self, work: Callable[[], Outcome]) -> Outcome:
         """Do the work on this thread, while no other uses a game."""
+        self._give_way()
         with self._lock:
             self._holder = threading.current_thread()
             try:

@@ -117,8 +117,8 @@ class Worker:
         limits, budget = Limits(self._max_cost, self.config.budget), None
         if limits != Limits(None, None):
             budget = Budget(limits, self.lease, self.writer, self.stop)
-        self.gate = Gate(self.stop, budget, self.say)
-        self.games = GameThreads()
+        self.gate = Gate(self.stop, budget, self.say_once)
+        self.games = GameThreads(self.writer.give_way)
         resources.callback(self.games.close)
         resources.enter_context(self.user.interruptible())
         resources.callback(gc.set_threshold, *gc.get_threshold())

@@ -5,6 +5,7 @@ import json
 import os
 import random
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -32,6 +33,7 @@ Outcome = TypeVar("Outcome")
 PATIENCE_SECONDS = 300
 _RETRY_SECONDS = 0.5
 _SLOW_SECONDS = 3
+_GIVE_WAY_SECONDS = 0.05
 _LAST = "~"
 
 
@@ -58,6 +60,8 @@ class Writer:
         self._queue: list[_Write[Any]] = []
         self._committing: asyncio.Task[None] | None = None
         self._failing_since: float | None = None
+        self._is_unlocked = threading.Event()
+        self._is_unlocked.set()
 
     def write(
         self,
@@ -80,6 +84,14 @@ class Writer:
     def write_soon(self, apply: Callable[[sa.Connection], object]) -> None:
         """Queue a write that nobody waits for, and whose failure does not matter."""
         self.write(apply).cancel()
+
+    def give_way(self) -> None:
+        """Wait a moment, on a thread that is about to compute, while SQLite's lock is held.
+
+        Each statement lets go of the GIL, and a busy thread would keep it for 5 ms each time, while
+        every other process waits for the database.
+        """
+        self._is_unlocked.wait(_GIVE_WAY_SECONDS)
 
     def close(self) -> None:
         self._thread.shutdown(wait=False)
@@ -106,8 +118,13 @@ class Writer:
                 write.done.set_result(outcome)
 
     def _transact(self, writes: Sequence[_Write[Any]]) -> list[Any]:
-        with self._database.write(durable=any(one.durable for one in writes)) as connection:
-            return [write.apply(connection) for write in writes]
+        try:
+            with self._database.write(durable=any(one.durable for one in writes)) as connection:
+                if not self._database.shared:
+                    self._is_unlocked.clear()
+                return [write.apply(connection) for write in writes]
+        finally:
+            self._is_unlocked.set()
 
     async def _after_failure(self, writes: Sequence[_Write[Any]], error: Exception) -> None:
         may_pass = isinstance(error, StoreFailed) and error.may_pass

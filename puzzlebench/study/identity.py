@@ -35,6 +35,8 @@ ROW_IDENTITY = {
 
 def message_data(message: Message) -> Fields:
     """A message as it is stored with its call, and compared when the call is replayed."""
+    if type(message) is Message:  # as nearly all are; this is many times faster
+        return dict(vars(message))
     return dict(canonical(message))
 
 

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from puzzlebench.api import AssistantMessage, ImageMessage, Message, Settings, Usage
@@ -38,7 +38,7 @@ def charge(entry: ModelConfig, usage: Usage, *, batch: bool = False) -> Charge |
     """The cost of a call. None for a local model, an unknown price, or missing or bad counts."""
     if entry.kind == "local" or usage.input_tokens is None or usage.output_tokens is None:
         return None
-    if not all(map(_is_count, astuple(usage))):
+    if not all(map(_is_count, vars(usage).values())):
         return None
     priced = _full_price(entry, usage)
     if priced is None or not 0 <= priced.cost < math.inf:

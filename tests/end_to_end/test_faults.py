@@ -159,6 +159,22 @@ def test_status_shows_a_live_run_and_a_second_run_leaves_its_case_alone(project,
     assert not repeats(server)
 
 
+@pytest.mark.slow
+def test_a_case_whose_holder_dies_meanwhile_is_played_before_the_run_ends(project, serve):
+    firsts, seconds = Gate("From 3, turn 2"), Gate("From 4, turn 2")
+    project.config(ollama(serve(lambda call: firsts(call) and seconds(call))))
+    first = project.start_pytest(*TINY)
+    wait_until(lambda: firsts.held)
+    second = project.start_pytest(*TINY)
+    wait_until(lambda: seconds.held)  # so it has passed over the first's case
+    first.signal_group(signal.SIGKILL)
+    first.wait()
+    firsts.open()
+    seconds.open()
+    assert "2 passed" in second.wait().ok().stdout
+    assert statuses(project) == ["done", "done"]
+
+
 def test_a_dead_endpoint_is_retired_and_its_cases_move(project, serve):
     def die_soon(call):
         if len(dying.calls) == 2:

@@ -2,7 +2,9 @@
 
 import os
 import signal
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -32,6 +34,7 @@ class SecondTurns:
 @pytest.fixture(params=["-n0", "-n2"])
 def crowded(request, project, serve):
     """A run that has 256 calls in flight, its server, and the gate that holds them."""
+    project.env["XDG_CACHE_HOME"] = str(project.folder.parent / "cache")
     gate = SecondTurns()
     server = serve(gate)
     project.write("suites/count.suite.toml", 'game = "countdown"\n[tiers.easy]\nturns = 3\n')
@@ -81,6 +84,20 @@ def test_a_kill_loses_only_the_calls_that_were_not_answered(project, crowded):
 
 
 @pytest.mark.parametrize("crowded", ["-n2"], indirect=True)
+def test_replies_that_a_locked_database_has_not_taken_outlive_a_kill(project, crowded):
+    run, server, gate = crowded
+    with closing(sqlite3.connect(project.db, isolation_level=None, timeout=60)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        gate.open.set()
+        cache = project.folder.parent / "cache"
+        wait_until(lambda: len([*cache.rglob("puzzlebench-*.json")]) == AT_ONCE)
+        wait_until(lambda: "the database does not answer" in run.logs[0].read_text())
+        run.signal_group(signal.SIGKILL)
+        run.wait()
+    finish(project)
+    assert not repeats(server)
+
+
 def test_a_rerun_straight_after_the_controller_is_killed_finishes_the_work(project, crowded):
     run, server, gate = crowded
     os.kill(run.pid, signal.SIGKILL)

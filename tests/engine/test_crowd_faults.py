@@ -83,7 +83,7 @@ def test_a_kill_loses_only_the_calls_that_were_not_answered(project, crowded):
     assert repeats(server) == dict.fromkeys(gate.held, 2)
 
 
-@pytest.mark.parametrize("crowded", ["-n2"], indirect=True)
+@pytest.mark.parametrize("crowded", ["-n0"], indirect=True)
 def test_replies_that_a_locked_database_has_not_taken_outlive_a_kill(project, crowded):
     run, server, gate = crowded
     with closing(sqlite3.connect(project.db, isolation_level=None, timeout=60)) as other:
@@ -98,6 +98,7 @@ def test_replies_that_a_locked_database_has_not_taken_outlive_a_kill(project, cr
     assert not repeats(server)
 
 
+@pytest.mark.parametrize("crowded", ["-n2"], indirect=True)
 def test_a_rerun_straight_after_the_controller_is_killed_finishes_the_work(project, crowded):
     run, server, gate = crowded
     os.kill(run.pid, signal.SIGKILL)

@@ -123,7 +123,7 @@ def test_a_long_usage_limit_stops_the_model_and_dash_x_stops_the_other_workers(p
 
     limited, slow = serve(limit), serve(after_the_failure, ["slow"])
     project.config(cloud(limited, more="concurrency = 1") + cloud(slow, "slow", "concurrency = 1"))
-    run = project.start_pytest("suites", "-k", "not anchor", "-n2", "-x", "--bench-max-cost=9")
+    run = project.start_pytest("suites", "-k", "not anchor", "-n2", "-x", "--bench-max-cost=999")
     assert run.wait().code == 1
     assert (len(limited.calls), len(slow.calls)) == (1, 1)
 

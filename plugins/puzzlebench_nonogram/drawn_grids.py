@@ -24,6 +24,8 @@ _DIGIT_ROW = re.compile(
 )
 # A blank line ends a block, unless a numbered row other than the first comes next.
 _LINE = re.compile(r"^(?!\r?\n[-* ]*+row (?![01]\b)\d).*", re.IGNORECASE | re.MULTILINE)
+# A letter that is not of the word "row", before any markup has begun.
+_PROSE = re.compile(r"(?:[^<\\a-z]++|[row])*+[a-z]", re.IGNORECASE | re.ASCII)
 _LIST_OF_ROWS = re.compile(r"""\[(?:\s*+["'][#.? ]++["']\s*+,?){2,}+\s*+\]""")
 
 _HEADING_LENGTH = 200
@@ -104,6 +106,8 @@ def _blocks(reply: str, height: int, width: int) -> Iterator[Drawing]:
 def _line(match: re.Match[str]) -> _Line:
     """Read a line's number and cells. It has no cells unless it is a row."""
     text = match[0]
+    if _PROSE.match(text):  # as most lines of a long reply are
+        return _Line(*match.span(), None, "")
     label = _ROW_LABEL.match(text)
     assert label is not None
     number, cells = label[1], cells_of(text[label.end() :])

@@ -20,10 +20,11 @@ class Push(NamedTuple):
 def walks_from(board: Board, position: Position) -> dict[int, str]:
     """Return the shortest walk to each cell that the player can reach, the nearest first."""
     walks, cells = {position.player: ""}, [position.player]
+    steps, boxes, held = tuple(board.steps.items()), position.boxes, board.cells
     for cell in cells:  # breadth first: the list grows as it is read
-        for letter, step in board.steps.items():
+        for letter, step in steps:
             ahead = cell + step
-            if ahead not in walks and ahead not in position.boxes and board.cells[ahead] != "#":
+            if ahead not in walks and held[ahead] != "#" and ahead not in boxes:
                 walks[ahead] = walks[cell] + letter
                 cells.append(ahead)
     return walks
@@ -31,9 +32,11 @@ def walks_from(board: Board, position: Position) -> dict[int, str]:
 
 def pushes_from(board: Board, position: Position) -> list[Push]:
     """Return every legal push, in order of the length of its walk."""
+    beside_a_box = {box + step for box in position.boxes for step in board.steps.values()}
     return [
         Push(cell + step, walk + letter, after)
         for cell, walk in walks_from(board, position).items()
+        if cell in beside_a_box
         for letter, step in board.steps.items()
         if cell + step in position.boxes
         and (after := board.move(Position(position.boxes, cell), letter))

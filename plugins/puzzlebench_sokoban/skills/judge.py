@@ -87,16 +87,21 @@ def _look_alikes(
 ) -> tuple[Board, Position, Position]:
     """Find a live position and a dead end of this kind that look alike."""
     alike: dict[object, dict[Position, bool]] = {}  # whether each is live
-    pushable = cache(_pushable_boxes)
+    pushable, looks = cache(_pushable_boxes), cache(_looks)
+    seen: dict[Board, set[Position]] = {}
     for solver, _, pushes in found:
         board = solver.board
+        judged = seen.setdefault(board, set())
         for _, _, after in pushes:
+            if after in judged:
+                continue
+            judged.add(after)
             live = solver.distance(after) > 0
             if not live and (solver.deadlock(after) or "search") != kind:
                 continue
-            group = alike.setdefault((board, _looks(board, after.boxes)), {})
-            if after in group or solver.distance(after) == 0:
+            if solver.distance(after) == 0:
                 continue
+            group = alike.setdefault((board, looks(board, after.boxes)), {})
             group[after] = live
             for other in (one for one in group if group[one] != live):
                 if pushable(board, other) == pushable(board, after):

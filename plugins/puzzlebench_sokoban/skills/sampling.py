@@ -3,8 +3,8 @@
 Only distances are taken from the solver, never its choice among equally short solutions.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, lru_cache, partial
 from itertools import count
 from random import Random
 from typing import NamedTuple, TypeVar
@@ -41,6 +41,9 @@ class Sample(NamedTuple):
     pushes: Sequence[Push]
 
 
+_Visit = tuple[Sample, Sequence[Position]]  # with where its pushes lead that keep it solvable
+
+
 def balanced(choices: Sequence[Item], index: int, *seed: object) -> Item:
     """Level `index`'s choice. Each run of len(choices) levels has every choice once."""
     block, place = divmod(index, len(choices))
@@ -51,20 +54,25 @@ def samples(set_name: str, index: int, dice: Dice) -> Iterator[Sample]:
     """Yield positions from ladder level `index`, and then from those after it, without end."""
     for rung in count(index):
         solver = solver_for(_ladder_board(set_name, rung), MOVE_NODES)
+        visit = cache(partial(_visit, solver))  # the walks keep meeting the same positions
         for _ in range(_WALKS_A_BOARD):
-            yield from dice.shuffled(_walk(solver, dice))
+            yield from dice.shuffled(_walk(solver.board.start, visit, dice))
 
 
-def _walk(solver: Solver, dice: Dice) -> Iterator[Sample]:
+def _visit(solver: Solver, position: Position) -> _Visit:
+    pushes = pushes_from(solver.board, position)
+    onward = [push.after for push in pushes if solver.distance(push.after) > 0]
+    return Sample(solver, position, pushes), onward
+
+
+def _walk(position: Position, visit: Callable[[Position], _Visit], dice: Dice) -> Iterator[Sample]:
     """Yield the positions met in making random pushes that keep the level solvable."""
-    position = solver.board.start
     for _ in range(_PUSHES_A_WALK):
-        pushes = pushes_from(solver.board, position)
-        yield Sample(solver, position, pushes)
-        onward = [push for push in pushes if solver.distance(push.after) > 0]
+        sample, onward = visit(position)
+        yield sample
         if not onward:
             return
-        position = dice.pick(onward).after
+        position = dice.pick(onward)
 
 
 @lru_cache(maxsize=64)  # the four tiers share them, and the longest take a while to generate

@@ -5,19 +5,16 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import typer
-from rich.console import Console
-from rich.progress import track
 
 from puzzlebench.api import Game, SolvesFiles, UserError, WritesFiles
 from puzzlebench.cli.common import complain, registry_with_complaints, say
 from puzzlebench.study.plugins import Registry
 from puzzlebench.study.suites import make_tier
+from puzzlebench.study.text import with_progress
 from puzzlebench.study.validation import Place, parse_toml
-
-Item = TypeVar("Item")
 
 
 def solve(
@@ -92,8 +89,7 @@ def generate(
     for tier in tiers:
         task = datasets.task_to_show(game, tier, condition, **keys)
         count, path = levels or task.tier.size(), out / f"{tier}.{kind}.jsonl"
-        lines = (json.dumps(record) + "\n" for record in records_of(task, count))
-        _write(path, _with_progress(lines, tier, count))
+        _write(path, (json.dumps(record) + "\n" for record in records_of(task, count)))
 
 
 def _write_levels(game: str, tiers: Sequence[str], keys: Mapping[str, Any], out: Path) -> None:
@@ -103,17 +99,10 @@ def _write_levels(game: str, tiers: Sequence[str], keys: Mapping[str, Any], out:
         writers = [name for name, one in games.items() if isinstance(one, WritesFiles)]
         raise place.unknown("game", game, writers)
     for tier in [make_tier(writer, name, keys, place) for name in tiers]:
-        positions = _with_progress(range(tier.size()), tier.name, tier.size())
+        positions = with_progress(range(tier.size()), tier.size(), f"levels of {tier.name}")
         by_name = {tier.level_name(at): tier.level(at) for at in positions}
         for file_name, text in writer.write(tier.name, by_name):
             _write(out / file_name, [text])
-
-
-def _with_progress(items: Iterable[Item], name: str, total: int) -> Iterable[Item]:
-    console = Console(stderr=True)
-    return track(
-        items, name, total, console=console, transient=True, disable=not console.is_terminal
-    )
 
 
 def _write(path: Path, parts: Iterable[str]) -> None:

@@ -11,6 +11,7 @@ from puzzlebench.api import Answer, DistanceGame, Game, Level, UserError
 from puzzlebench.play.loop import Opening, Play
 from puzzlebench.rl.rewards import RewardKind
 from puzzlebench.rl.task import ChatMessage, ConfigSource, Task, as_chat, make_task
+from puzzlebench.study.text import with_progress
 
 Record = dict[str, Any]
 
@@ -90,7 +91,8 @@ def preferences_of(task: Task, n: int) -> Iterator[Record]:
 def _first_prompts(task: Task, n: int) -> Iterator[tuple[Opening, list[ChatMessage]]]:
     if task.prompt.extras.tries:
         raise UserError(f"condition: {task.prompt.name!r} takes several replies a turn, so use Env")
-    for index in range(task.size(n, "n")):
+    size = task.size(n, "n")
+    for index in with_progress(range(size), size, f"levels of {task.tier.name}"):
         opening = _for_one_turn(task, task.levels.load(index))
         if question := Play(opening, task.prompt).question:
             yield opening, as_chat(question.messages)

@@ -28,6 +28,7 @@ from puzzlebench.study.config import Config, ConfigFile, load_config, make_confi
 from puzzlebench.study.config_tables import MAX_LEVELS
 from puzzlebench.study.plugins import load_registry
 from puzzlebench.study.suites import Tier, make_tier
+from puzzlebench.study.text import with_progress
 from puzzlebench.study.validation import Place
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -106,8 +107,9 @@ def training_levels(tier: Tier, benchmark: Sequence[Tier]) -> Levels:
 
     @cache
     def taken() -> set[str]:
-        sizes = [(one, one.size(_MOST_COMPARED)) for one in benchmark]
-        return {_position(tier, one.level(k)) for one, size in sizes for k in range(size)}
+        places = [(one, k) for one in benchmark for k in range(one.size(_MOST_COMPARED))]
+        watched = with_progress(places, len(places), "benchmark levels to leave out")
+        return {_position(tier, one.level(k)) for one, k in watched}
 
     def load(index: int) -> Level:
         for attempt in range(_MOST_DRAWS):

@@ -1,6 +1,7 @@
 """Makes text safe to print in a terminal, and words durations, counts and progress."""
 
 import re
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -55,8 +56,12 @@ def natural(name: str) -> tuple[str | int, ...]:
     return tuple(int(part) if index % 2 else part for index, part in enumerate(parts))
 
 
+def _on_standard_error(line: str) -> None:
+    print(plain(f"puzzlebench: {line}"), file=sys.stderr)
+
+
 def with_progress(
-    items: Iterable[Item], total: int, noun: str, say: Callable[[str], None]
+    items: Iterable[Item], total: int, noun: str, say: Callable[[str], None] = _on_standard_error
 ) -> Iterator[Item]:
     """Yield the items, and say every few seconds how many of them are done."""
     due = time.monotonic() + _PROGRESS_SECONDS

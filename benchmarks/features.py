@@ -126,6 +126,8 @@ def study(trial: Trial) -> None:
     trial.write("puzzlebench.toml", mocks(trial.size))
     for feature in ("run, on 10 Sokoban levels", "run again"):
         trial.run(feature, game="sokoban", tier="ladder", levels=10)
+    again = "run --no-report --game sokoban --tier ladder --levels 10 -n 2"
+    trial.measure("run again, with `-n 2`", again)
     trial.measure("report", "report")
     trial.export("summary", "summary", "csv", "summary()")
     trial.export("calls as CSV", "calls", "csv")

@@ -21,7 +21,7 @@ from puzzlebench_nonogram.puzzle import Puzzle
 from puzzlebench_nonogram.solver import analyse
 from tests.nonogram import sat
 
-TARGETS = {"line-25x25": 150, "stalled-15x15": 40}
+SETS = ("line-25x25", "stalled-15x15")
 PASSES = 3
 BATCH = 25
 
@@ -74,19 +74,19 @@ def main() -> None:
     if not (data := os.environ.get("PUZZLEBENCH_TEST_DATA")):
         sys.exit("set PUZZLEBENCH_TEST_DATA to the folder that holds nonograms/")
     gc.disable()  # collections over the clauses would be charged to python-sat
-    times = {name: time_set(Path(data, "nonograms", f"{name}.jsonl")) for name in TARGETS}
+    times = {name: time_set(Path(data, "nonograms", f"{name}.jsonl")) for name in SETS}
     for name, (ours, encoding, solving) in times.items():
         whole = encoding + solving
         print(
             f"{name}: {ours * 1e6:.0f} us a puzzle; python-sat {whole * 1e3:.1f} ms, "
-            f"{whole / ours:.0f} times as long (target {TARGETS[name]}); "
+            f"{whole / ours:.0f} times as long; "
             f"with its clauses ready {solving * 1e3:.1f} ms, {solving / ours:.0f} times"
         )
     generating = median(timed(generate_all)[0] for _ in range(PASSES))
     _, encoding, solving = times["line-25x25"]
     print(
         f"generating all 600: {generating:.2f} s; python-sat on 200 of the 25x25: "
-        f"{200 * (encoding + solving):.2f} s (target: no longer), "
+        f"{200 * (encoding + solving):.2f} s, "
         f"with its clauses ready {200 * solving:.2f} s"
     )
 

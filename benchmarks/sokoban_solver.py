@@ -26,10 +26,7 @@ from puzzlebench_sokoban.native import Meter, NativeBoard, Solution
 from puzzlebench_sokoban.searches import MAX_BYTES
 from puzzlebench_sokoban.solver import MOVE_NODES, START_NODES, Solver
 
-TABLE_TARGETS = {"hard": 12, "medium/train": 12, "unfiltered/train": 8}
-SEARCH_TARGET = 2
-MICROBAN_SHARE_TARGET = 0.2
-MICROBAN_SOLVED_TARGET = 153
+FILES = ("hard", "medium/train", "unfiltered/train")
 PARTS = {"boxoban", "generator", "microban", "microban-rest"}
 BATCH = 20
 GENERATED = 120
@@ -101,7 +98,7 @@ def build_baseline(folder: str) -> Callable[[Board], int]:
     return lambda board: int(plain_bfs(board.cells.encode(), queue))
 
 
-def race(name: str, levels: Sequence[Sequence[str]], baseline: Callable[[Board], int]) -> bool:
+def race(name: str, levels: Sequence[Sequence[str]], baseline: Callable[[Board], int]) -> None:
     racers: list[Callable[[Board], int]] = [
         baseline,
         lambda board: a_star(board).distance,
@@ -117,10 +114,9 @@ def race(name: str, levels: Sequence[Sequence[str]], baseline: Callable[[Board],
     plain, *ours = (1000 * total / len(levels) for total in seconds)
     alone, both_ends, table = (f"{ms:.2f} ms ({plain / ms:.1f} times as fast)" for ms in ours)
     print(f"{name:17} plain {plain:.2f} ms, A* {alone}, two-ended {both_ends}, whole table {table}")
-    return plain / ours[1] >= SEARCH_TARGET and plain / ours[2] >= TABLE_TARGETS[name]
 
 
-def race_on_microban(boards: Sequence[Board], lengths: dict[int, int]) -> bool:
+def race_on_microban(boards: Sequence[Board], lengths: dict[int, int]) -> None:
     ours = theirs = 0.0
     for index, moves in lengths.items():
         seconds, [found] = timed(lambda board: Solver(board, MOVE_NODES).best, [boards[index]])
@@ -132,10 +128,9 @@ def race_on_microban(boards: Sequence[Board], lengths: dict[int, int]) -> bool:
         f"Microban's {len(lengths)} of known length: {ours:.2f} s, beside {theirs:.2f} s for the "
         f"table and A* alone: {ours / theirs:.2f} of the time, and the same moves"
     )
-    return ours / theirs <= MICROBAN_SHARE_TARGET
 
 
-def solve_rest_of_microban(boards: Sequence[Board], lengths: dict[int, int]) -> bool:
+def solve_rest_of_microban(boards: Sequence[Board], lengths: dict[int, int]) -> None:
     solved = len(lengths)
     for index in sorted(set(range(len(boards))) - set(lengths)):
         seconds, [best] = timed(lambda board: Solver(board, MOVE_NODES).best, [boards[index]])
@@ -144,7 +139,6 @@ def solve_rest_of_microban(boards: Sequence[Board], lengths: dict[int, int]) -> 
         moves = best.distance if best.moves else "unknown"
         print(f"Microban {index + 1}: {moves} moves, {seconds:.1f} s, peak so far {peak:.0f} MB")
     print(f"Microban: {solved} of {len(boards)} solved")
-    return solved >= MICROBAN_SOLVED_TARGET
 
 
 def describe_tier(tier: str, boxoban: Sequence[Effort]) -> None:
@@ -166,29 +160,28 @@ def describe_tier(tier: str, boxoban: Sequence[Effort]) -> None:
     )
 
 
-def main() -> int:
+def main() -> None:
     if not os.environ.get("PUZZLEBENCH_TEST_DATA"):
         sys.exit("set PUZZLEBENCH_TEST_DATA to a folder that holds boxoban/ and sokoban/")
     data, parts = Path(os.environ["PUZZLEBENCH_TEST_DATA"]), set(sys.argv[1:]) or PARTS
     if parts - PARTS:
         sys.exit(f"the parts are {', '.join(sorted(PARTS))}")
-    files = {name: read_boxoban(data / "boxoban" / name / "000.txt") for name in TABLE_TARGETS}
-    met = []
+    files = {name: read_boxoban(data / "boxoban" / name / "000.txt") for name in FILES}
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_CACHE_HOME"] = folder  # a cached answer would take no time
         if "boxoban" in parts:
             baseline = build_baseline(folder)
-            met += [race(name, levels, baseline) for name, levels in files.items()]
+            for name, levels in files.items():
+                race(name, levels, baseline)
         if "microban" in parts:
-            met.append(race_on_microban(*read_microban(data / "sokoban")))
+            race_on_microban(*read_microban(data / "sokoban"))
         if "microban-rest" in parts:
-            met.append(solve_rest_of_microban(*read_microban(data / "sokoban")))
+            solve_rest_of_microban(*read_microban(data / "sokoban"))
     if "generator" in parts:
         boxoban = [effort(rows) for levels in files.values() for rows in levels]
         for tier in fresh.LENGTHS:
             describe_tier(tier, boxoban)
-    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

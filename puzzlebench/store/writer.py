@@ -184,7 +184,7 @@ def restore_rescued(database: Database) -> None:
     reraise=True,
 )
 def _restore(database: Database, call: dict[str, Any]) -> bool:
-    """False if the call belongs to another database."""
+    """Store a rescued call. Return False if it belongs to another database."""
     same_request = [CALLS.c[name] == call[name] for name in ("episode_key", "turn", "attempt")]
     with database.write() as connection:
 
@@ -202,7 +202,7 @@ def _restore(database: Database, call: dict[str, Any]) -> bool:
 
 
 def _folders() -> list[Path]:
-    """Often on different disks, of which only one may be full."""
+    """List the folders for rescued calls. They are often on different disks."""
     folders = [platformdirs.user_cache_path("puzzlebench") / "rescued"]
     with suppress(OSError):
         folders.append(Path(tempfile.gettempdir()))

@@ -34,7 +34,7 @@ ROW_IDENTITY = {
 
 
 def message_data(message: Message) -> Fields:
-    """A message as it is stored with its call, and compared when the call is replayed."""
+    """Return a message as it is stored with its call, and compared when that is replayed."""
     if type(message) is Message:  # as nearly all are; this is many times faster
         return dict(vars(message))
     return dict(canonical(message))
@@ -72,28 +72,32 @@ def model_row(
     notes: list[str],
     redactor: Redactor,
 ) -> Fields:
-    entry = contestant.model
-    options = dict(sorted_sets(entry.provider.identity(entry.model), entry.model.options))
-    if entry.model.raw:
-        options["raw"] = entry.model.raw
-    if entry.provider.version != 1:
-        options["provider_version"] = entry.provider.version
-    keyed = entry.provider.key_settings(entry.model, facts, contestant.condition.settings, settings)
+    configured = contestant.model
+    options = dict(
+        sorted_sets(configured.provider.identity(configured.model), configured.model.options)
+    )
+    if configured.model.raw:
+        options["raw"] = configured.model.raw
+    if configured.provider.version != 1:
+        options["provider_version"] = configured.provider.version
+    keyed = configured.provider.key_settings(
+        configured.model, facts, contestant.condition.settings, settings
+    )
     row = _row(
         tier,
-        model=entry.name,
+        model=configured.name,
         condition=contestant.condition.name,
-        kind=entry.kind,
-        provider=entry.provider.name,
-        model_id=entry.model.id,
+        kind=configured.kind,
+        provider=configured.provider.name,
+        model_id=configured.model.id,
         weights=facts.weights,
         settings=keyed,
         notes=notes,
         prompt=contestant.condition.prompt,
         options=redactor.data(canonical(options)),
     )
-    series = entry.keys.series or ("training" if entry.keys.step is not None else None)
-    return row | {"settings": canonical(settings), "step": entry.keys.step, "series": series}
+    series = configured.keys.series or ("training" if configured.keys.step is not None else None)
+    return row | {"settings": canonical(settings), "step": configured.keys.step, "series": series}
 
 
 def anchor_row(tier: Tier, anchor: Anchor[Any]) -> Fields:
@@ -145,12 +149,12 @@ def imported_row(tier: Tier, model: str) -> Fields:
 
 
 def may_have_older_key(row: Fields) -> bool:
-    """The first release hashed a set in any order, and a token in `raw` as it was written."""
+    """Tell whether format 0001 may have keyed this row by a set's order or a token in `raw`."""
     return has_set(row) or STRUCK in str(row["options"])
 
 
 def is_same_row(row: Fields, stored: Fields) -> bool:
-    """Whether a stored row is this one, whatever its key."""
+    """Tell whether a stored row is this one, whatever its key."""
     redactor = Redactor(secrets=credentials_in(stored["options"]))
     stored = stored | {"options": redactor.data(stored["options"])}
     return all(same_but_for_order(row[name], stored[name]) for name in ROW_IDENTITY)
@@ -163,13 +167,8 @@ def _row(tier: Tier, **fields: Any) -> Fields:
     return {"key": key, "created": time.time(), **fields}
 
 
-# How a call's messages are stored.
-#
-# A call that continues a conversation stores only what it adds, after one entry that stands for the
-# rest. Otherwise an episode's size would grow with the square of its turns.
-#
-
-
+# A call that continues a conversation stores only what it adds, after this message, which stands
+# for the rest. Otherwise an episode's size would grow with the square of its turns.
 # It is stored, and compared when a case resumes, so it must never change.
 SO_FAR = {"role": "history", "text": "(the messages of the previous call, and its reply)"}
 
@@ -182,7 +181,7 @@ def stored_messages(question: Question) -> list[Fields]:
 
 
 def with_whole_messages(calls: Iterable[StoredCall]) -> Iterator[StoredCall]:
-    """Yields each call with all the messages that it sent. `calls` are one episode's, in order."""
+    """Yield each call with all the messages that it sent. `calls` are one episode's, in order."""
     replied: list[tuple[StoredCall, list[Fields]]] = []
     for call in calls:
         messages = call["messages"]
@@ -194,7 +193,7 @@ def with_whole_messages(calls: Iterable[StoredCall]) -> Iterator[StoredCall]:
 
 
 def _so_far(call: StoredCall, replied: Sequence[tuple[StoredCall, list[Fields]]]) -> list[Fields]:
-    """The conversation that a call continued. A reply that was set aside is marked as failed."""
+    """Find the conversation that a call continued. A reply set aside is marked as failed."""
     if call["failure"] is None:
         return next((said for one, said in reversed(replied) if one["failure"] is None), [])
     earlier = {

@@ -34,58 +34,60 @@ class Charge:
     price: Mapping[str, Any]
 
 
-def charge(entry: ModelConfig, usage: Usage, *, batch: bool = False) -> Charge | None:
-    """The cost of a call. None for a local model, an unknown price, or missing or bad counts."""
-    if entry.kind == "local" or usage.input_tokens is None or usage.output_tokens is None:
+def charge(configured: ModelConfig, usage: Usage, *, batch: bool = False) -> Charge | None:
+    """Price a call. Return None for a local model, an unknown price, or missing or bad counts."""
+    if configured.kind == "local" or usage.input_tokens is None or usage.output_tokens is None:
         return None
     if not all(map(_is_count, vars(usage).values())):
         return None
-    priced = _full_price(entry, usage)
+    priced = _full_price(configured, usage)
     if priced is None or not 0 <= priced.cost < math.inf:
         return None
-    return _batch_price(entry, usage, priced) if batch else priced
+    return _batch_price(configured, usage, priced) if batch else priced
 
 
-def has_price(entry: ModelConfig) -> bool:
-    return charge(entry, Usage(input_tokens=1, output_tokens=1)) is not None
+def has_price(configured: ModelConfig) -> bool:
+    return charge(configured, Usage(input_tokens=1, output_tokens=1)) is not None
 
 
-def is_capped(entry: ModelConfig) -> bool:
+def is_capped(configured: ModelConfig) -> bool:
     """Tell whether a model's calls count against the cap. A priced mock's do, for rehearsals."""
-    return entry.kind in ("paid", "mock") and has_price(entry)
+    return configured.kind in ("paid", "mock") and has_price(configured)
 
 
 def worst_case(
-    entry: ModelConfig, messages: Sequence[Message], settings: Settings, *, batch: bool = False
+    configured: ModelConfig, messages: Sequence[Message], settings: Settings, *, batch: bool = False
 ) -> float:
-    """The most that a call to a priced model can cost. Infinite if nothing bounds it."""
-    return most_cost(entry, most_input(entry, messages), most_output(entry, settings), batch=batch)
+    """Return the most that a call can cost, which is infinite if nothing bounds it."""
+    return most_cost(
+        configured, most_input(configured, messages), most_output(configured, settings), batch=batch
+    )
 
 
-def margin(entry: ModelConfig, settings: Settings) -> float:
+def margin(configured: ModelConfig, settings: Settings) -> float:
     """Return what a long reply would cost beyond the output cap, if the server ignored that."""
-    if entry.keys.batch:  # the vendors keep to it, and a slow start would take days
+    if configured.keys.batch:  # the vendors keep to it, and a slow start would take days
         return 0
-    return most_cost(entry, 0, max(0, _LONG_REPLY - most_output(entry, settings)))
+    return most_cost(configured, 0, max(0, _LONG_REPLY - most_output(configured, settings)))
 
 
-def most_input(entry: ModelConfig, messages: Sequence[Message]) -> int:
-    return sum(map(_most_tokens, messages)) + raw.text_bytes(entry.model.raw)
+def most_input(configured: ModelConfig, messages: Sequence[Message]) -> int:
+    return sum(map(_most_tokens, messages)) + raw.text_bytes(configured.model.raw)
 
 
-def most_output(entry: ModelConfig, settings: Settings) -> float:
-    return raw.most_output(entry.model.raw, settings.max_tokens or 0)
+def most_output(configured: ModelConfig, settings: Settings) -> float:
+    return raw.most_output(configured.model.raw, settings.max_tokens or 0)
 
 
-def most_cost(entry: ModelConfig, prompt: int, output: float, *, batch: bool = False) -> float:
-    """The most that a call with so many tokens can cost, however it is cached."""
+def most_cost(configured: ModelConfig, prompt: int, output: float, *, batch: bool = False) -> float:
+    """Return the most that a call with so many tokens can cost, however it is cached."""
     if output > _MOST_TOKENS:
         return math.inf
     usages = (
         Usage(input_tokens=prompt, output_tokens=math.ceil(output), **cache)
         for cache in ({}, {"cache_write_tokens": prompt}, {"cached_tokens": prompt})
     )
-    charges = filter(None, (charge(entry, usage, batch=batch) for usage in usages))
+    charges = filter(None, (charge(configured, usage, batch=batch) for usage in usages))
     return max((one.cost for one in charges), default=math.inf)
 
 
@@ -94,7 +96,7 @@ def _is_count(value: object) -> bool:
 
 
 def _most_tokens(message: Message) -> int:
-    """No token of text is shorter than a byte."""
+    """Bound a message's tokens, given that no token of text is shorter than a byte."""
     text, images = message.text, 0
     if isinstance(message, AssistantMessage):
         text += message.thinking + "".join(json.dumps(dict(block)) for block in message.blocks)
@@ -110,15 +112,17 @@ def _tiles(png: bytes) -> int:
     return min(_MOST_TILES, math.prod(math.ceil(side / _TILE_PIXELS) for side in sides))
 
 
-def _full_price(entry: ModelConfig, usage: Usage) -> Charge | None:
-    if entry.price is not None:
-        return _at_own_price(entry.price, usage)
-    return _at_list_price(entry, usage)
+def _full_price(configured: ModelConfig, usage: Usage) -> Charge | None:
+    if configured.price is not None:
+        return _at_own_price(configured.price, usage)
+    return _at_list_price(configured, usage)
 
 
-def _batch_price(entry: ModelConfig, usage: Usage, full: Charge) -> Charge:
+def _batch_price(configured: ModelConfig, usage: Usage, full: Charge) -> Charge:
     """Price a call at the listed batch rates, which need not halve the cache, or else at half."""
-    listed = None if entry.price else _at_list_price(entry, usage, {"processing": "batch"})
+    listed = (
+        None if configured.price else _at_list_price(configured, usage, {"processing": "batch"})
+    )
     # Where it has no batch rates, genai-prices gives the usual ones.
     if listed and listed.price["rates"] != full.price["rates"]:
         return Charge(listed.cost, {**listed.price, "batch": True})
@@ -139,9 +143,9 @@ def _at_own_price(price: PriceKeys, usage: Usage) -> Charge:
 
 
 def _at_list_price(
-    entry: ModelConfig, usage: Usage, context: Mapping[str, str] | None = None
+    configured: ModelConfig, usage: Usage, context: Mapping[str, str] | None = None
 ) -> Charge | None:
-    reference = entry.provider.price_reference(entry.model)
+    reference = configured.provider.price_reference(configured.model)
     if reference is None:
         return None
     import genai_prices

@@ -284,6 +284,7 @@ def main() -> None:
     names = parser.parse_args().groups or GROUPS
     if unknown := [name for name in names if name not in GROUPS]:
         parser.error(f"there is no group {unknown[0]}; choose from {', '.join(GROUPS)}")
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job's would be ignored
     print(HEADING)
     for name in names:
         if name in NEEDS and NEEDS[name] not in os.environ:

@@ -153,10 +153,13 @@ def _standing(
             object_end = statement.end
         between = reply[position : statement.start]
         position = max(position, statement.end)
-        is_retracted = retracts(between)
-        corrected = corrected or is_retracted or corrects(between)
-        stands = stands and not is_retracted
+        if form:  # before the first answer, long reasoning has nothing to take back
+            is_retracted = retracts(between)
+            corrected = corrected or is_retracted or corrects(between)
+            stands = stands and not is_retracted
         other = None if statement.fields is None else convert(statement.fields)
+        if other is None and not stands:
+            continue
         stance = stance_of(statement, between, reply)
         if stance == "mentioned":
             stands = stands and (other == answer or not corrected)

@@ -88,6 +88,8 @@ class Board {
       if (held !== null) element.setPointerCapture(held);
     });
     element.addEventListener("pointermove", ifHeld(move, false));
+    // Chromium would take a quick drag for a fling, and the next tap for no more than its end.
+    element.addEventListener("touchmove", (event) => held === null || event.preventDefault(), { passive: false });
     element.addEventListener("pointerup", ifHeld(end, true));
     element.addEventListener("pointercancel", ifHeld(cancel, true));
   }

@@ -157,7 +157,7 @@ class Batcher:
             pending.tell(f"{pending.title} may not have arrived; looking for it ({failure})")
         else:
             await self._note_accepted(pending)
-            if not self._recorder.entry.provider.batch_only:
+            if not self._recorder.configured.provider.batch_only:
                 pending.tell(
                     f"submitted {pending.title}. You may stop with Ctrl-C; the same command will "
                     "collect it"
@@ -170,7 +170,7 @@ class Batcher:
         if found is None:
             return {}
         pending = restore(*found, worker.config, worker.say_once)
-        if not self._recorder.entry.provider.batch_only:
+        if not self._recorder.configured.provider.batch_only:
             pending.tell(f"collecting {pending.title} that was submitted earlier")
         return await self._collect(pending)
 

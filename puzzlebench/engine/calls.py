@@ -82,7 +82,7 @@ class Caller:
 
     async def get_answer(self, question: Question, journal: Journal) -> None:
         """Return once the journal has the answer. Raises the failure that ends the case."""
-        gate, retries = self.worker.gate, self.recorder.entry.keys.retries
+        gate, retries = self.worker.gate, self.recorder.configured.keys.retries
         retries = min(retries, _RETRIES_BEFORE_MOVING) if self.can_move else retries
         outages, throttle = 0, gate.throttle(self.route)
         throttled: tuple[int, Exception] | None = None  # since which round, and how
@@ -115,15 +115,19 @@ class Caller:
 
     async def reserve(self, question: Question, episode_key: str) -> Ticket:
         """Set the next call's worst case aside, unless that is done. Raises CapReached."""
-        gate, entry, settings = self.worker.gate, self.recorder.entry, self.request.settings
+        gate, configured, settings = (
+            self.worker.gate,
+            self.recorder.configured,
+            self.request.settings,
+        )
         gate.check(self.route)
         if self._ticket:
             return self._ticket
         key = uuid.uuid4().hex
-        if gate.budget and is_capped(entry):
-            worst = worst_case(entry, question.messages, settings, batch=entry.keys.batch)
-            row_key, beyond = self.route.row_key, margin(entry, settings)
-            wanted = Reservation(key, row_key, episode_key, entry.kind, worst, beyond)
+        if gate.budget and is_capped(configured):
+            worst = worst_case(configured, question.messages, settings, batch=configured.keys.batch)
+            row_key, beyond = self.route.row_key, margin(configured, settings)
+            wanted = Reservation(key, row_key, episode_key, configured.kind, worst, beyond)
             note_wait = partial(self.activity.waits_for, "spending cap")
             self._ticket = await gate.reserve(wanted, note_wait)
         else:
@@ -145,7 +149,7 @@ class Caller:
         ticket = await self.reserve(question, journal.key)
         request = self._request(question, journal)
         admitted = None
-        if not self.recorder.entry.keys.batch:
+        if not self.recorder.configured.keys.batch:
             self.activity.waits_for("back-off")
             try:
                 admitted = await self.worker.gate.admit(self.route, ticket, check)
@@ -193,7 +197,7 @@ class Caller:
         return result, seconds
 
     async def _timed_call(self, request: Request) -> tuple[Reply | Exception, float]:
-        provider = self.recorder.entry.provider
+        provider = self.recorder.configured.provider
         blocking = partial(_call_blocking, provider, request)
         if inspect.iscoroutinefunction(provider.call):
             result, seconds = blocking()  # which only makes the coroutine
@@ -227,7 +231,7 @@ class Caller:
             seed=zlib.crc32(f"{journal.key}/{turn}/{attempt}".encode()) >> 1,
             answered=len(journal.costs),
             failures=journal.failures[turn, attempt],
-            oracle=self._oracle(question) if self.recorder.entry.kind == "mock" else None,
+            oracle=self._oracle(question) if self.recorder.configured.kind == "mock" else None,
             live=LiveCall(),
         )
 
@@ -280,7 +284,7 @@ async def _call_async(call: Awaitable[object]) -> object:
 class Recorder:
     """Turns the results of one model's calls into records: judged, redacted and priced."""
 
-    entry: ModelConfig
+    configured: ModelConfig
     redactor: Redactor
     keeps_blocks: bool = False  # they repeat the reply, and only a conversation needs them
     watch: RowWatch | None = None
@@ -303,10 +307,10 @@ class Recorder:
             if isinstance(result, Rejected | ModelUnavailable) and (void := result.partial):
                 call["text"] = self.redactor.reply(str(void.text))
                 call["thinking"] = self.redactor.reply(str(void.thinking))
-        if isinstance(result, CallFailed) and not result.billable and has_price(self.entry):
+        if isinstance(result, CallFailed) and not result.billable and has_price(self.configured):
             call["cost"] = 0.0
         usage = (result.usage if isinstance(result, Reply | CallFailed) else None) or Usage()
-        if priced := charge(self.entry, usage, batch=call["batch_key"] is not None):
+        if priced := charge(self.configured, usage, batch=call["batch_key"] is not None):
             call |= {"cost": priced.cost, "price": priced.price}
         if isinstance(result, Outage) and (wait := result.retry_after or 0) > _LONGEST_WAIT:
             result = ModelUnavailable(f"a usage limit holds for {duration(wait)} ({result})")

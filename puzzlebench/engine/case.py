@@ -219,7 +219,7 @@ class _Player:
                 if isinstance(other.provider, Unloads):
                     with suppress(CallFailed):  # a server that is down holds nothing
                         await on_thread(partial(other.provider.unload, other.at(endpoint)))
-            provider = caller.recorder.entry.provider
+            provider = caller.recorder.configured.provider
             await worker.user.call(partial(provider.prepare, caller.request.model))
 
     async def _end(self, journal: Journal, status: str, **values: Any) -> None:
@@ -234,22 +234,22 @@ class _Player:
             records.add_finished(connection, anchors)
 
     def _caller(self, contestant: Contestant) -> Caller:
-        worker, assignment, entry = self.worker, self.assignment, contestant.model
+        worker, assignment, configured = self.worker, self.assignment, contestant.model
         converses = contestant.condition.prompt.extras.converses
         row_key = assignment.row_key
         watch = worker.gate.watch(row_key, assignment.so_far)
-        recorder = Recorder(entry, worker.redactor, keeps_blocks=converses, watch=watch)
+        recorder = Recorder(configured, worker.redactor, keeps_blocks=converses, watch=watch)
         request = Request(
-            model=entry.at(assignment.endpoint),
+            model=configured.at(assignment.endpoint),
             facts=assignment.facts,
             messages=(),
             case=self.case.name,
             settings=assignment.settings,
             asked=contestant.condition.settings,
-            timeout=entry.keys.timeout,
+            timeout=configured.keys.timeout,
         )
         endpoint = assignment.endpoint.name if assignment.endpoint else None
-        route = Route(entry.name, row_key, endpoint)
+        route = Route(configured.name, row_key, endpoint)
 
         def batches() -> Batcher:
             if row_key not in worker.batchers:

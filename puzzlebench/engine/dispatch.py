@@ -23,7 +23,7 @@ RETIRED_SECONDS, RESTED_SECONDS = 300, 60
 MOST_LINES = 10_000  # of a vendor's batch
 _MOST_MOVES = 3
 _MOST_CRASHES = 3
-_VERDICTS_A_WORKER = 64
+_KNOWN_A_WORKER = 64
 # Cases that take no time are handed out in bunches, so that they share their commits.
 _BUNCH = 64
 _INSTANT_SECONDS = 0.1
@@ -78,7 +78,7 @@ class Assignment:
     can_move: bool = False
     was_held: bool = False  # by another run, when it was first tried
     unload: tuple[tuple[str, Endpoint], ...] = ()  # models that hold this endpoint's GPUs
-    verdict: Result | None = None  # known beforehand: report it and play nothing
+    known_result: Result | None = None  # report it and play nothing
 
 
 @dataclass(eq=False)
@@ -117,7 +117,7 @@ class Job:
 
 
 def _is_anchor(job: Job) -> bool:
-    return job.lane is None and bool(job.assignment.row_key) and not job.assignment.verdict
+    return job.lane is None and bool(job.assignment.row_key) and not job.assignment.known_result
 
 
 def side_by_side(endpoints: Iterable[Endpoint]) -> list[Endpoint]:
@@ -170,14 +170,16 @@ class Dispatcher:
         newest = next(reversed(held), None)
         if newest and newest.is_suspect:
             job = None
-        elif newest and newest.assignment.alone and not newest.assignment.verdict:
+        elif newest and newest.assignment.alone and not newest.assignment.known_result:
             job = self._another_like(newest) if len(held) < _BUNCH else None
-        elif self._quick and self._quick[0].assignment.verdict:
+        elif self._quick and self._quick[0].assignment.known_result:
             # These take no time, and the user should see them now.
-            verdicts_held = len(held) if newest and newest.assignment.verdict else 0
-            job = self._quick.popleft() if verdicts_held < _VERDICTS_A_WORKER else None
+            known_held = len(held) if newest and newest.assignment.known_result else 0
+            job = self._quick.popleft() if known_held < _KNOWN_A_WORKER else None
         else:
-            job = self._next_job(worker, workers, idle=all(one.assignment.verdict for one in held))
+            job = self._next_job(
+                worker, workers, idle=all(one.assignment.known_result for one in held)
+            )
         if job:
             self.running[job], held[job] = worker, None
             if job.lane:
@@ -191,7 +193,7 @@ class Dispatcher:
         self._pins = {held: name for held, name in self._pins.items() if name != worker}
         culprit = None
         for job in reversed(list(self._held[worker])):
-            job.crashes += not job.assignment.verdict
+            job.crashes += not job.assignment.known_result
             if job.crashes >= _MOST_CRASHES:
                 culprit = job
             else:
@@ -250,9 +252,9 @@ class Dispatcher:
             self.dropped += Counter({result.message: before - len(lane.queue)})
 
     def _give_up(self, lanes: Iterable[Lane], result: Result) -> None:
-        verdict = Assignment(verdict=result)
+        settled = Assignment(known_result=result)
         for lane in lanes:
-            self._quick.extendleft(Job(job.index, verdict) for job in reversed(lane.queue))
+            self._quick.extendleft(Job(job.index, settled) for job in reversed(lane.queue))
             lane.queue.clear()
 
     def _another_like(self, job: Job) -> Job | None:

@@ -59,13 +59,13 @@ class Pending:
         *,
         has_address: bool = True,
     ) -> None:
-        entry, token = recorder.entry, stored["key"]
-        assert isinstance(entry.provider, SubmitsBatches)
-        self.stored, self.provider, self._recorder = stored, entry.provider, recorder
+        configured, token = recorder.configured, stored["key"]
+        assert isinstance(configured.provider, SubmitsBatches)
+        self.stored, self.provider, self._recorder = stored, configured.provider, recorder
         self.vendor_id: str | None = stored["vendor_id"]
         self.missing_since: float | None = None
         lines = {f"{token}-{number}": request for number, request in enumerate(requests)}
-        self.batch = Batch(token, entry.model, lines, stored["submitted"], self.tell)
+        self.batch = Batch(token, configured.model, lines, stored["submitted"], self.tell)
         self._say, self._has_address = say, has_address
         self.title = f"a batch of {counted(len(lines), 'request')}"
 
@@ -122,11 +122,11 @@ class Pending:
 
     def _require_same_account(self) -> None:
         """Raise unless the vendor's denial counts: another account never sees the batch."""
-        entry, details = self._recorder.entry, self.stored["details"]
+        configured, details = self._recorder.configured, self.stored["details"]
         if details is None:  # a database of format 0002 did not record the account
             is_same = self.vendor_id is None
         else:
-            is_same = details["account"] == _account(self.batch.token, entry)
+            is_same = details["account"] == _account(self.batch.token, configured)
         if not is_same:
             day = time.strftime("%Y-%m-%d", time.localtime(self.batch.submitted + _KEPT_SECONDS))
             raise ModelUnavailable(
@@ -139,26 +139,26 @@ def _has_expired(stored: BatchFields) -> bool:
     return bool(time.time() > stored["submitted"] + _KEPT_SECONDS)
 
 
-def _account(token: str, entry: ModelConfig) -> str:
+def _account(token: str, configured: ModelConfig) -> str:
     """Hash the address and the API key with which a model is reached, salted with a token."""
-    model = entry.model
-    variables = [model.api_key_env] if model.api_key_env else entry.provider.key_variables
+    model = configured.model
+    variables = [model.api_key_env] if model.api_key_env else configured.provider.key_variables
     keys = [os.environ.get(name, "").strip() for name in variables]
-    address = without_password(entry.provider.address(model) or "")
+    address = without_password(configured.provider.address(model) or "")
     return hashlib.sha256(ascii([token, address, keys]).encode()).hexdigest()
 
 
 def batch_details(token: str, recorder: Recorder, request: Request) -> dict[str, Any]:
     """Return what a later run needs to collect a batch, beyond what the batch's row holds."""
-    entry, model = recorder.entry, recorder.entry.model
+    configured, model = recorder.configured, recorder.configured.model
     return {
-        "account": _account(token, entry),
+        "account": _account(token, configured),
         "address": {
             "base_url": model.base_url and without_password(model.base_url),
             "api_key_env": model.api_key_env,
         },
-        "kind": entry.kind,
-        "price": entry.price and entry.price.model_dump(),
+        "kind": configured.kind,
+        "price": configured.price and configured.price.model_dump(),
         "facts": recorder.redactor.data(asdict(request.facts)),
         "asked": request.asked and asdict(request.asked),
     }
@@ -170,19 +170,19 @@ def restore(stored: BatchFields, row: Fields, config: Config, say: Say) -> Pendi
     Raises ModelUnavailable if its provider is no longer installed.
     """
     details = stored["details"] or {}
-    entry = _as_submitted(row, details, config)
-    address = _address_of(entry, stored, config)
-    entry = _moved(entry, address) if address else entry
+    configured = _as_submitted(row, details, config)
+    address = _address_of(configured, stored, config)
+    configured = _moved(configured, address) if address else configured
     request = Request(
-        model=entry.model,
+        model=configured.model,
         facts=ModelFacts(**details.get("facts", {})),
         messages=(),  # collecting needs only the settings
         settings=Settings(**row["settings"]),
         asked=Settings(**details["asked"]) if details.get("asked") else None,
     )
-    redactor = replace(config, models={**config.models, "": entry}).redactor()
+    redactor = replace(config, models={**config.models, "": configured}).redactor()
     extras = row["prompt"].get("extras", {})
-    recorder = Recorder(entry, redactor, bool(extras.get("history") or extras.get("tries")))
+    recorder = Recorder(configured, redactor, bool(extras.get("history") or extras.get("tries")))
     requests = [replace(request, seed=line["seed"]) for line in stored["lines"]]
     return Pending(stored, recorder, requests, say, has_address=address is not None)
 
@@ -190,50 +190,55 @@ def restore(stored: BatchFields, row: Fields, config: Config, say: Say) -> Pendi
 def _as_submitted(row: Fields, details: Mapping[str, Any], config: Config) -> ModelConfig:
     """Return the model of a row, with the price that it had. It need not be in the config."""
     options = {name: it for name, it in row["options"].items() if name != "provider_version"}
-    entry = config.models.get(row["model"])
-    if entry is None or (entry.provider.name, entry.model.id) != (row["provider"], row["model_id"]):
+    configured = config.models.get(row["model"])
+    if configured is None or (configured.provider.name, configured.model.id) != (
+        row["provider"],
+        row["model_id"],
+    ):
         table = {**options, "provider": row["provider"], "id": row["model_id"], "batch": True}
         reader = ModelReader(config.registry, {}, config.condition_names())
         try:
-            entry = reader.read(row["model"], table, config.place)
+            configured = reader.read(row["model"], table, config.place)
         except UserError as problem:
             raise ModelUnavailable(f"its batch cannot be collected: {problem}") from None
-    entry = replace(entry, model=replace(entry.model, raw=options.get("raw", {})))
+    configured = replace(configured, model=replace(configured.model, raw=options.get("raw", {})))
     if not details:
-        return entry
-    model = replace(entry.model, local=details["kind"] == "local")
+        return configured
+    model = replace(configured.model, local=details["kind"] == "local")
     price = details["price"] and PriceKeys(**details["price"])
-    return replace(entry, model=model, kind=details["kind"], price=price)
+    return replace(configured, model=model, kind=details["kind"], price=price)
 
 
-def _address_of(entry: ModelConfig, stored: BatchFields, config: Config) -> Address | None:
+def _address_of(configured: ModelConfig, stored: BatchFields, config: Config) -> Address | None:
     """Find the address and the API key with which to ask after a batch.
 
     The stored address is used only if the stored hash shows that it was sent this very key before.
     Otherwise a database from a stranger could have the user's key sent anywhere.
     """
-    details, name = stored["details"] or {}, entry.name
-    models = [one.model for one in config.models.values() if one.provider is entry.provider]
+    details, name = stored["details"] or {}, configured.name
+    models = [one.model for one in config.models.values() if one.provider is configured.provider]
     models.sort(key=lambda one: one.name != name)
     addresses = [{"base_url": one.base_url, "api_key_env": one.api_key_env} for one in models]
     submitted_to = [details["address"]] if details else []
     proven = [
         address
         for address in addresses + submitted_to
-        if _account(stored["key"], _moved(entry, address)) == details.get("account")
+        if _account(stored["key"], _moved(configured, address)) == details.get("account")
     ]
     likely = [
         address
         for address, one in zip(addresses, models, strict=True)
-        if one.name == name or one.id == entry.model.id
+        if one.name == name or one.id == configured.model.id
     ]
     default = [address for address in submitted_to if not any(address.values())]
     return next(iter(proven + likely + default), None)
 
 
-def _moved(entry: ModelConfig, address: Address) -> ModelConfig:
-    model = replace(entry.model, base_url=address["base_url"], api_key_env=address["api_key_env"])
-    return replace(entry, model=model)
+def _moved(configured: ModelConfig, address: Address) -> ModelConfig:
+    model = replace(
+        configured.model, base_url=address["base_url"], api_key_env=address["api_key_env"]
+    )
+    return replace(configured, model=model)
 
 
 def collect_unattended(

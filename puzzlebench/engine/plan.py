@@ -51,7 +51,7 @@ from puzzlebench.study.text import counted
 
 Place = tuple[str, str]  # a row's key and a tier's name
 
-_RECORDED = Assignment(verdict=Result("recorded"))
+_RECORDED = Assignment(known_result=Result("recorded"))
 _DEFAULTS = {"paid": 8, "subscription": 2, "local": 1, "mock": None}  # calls at once
 _CALLS_A_WORKER = 256  # beyond this, reading the streams can fill a core
 _MOST_WORKERS = 32
@@ -68,20 +68,23 @@ class Access:
 
 
 def check_access(
-    entry: ModelConfig, config: Config, started: Sequence[Endpoint] = (), gpus: Sequence[int] = ()
+    configured: ModelConfig,
+    config: Config,
+    started: Sequence[Endpoint] = (),
+    gpus: Sequence[int] = (),
 ) -> Access:
     """Inspect the model, or raise a CallFailed. `started` are the servers of `--gpus`."""
-    candidates = candidate_endpoints(entry, config, started, gpus)
+    candidates = candidate_endpoints(configured, config, started, gpus)
     if not candidates:
-        return Access(entry.provider.inspect(entry.model))
+        return Access(configured.provider.inspect(configured.model))
 
-    provider = entry.provider
+    provider = configured.provider
     examine = provider.inspect_endpoint if isinstance(provider, PoolsServers) else provider.inspect
     found: dict[Endpoint, ModelFacts] = {}
     problems: dict[str, str] = {}
     for endpoint in candidates:
         try:
-            found[endpoint] = examine(entry.at(endpoint))
+            found[endpoint] = examine(configured.at(endpoint))
         except CallFailed as failure:
             problems[endpoint.name] = str(failure)
     if not found:
@@ -97,33 +100,40 @@ def check_access(
 
 
 def candidate_endpoints(
-    entry: ModelConfig, config: Config, started: Sequence[Endpoint] = (), gpus: Sequence[int] = ()
+    configured: ModelConfig,
+    config: Config,
+    started: Sequence[Endpoint] = (),
+    gpus: Sequence[int] = (),
 ) -> Sequence[Endpoint]:
     """List the endpoints that might serve the model: none, if it has just one address."""
-    if isinstance(entry.provider, RunsInProcess):
-        return _with_slots(entry.provider.devices(gpus), entry, config)
-    names = entry.keys.endpoints or ()
-    if not isinstance(entry.provider, UsesEndpoints):
+    if isinstance(configured.provider, RunsInProcess):
+        return _with_slots(configured.provider.devices(gpus), configured, config)
+    names = configured.keys.endpoints or ()
+    if not isinstance(configured.provider, UsesEndpoints):
         # Such servers hold their share of a GPU from the start, so they never take turns on it.
         return [replace(config.endpoints[name], gpus=()) for name in dict.fromkeys(names)]
     named = [config.endpoints[name] for name in names if name in config.endpoints]
-    if started and not entry.model.base_url:
+    if started and not configured.model.base_url:
         spans = ALL_GPUS in names or (named and all(len(one.gpus) > 1 for one in named))
         return [max(started, key=lambda one: len(one.gpus))] if spans else started
     if names and not named:
         raise ModelUnavailable(f"the endpoint {ALL_GPUS} exists only with --bench-gpus")
-    if (named or config.default_endpoints) and not entry.model.base_url:
+    if (named or config.default_endpoints) and not configured.model.base_url:
         return named or list(config.default_endpoints.values())
-    url = entry.model.base_url or entry.provider.default_url()
+    url = configured.model.base_url or configured.provider.default_url()
     known = (endpoint for endpoint in config.endpoints.values() if endpoint.url == url)
     # The name is stored, so it leaves out the URL's login and query, which may hold a key.
     name = url.split("://", 1)[-1].rpartition("@")[2].partition("?")[0]
     return [next(known, Endpoint(name=name, url=url))]
 
 
-def _with_slots(devices: Sequence[Endpoint], entry: ModelConfig, config: Config) -> list[Endpoint]:
+def _with_slots(
+    devices: Sequence[Endpoint], configured: ModelConfig, config: Config
+) -> list[Endpoint]:
     """Give a provider's devices enough slots for any of the models that take turns on them."""
-    models = [one for one in (entry, *config.models.values()) if one.provider is entry.provider]
+    models = [
+        one for one in (configured, *config.models.values()) if one.provider is configured.provider
+    ]
     each = math.ceil(max(one.keys.concurrency or 0 for one in models) / len(devices))
     return [replace(device, slots=max(device.slots, each)) for device in devices]
 
@@ -194,11 +204,11 @@ class Plan:
         for case in to_play.values():
             assert isinstance(case.player, Contestant)
             check_prompt(case.tier, case.player.condition)
-        return sorted(jobs, key=lambda job: job.assignment.verdict is None)
+        return sorted(jobs, key=lambda job: job.assignment.known_result is None)
 
     def is_settled(self, cases: Sequence[Case], finished: Finished) -> bool:
         """Tell whether every case's result is known without playing it."""
-        return all(self._job(0, case, finished).assignment.verdict for case in cases)
+        return all(self._job(0, case, finished).assignment.known_result for case in cases)
 
     def places(self, cases: Sequence[Case | None]) -> list[Place | None]:
         """Give each case's place. Its row's key is empty if its model cannot be played."""
@@ -216,7 +226,9 @@ class Plan:
         if case is None:
             return Job(index, Assignment())
         assignment = self._assignments[_pair(case)]
-        if settled := (assignment if assignment.verdict else self._found.missing_data(case.tier)):
+        if settled := (
+            assignment if assignment.known_result else self._found.missing_data(case.tier)
+        ):
             return Job(index, settled)
         # A level is loaded only if it may be recorded: by its name, or anywhere in a user's file.
         done = finished.get((assignment.row_key, case.tier.name, case.repeat), ())
@@ -229,12 +241,14 @@ class Plan:
             return Job(index, assignment)
         return Job(index, assignment, self._lane(case.player.model, assignment.settings.context))
 
-    def _lane(self, entry: ModelConfig, context: int | None) -> Lane:
-        if (entry.name, context) not in self.lanes:
-            access = self.access[entry.name]
-            lane = new_lane(entry, smallest_that_fit(access, context), access.facts.concurrency)
-            self.lanes[entry.name, context] = replace(lane, facts_at=access.facts_at)
-        return self.lanes[entry.name, context]
+    def _lane(self, configured: ModelConfig, context: int | None) -> Lane:
+        if (configured.name, context) not in self.lanes:
+            access = self.access[configured.name]
+            lane = new_lane(
+                configured, smallest_that_fit(access, context), access.facts.concurrency
+            )
+            self.lanes[configured.name, context] = replace(lane, facts_at=access.facts_at)
+        return self.lanes[configured.name, context]
 
     def _assign(self, tier: Tier, player: Player) -> Assignment:
         anchors = {
@@ -245,7 +259,7 @@ class Plan:
             assignment = Assignment(row_key=anchors[player.name])
         else:
             assignment = self._assign_model(tier, player)
-        if assignment.verdict is None:
+        if assignment.known_result is None:
             self.selection.add((assignment.row_key, tier.name))
         return replace(assignment, anchor_rows=tuple(anchors.values()))
 
@@ -255,30 +269,34 @@ class Plan:
         return str(row["key"])
 
     def _assign_model(self, tier: Tier, contestant: Contestant) -> Assignment:
-        entry = contestant.model
-        if entry.name not in self._refused:
+        configured = contestant.model
+        if configured.name not in self._refused:
             try:
                 return self._assign_row(tier, contestant)
             except CallFailed as failure:
-                self._refuse(entry, "skipped", failure)
+                self._refuse(configured, "skipped", failure)
             except UserError:
                 raise
             except Exception as bug:
-                self._refuse(entry, "failed", f"a bug in provider {entry.provider.name}: {bug!r}")
-        return Assignment(verdict=self._refused[entry.name])
+                self._refuse(
+                    configured, "failed", f"a bug in provider {configured.provider.name}: {bug!r}"
+                )
+        return Assignment(known_result=self._refused[configured.name])
 
     def _assign_row(self, tier: Tier, contestant: Contestant) -> Assignment:
-        entry = contestant.model
-        self._require_payable(entry)
-        _check_batching(entry)
-        if entry.name not in self.access:
-            self.access[entry.name] = self._check_access(entry)
-        facts = self.access[entry.name].facts
+        configured = contestant.model
+        self._require_payable(configured)
+        _check_batching(configured)
+        if configured.name not in self.access:
+            self.access[configured.name] = self._check_access(configured)
+        facts = self.access[configured.name].facts
         if why := _cannot_play(contestant, facts):
-            name = f"{entry.name}/{contestant.condition.name}"
-            return Assignment(verdict=Result("skipped", self.redactor.message(f"{name}: {why}")))
+            name = f"{configured.name}/{contestant.condition.name}"
+            return Assignment(
+                known_result=Result("skipped", self.redactor.message(f"{name}: {why}"))
+            )
         settings, notes = self._settings(contestant, facts)
-        if entry.kind == "paid" and settings.max_tokens is None:
+        if configured.kind == "paid" and settings.max_tokens is None:
             raise CallFailed("with no output cap its cost has no bound; set output_limit")
         row = identity.model_row(tier, contestant, facts, settings, notes, self.redactor)
         key = self._add_row(row)
@@ -302,23 +320,29 @@ class Plan:
             f"name the condition {name} yourself"
         )
 
-    def _require_payable(self, entry: ModelConfig) -> None:
-        if entry.kind == "paid" and self.max_cost is None and self.config.budget is None:
+    def _require_payable(self, configured: ModelConfig) -> None:
+        if configured.kind == "paid" and self.max_cost is None and self.config.budget is None:
             remedy = "allow that with --bench-max-cost USD, or a `budget`"
-            if entry.keys.local is None and entry.price is None and entry.model.base_url:
+            if (
+                configured.keys.local is None
+                and configured.price is None
+                and configured.model.base_url
+            ):
                 remedy += "; or say local = true if its server is free"
             raise CallFailed(f"it costs money; {remedy}")
-        if entry.kind == "paid" and not has_price(entry):
+        if configured.kind == "paid" and not has_price(configured):
             raise CallFailed(NO_PRICE)
 
-    def _check_access(self, entry: ModelConfig) -> Access:
+    def _check_access(self, configured: ModelConfig) -> Access:
         known = self._found.access
-        if entry.name not in known:
+        if configured.name not in known:
             try:
-                known[entry.name] = check_access(entry, self.config, self.started, self.gpus)
+                known[configured.name] = check_access(
+                    configured, self.config, self.started, self.gpus
+                )
             except CallFailed as failure:
-                known[entry.name] = failure
-        access = known[entry.name]
+                known[configured.name] = failure
+        access = known[configured.name]
         if isinstance(access, CallFailed):
             raise access
         return access
@@ -326,8 +350,10 @@ class Plan:
     def _settings(self, contestant: Contestant, facts: ModelFacts) -> tuple[Settings, list[str]]:
         return resolve_settings(contestant, facts, self.config)
 
-    def _refuse(self, entry: ModelConfig, status: Status, why: object) -> None:
-        self._refused[entry.name] = Result(status, self.redactor.message(f"{entry.name}: {why}"))
+    def _refuse(self, configured: ModelConfig, status: Status, why: object) -> None:
+        self._refused[configured.name] = Result(
+            status, self.redactor.message(f"{configured.name}: {why}")
+        )
 
 
 def _cannot_play(contestant: Contestant, facts: ModelFacts) -> str | None:
@@ -348,11 +374,11 @@ def _cannot_play(contestant: Contestant, facts: ModelFacts) -> str | None:
     return None
 
 
-def _check_batching(entry: ModelConfig) -> None:
-    if entry.keys.batch and isinstance(entry.provider, SubmitsBatches):
-        problem = entry.provider.batch_problem(entry.model)
+def _check_batching(configured: ModelConfig) -> None:
+    if configured.keys.batch and isinstance(configured.provider, SubmitsBatches):
+        problem = configured.provider.batch_problem(configured.model)
         if problem:
-            raise entry.place.at("batch").error(problem)
+            raise configured.place.at("batch").error(problem)
 
 
 def _pair(case: Case) -> tuple[Tier, int]:
@@ -371,42 +397,44 @@ def _missing_data(tier: Tier) -> Assignment | None:
     try:
         tier.level(0)
     except LevelsUnavailable as problem:
-        return Assignment(verdict=Result("skipped", str(problem)))
+        return Assignment(known_result=Result("skipped", str(problem)))
     except Exception:
         return None  # its case will report it
     return None
 
 
 def new_lane(
-    entry: ModelConfig, endpoints: Sequence[Endpoint], suggested: int | None = None
+    configured: ModelConfig, endpoints: Sequence[Endpoint], suggested: int | None = None
 ) -> Lane:
     """Make the model's lane. `suggested` is the concurrency that suits its server."""
-    limit = entry.keys.concurrency or (None if endpoints else suggested or _DEFAULTS[entry.kind])
-    if entry.keys.batch:
-        return Lane(entry.name, concurrency=MOST_LINES, alone=False, pinned=True)
+    limit = configured.keys.concurrency or (
+        None if endpoints else suggested or _DEFAULTS[configured.kind]
+    )
+    if configured.keys.batch:
+        return Lane(configured.name, concurrency=MOST_LINES, alone=False, pinned=True)
     # A mock with no limit is all computation, which a thread for each call would only slow down.
     is_computation = not (limit or endpoints)
     return Lane(
-        entry.name,
+        configured.name,
         endpoints,
         limit,
-        alone=is_computation or not _calls_overlap(entry),
-        resident=not isinstance(entry.provider, UsesEndpoints | RunsInProcess),
-        pinned=isinstance(entry.provider, RunsInProcess),
-        may_bunch=is_computation and not has_price(entry),
+        alone=is_computation or not _calls_overlap(configured),
+        resident=not isinstance(configured.provider, UsesEndpoints | RunsInProcess),
+        pinned=isinstance(configured.provider, RunsInProcess),
+        may_bunch=is_computation and not has_price(configured),
     )
 
 
-def _calls_overlap(entry: ModelConfig) -> bool:
-    return entry.provider.thread_safe or inspect.iscoroutinefunction(entry.provider.call)
+def _calls_overlap(configured: ModelConfig) -> bool:
+    return configured.provider.thread_safe or inspect.iscoroutinefunction(configured.provider.call)
 
 
 def useful_workers(config: Config, gpus: int) -> int:
     """Count the workers for `-n auto`: one a GPU's server, and what the other models can use."""
     lanes = []
-    for entry in config.models.values():
+    for configured in config.models.values():
         with suppress(CallFailed):
-            lanes.append(new_lane(entry, candidate_endpoints(entry, config)))
+            lanes.append(new_lane(configured, candidate_endpoints(configured, config)))
     servers = side_by_side(endpoint for lane in lanes for endpoint in lane.endpoints)
     own_slots = capacity(endpoint for lane in lanes if lane.alone for endpoint in lane.endpoints)
     cloud = [lane for lane in lanes if not lane.endpoints]
@@ -429,9 +457,9 @@ def concurrency_advice(
 ) -> Iterator[str]:
     """Say where fewer calls will be in flight than the user asked for, and how to get more."""
     for lane in {lane.model: lane for lane in lanes}.values():
-        entry = config.models[lane.model]
-        if not entry.keys.batch:
-            yield from _model_advice(entry, lane, access[lane.model].facts, workers)
+        configured = config.models[lane.model]
+        if not configured.keys.batch:
+            yield from _model_advice(configured, lane, access[lane.model].facts, workers)
     if workers == 1 and any(config.models[lane.model].keys.batch for lane in lanes):
         for model in dict.fromkeys(lane.model for lane in lanes if lane.alone):
             yield (
@@ -446,27 +474,29 @@ def concurrency_advice(
         )
 
 
-def _model_advice(entry: ModelConfig, lane: Lane, facts: ModelFacts, workers: int) -> Iterator[str]:
-    asked, slots = entry.keys.concurrency, capacity(lane.endpoints)
+def _model_advice(
+    configured: ModelConfig, lane: Lane, facts: ModelFacts, workers: int
+) -> Iterator[str]:
+    asked, slots = configured.keys.concurrency, capacity(lane.endpoints)
     usable = min(asked or slots, slots or math.inf)
     if asked and slots and slots < asked:
         needed = math.ceil(asked / len(side_by_side(lane.endpoints)))
         yield (
-            f"{entry.name}: concurrency is {asked}, but its endpoints have "
+            f"{configured.name}: concurrency is {asked}, but its endpoints have "
             f"{counted(slots, 'slot')}. To use it all, {_slots_remedy(facts, needed)}, "
             f"and give it slots = {needed} under [endpoints]"
         )
-    if usable > workers and not _calls_overlap(entry):
+    if usable > workers and not _calls_overlap(configured):
         yield (
-            f"{entry.name}: provider {entry.provider.name} is not thread-safe, so each worker "
-            f"makes one call at a time. For a concurrency of {usable}, give -n {usable}"
+            f"{configured.name}: provider {configured.provider.name} is not thread-safe, so "
+            f"each worker makes one call at a time. For a concurrency of {usable}, give -n {usable}"
         )
     each = max((endpoint.slots for endpoint in lane.endpoints), default=usable)
     if facts.slots and facts.slots < each:
         yield (
-            f"{entry.name}: its server works on {counted(facts.slots, 'call')} at once, so the "
-            f"rest of {each} will queue there and look slow. Lower `concurrency` or `slots`, or "
-            + _slots_remedy(facts, int(each))
+            f"{configured.name}: its server works on {counted(facts.slots, 'call')} at once, so "
+            f"the rest of {each} will queue there and look slow. Lower `concurrency` or `slots`, "
+            f"or {_slots_remedy(facts, int(each))}"
         )
 
 

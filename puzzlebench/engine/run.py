@@ -261,14 +261,14 @@ class Interrupts:
 
 def announcement(plan: Plan, jobs: Sequence[Job], workers: int) -> Iterator[str]:
     """Yield the counts of cases, and any warnings. `jobs` must not include ordinary tests."""
-    verdicts = [job.assignment.verdict for job in jobs if job.assignment.verdict]
-    recorded = sum(verdict.status == "recorded" for verdict in verdicts)
-    counts = f"{len(jobs) - len(verdicts)} to play, {recorded} recorded"
-    if len(verdicts) > recorded:
-        counts += f", {len(verdicts) - recorded} that cannot be played now"
+    known = [job.assignment.known_result for job in jobs if job.assignment.known_result]
+    recorded = sum(result.status == "recorded" for result in known)
+    counts = f"{len(jobs) - len(known)} to play, {recorded} recorded"
+    if len(known) > recorded:
+        counts += f", {len(known) - recorded} that cannot be played now"
     yield f"{counted(len(jobs), 'case')}: {counts}"
 
-    reasons = Counter(verdict.message for verdict in verdicts if verdict.status != "recorded")
+    reasons = Counter(result.message for result in known if result.status != "recorded")
     for reason, count in reasons.items():
         yield f"not playing {counted(count, 'case')}: {reason}"
     if not plan.config.models:
@@ -308,7 +308,7 @@ class RepeatedLevels:
         self._parts = {(part["row"], part["tier"]): part for part in planned}
         self._left = Counter(places)
         for job in jobs:
-            self.note(job, job.assignment.verdict)
+            self.note(job, job.assignment.known_result)
 
     def note(self, job: Job, result: Result | None) -> None:
         place = self._places[job.index]

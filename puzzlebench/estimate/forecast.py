@@ -31,7 +31,7 @@ _SECONDS_A_TOKEN = Span(1 / 150, 1 / 20)
 class Forecaster:
     """Forecasts the cases of one row on one tier."""
 
-    entry: ModelConfig
+    configured: ModelConfig
     settings: Settings
     on_this_tier: Sequence[Sample]
     on_any_tier: Sequence[Sample]
@@ -102,7 +102,7 @@ class Forecaster:
 
     def _cost(self, usage: Usage) -> float | None:
         """Price it as of today, and not as the stored calls were priced."""
-        priced = charge(self.entry, usage, batch=self.entry.keys.batch)
+        priced = charge(self.configured, usage, batch=self.configured.keys.batch)
         return priced.cost if priced else None
 
 

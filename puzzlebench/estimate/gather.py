@@ -32,7 +32,7 @@ _FROM_THE_SERVER = ("weights", "settings")
 class Line:
     """The estimate for one model under one condition."""
 
-    entry: ModelConfig
+    configured: ModelConfig
     condition: str
     selected: int = 0
     left: int = 0
@@ -48,7 +48,9 @@ class Line:
     @property
     def is_capped(self) -> bool:
         """Whether its calls count against the spending cap."""
-        return self.entry.kind == "paid" or (self.entry.kind == "mock" and has_price(self.entry))
+        return self.configured.kind == "paid" or (
+            self.configured.kind == "mock" and has_price(self.configured)
+        )
 
 
 @dataclass(frozen=True)
@@ -110,9 +112,9 @@ class _Gatherer:
         jobs = self._plan.jobs(cases, finished_levels(self._database, list(self._plan.rows)))
         levels: dict[tuple[Tier, int], list[tuple[Case, Job]]] = {}
         for job in sorted(jobs, key=lambda job: job.index):
-            case, verdict = cases[job.index], job.assignment.verdict
-            if verdict and verdict.status != "recorded":
-                self._unplayable[verdict.message] += 1
+            case, known = cases[job.index], job.assignment.known_result
+            if known and known.status != "recorded":
+                self._unplayable[known.message] += 1
                 continue
             self._line(case).selected += 1
             if job.lane:
@@ -190,43 +192,48 @@ class _Gatherer:
             has_chance = assignment.row_key not in rows or begun[lane.model] <= at_first
             if has_chance and line.is_capped and not rest.is_in_batch:
                 rows.add(assignment.row_key)
-                cost = _most_cost(line.entry, assignment.settings, rest.prompt)
+                cost = _most_cost(line.configured, assignment.settings, rest.prompt)
                 if cost < (math.inf if line.smallest_cap is None else line.smallest_cap):
                     line.smallest_cap = cost
 
     def _add_up(self, line: Line, key: tuple[str, str]) -> list[Work]:
         """Fill in the line's amounts, and give the work whose time is known."""
-        entry, work = line.entry, []
+        configured, work = line.configured, []
         used: set[Sample] = set()
         for tier, group in self._groups.get(key, {}).items():
             samples = self._past.samples(group.row_key)
             own = [sample for sample in samples if sample.tier == tier.name]
-            speed = self._past.tokens_a_second(entry.name)
-            forecaster = Forecaster(entry, group.settings, own, samples, speed)
-            worst = _worst_case(entry, group)
+            speed = self._past.tokens_a_second(configured.name)
+            forecaster = Forecaster(configured, group.settings, own, samples, speed)
+            worst = _worst_case(configured, group)
             likely = _within(forecaster.likely(group.cases), worst)
-            if not has_price(entry):
+            if not has_price(configured):
                 likely, worst = replace(likely, dollars=UNKNOWN), replace(worst, dollars=UNKNOWN)
             line.likely, line.worst = line.likely + likely, line.worst + worst
             used.update(forecaster.samples)
             line.guessed += [] if own else [tier]
-            if not entry.keys.batch and (samples or entry.kind != "mock"):
+            if not configured.keys.batch and (samples or configured.kind != "mock"):
                 work.append(Work(group.lane, len(group.cases), likely.seconds))
         line.episodes = len(used)
         line.wall_time = wall_time(work, self._workers) if work else None
         return work
 
 
-def _output(entry: ModelConfig, settings: Settings) -> float:
-    return most_output(entry, settings) if settings.max_tokens else math.inf
+def _output(configured: ModelConfig, settings: Settings) -> float:
+    return most_output(configured, settings) if settings.max_tokens else math.inf
 
 
-def _most_cost(entry: ModelConfig, settings: Settings, prompt: int) -> float:
-    return most_cost(entry, prompt, most_output(entry, settings), batch=entry.keys.batch)
+def _most_cost(configured: ModelConfig, settings: Settings, prompt: int) -> float:
+    return most_cost(
+        configured, prompt, most_output(configured, settings), batch=configured.keys.batch
+    )
 
 
-def _worst_case(entry: ModelConfig, group: _Group) -> Amounts:
-    cost, output = cache(partial(_most_cost, entry, group.settings)), _output(entry, group.settings)
+def _worst_case(configured: ModelConfig, group: _Group) -> Amounts:
+    cost, output = (
+        cache(partial(_most_cost, configured, group.settings)),
+        _output(configured, group.settings),
+    )
     worst = cache(lambda case: case.worst_case(output, cost))
     return sum(map(worst, group.cases), Amounts())
 
@@ -247,19 +254,21 @@ class DryPlan(Plan):
     known_rows: Sequence[Fields] = ()  # the database's, newest first
     unreached: dict[str, str] = field(default_factory=dict)  # by model: why
 
-    def _require_payable(self, entry: ModelConfig) -> None:
+    def _require_payable(self, configured: ModelConfig) -> None:
         pass
 
-    def _check_access(self, entry: ModelConfig) -> Access:
-        started = self.started if isinstance(entry.provider, StartsServers) else ()
-        endpoints: Sequence[Endpoint] = candidate_endpoints(entry, self.config, started)
-        if started and not entry.model.base_url:
-            self.unreached[entry.name] = "an estimate does not start the servers of --bench-gpus"
+    def _check_access(self, configured: ModelConfig) -> Access:
+        started = self.started if isinstance(configured.provider, StartsServers) else ()
+        endpoints: Sequence[Endpoint] = candidate_endpoints(configured, self.config, started)
+        if started and not configured.model.base_url:
+            self.unreached[configured.name] = (
+                "an estimate does not start the servers of --bench-gpus"
+            )
         else:
             try:
-                return check_access(entry, self.config, gpus=self.gpus)
+                return check_access(configured, self.config, gpus=self.gpus)
             except CallFailed as failure:
-                self.unreached[entry.name] = self.redactor.message(failure)
+                self.unreached[configured.name] = self.redactor.message(failure)
         return Access(ModelFacts(details=defaultdict(lambda: None)), endpoints)
 
     def _settings(self, contestant: Contestant, facts: ModelFacts) -> tuple[Settings, list[str]]:

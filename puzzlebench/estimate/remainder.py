@@ -99,7 +99,7 @@ class Remainder:
 
 
 def remainder(
-    play: Play, entry: ModelConfig, prompt: Prompt, stored: StoredCalls | None
+    play: Play, configured: ModelConfig, prompt: Prompt, stored: StoredCalls | None
 ) -> Remainder | None:
     """Take a new `play` through the stored calls. Return None if it needs no further call."""
     game, extras, paid = play.opening.game, play.opening.extras, 0
@@ -120,8 +120,8 @@ def remainder(
         tries=extras.tries,
         retries=game.retries,
         history=extras.history,
-        prompt=most_input(entry, question.messages),
-        exchange=max(most_input(entry, [Message("assistant", ""), one]) for one in asks),
+        prompt=most_input(configured, question.messages),
+        exchange=max(most_input(configured, [Message("assistant", ""), one]) for one in asks),
         retry_note=len(prompt.retry.encode()) + len("\n\n"),
     )
 

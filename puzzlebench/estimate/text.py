@@ -59,7 +59,7 @@ def _likely(estimate: Estimate) -> Iterator[Sequence[str]]:
 
 def _worst(lines: Sequence[Line]) -> Iterator[Sequence[str]]:
     for line in lines:
-        cap = _UNKNOWN if line.is_capped and not has_price(line.entry) else NOT_AVAILABLE
+        cap = _UNKNOWN if line.is_capped and not has_price(line.configured) else NOT_AVAILABLE
         cap = cap if line.smallest_cap is None else f"${_cap(line.smallest_cap)}"
         yield [_name(line), *_amounts([line], lambda one: one.worst), cap]
     if len(lines) > 1:
@@ -67,8 +67,8 @@ def _worst(lines: Sequence[Line]) -> Iterator[Sequence[str]]:
 
 
 def _name(line: Line) -> str:
-    is_unmarked_mock = line.entry.kind == "mock" and "mock" not in line.entry.name.lower()
-    return f"{line.entry.name}/{line.condition}" + " (mock)" * is_unmarked_mock
+    is_unmarked_mock = line.configured.kind == "mock" and "mock" not in line.configured.name.lower()
+    return f"{line.configured.name}/{line.condition}" + " (mock)" * is_unmarked_mock
 
 
 def _amounts(lines: Sequence[Line], amounts: Callable[[Line], Amounts]) -> list[str]:
@@ -83,7 +83,7 @@ def _amounts(lines: Sequence[Line], amounts: Callable[[Line], Amounts]) -> list[
 
 def _time(lines: Sequence[Line], time: Span | None) -> str:
     if time is None or all(line.wall_time is None for line in lines):
-        return "batch" if all(line.entry.keys.batch for line in lines) else NOT_AVAILABLE
+        return "batch" if all(line.configured.keys.batch for line in lines) else NOT_AVAILABLE
     return _range(time, lambda seconds: _scaled(max(1, seconds), _SECONDS, " "))
 
 
@@ -129,11 +129,13 @@ def _caveats(estimate: Estimate, lines: Sequence[Line]) -> Iterator[str]:
         yield f"Only the calls that are left are counted in {counted(half_played, 'begun case')}."
     if in_batch := sum(line.in_batch for line in lines):
         yield f"Not counted: {counted(in_batch, 'call')} already submitted in a batch."
-    for entry in {line.entry.name: line.entry for line in lines}.values():
-        if entry.kind == "paid" and not has_price(entry):
-            yield f"{entry.name} will not run: {NO_PRICE}."
-        elif entry.keys.batch and not entry.provider.batch_only:
-            yield f"{entry.name} plays in batches, at half price. Each turn can take up to 24 h."
+    for configured in {line.configured.name: line.configured for line in lines}.values():
+        if configured.kind == "paid" and not has_price(configured):
+            yield f"{configured.name} will not run: {NO_PRICE}."
+        elif configured.keys.batch and not configured.provider.batch_only:
+            yield (
+                f"{configured.name} plays in batches, at half price. Each turn can take up to 24 h."
+            )
     yield from estimate.notices
     for game in estimate.unbounded_games:
         yield f"{game} has no `most_turns_left` method, so its worst case is unknown."

@@ -128,8 +128,8 @@ class _Tally:
         self._progress_due = time.monotonic() + _PROGRESS_SECONDS
 
     def start(self, job: Job) -> None:
-        if job.assignment.verdict:
-            self._finish(job, job.assignment.verdict)
+        if job.assignment.known_result:
+            self._finish(job, job.assignment.known_result)
         else:
             start(self.worker, self._cases[job.index], job.assignment, partial(self._finish, job))
 

@@ -61,8 +61,8 @@ class ItemRunner:
                 return
         else:
             report = partial(self._report_briefly, job, item, time.time())
-        if job.assignment.verdict:
-            report(job.assignment.verdict)
+        if job.assignment.known_result:
+            report(job.assignment.known_result)
         else:
             start(self._worker, item.case, job.assignment, partial(self._note_end, report))
 
@@ -113,7 +113,7 @@ class ItemRunner:
         location = (nodeid.partition("::")[0], 0, item.name)
         report = pytest.TestReport(nodeid, location, {}, "passed", None, "call")
         vars(report)["puzzlebench"] = _fields(result.status, result.message, None, *model)
-        if not job.assignment.verdict:
+        if not job.assignment.known_result:
             report.start, report.stop = started, time.time()
             report.duration = report.stop - started
             report.sections = _redacted(internals.captured(item.config), self._worker.redactor)

@@ -109,7 +109,7 @@ def test_a_retired_endpoint_is_tried_again_later_and_a_dead_last_one_ends_its_ca
     down = Result("aborted", "down", stops="endpoint")
     dispatcher.finish(moved, down)
     dispatcher.finish(again, down)
-    assert [take(dispatcher, 2).assignment.verdict for _ in range(7)] == [down] * 7
+    assert [take(dispatcher, 2).assignment.known_result for _ in range(7)] == [down] * 7
 
 
 def test_models_stay_loaded_and_endpoints_that_share_a_gpu_never_work_at_once(project, serve):

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple, TypeVar
 from puzzlebench_nonogram.generator import DEFAULT_SET, RECIPES, TIER_SIZE, generate
 from puzzlebench_nonogram.puzzle import Puzzle
 from puzzlebench_nonogram.solver import analyse
-from tests.nonogram import sat
+from tests.plugins.nonogram import sat
 
 SETS = ("line-25x25", "stalled-15x15")
 PASSES = 3

@@ -3,9 +3,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from puzzlebench.store.database import Database
 from tests.results.conftest import empty_database, store  # noqa: F401
 from tests.results.store import Store
+from tests.support.parts import Database
 
 
 @pytest.fixture

@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from puzzlebench.store.database import Database
 from puzzlebench.store.schema import CALLS
 from tests.curate.live import live_run
 from tests.results.store import Store
 from tests.support import countdown
 from tests.support.bench import Bench
 from tests.support.commands import cli, everything, exported, refused
+from tests.support.parts import Database
 
 CONFIG = r"""
 [models."org/fake"]

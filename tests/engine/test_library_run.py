@@ -9,10 +9,10 @@ import pytest
 from puzzlebench.api import UserError
 from puzzlebench.results.load import load_rows
 from puzzlebench.results.warnings import load_not_begun
-from puzzlebench.store.database import Database
 from puzzlebench.store.schema import RUNS
 from tests.engine.helpers import chat, played
 from tests.support import countdown
+from tests.support.parts import Database
 from tests.support.runs import cloud
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from puzzlebench.api import hookimpl, long_work
 from puzzlebench.engine.progress import progress_lines
-from puzzlebench.store.database import Database
 from tests.support import countdown
 from tests.support.bench import wait_until
+from tests.support.parts import Database
 
 
 @pytest.mark.parametrize("concurrency", [1, 2])

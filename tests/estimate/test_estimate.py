@@ -17,10 +17,10 @@ from puzzlebench.estimate.remainder import Span
 from puzzlebench.estimate.text import print_estimate
 from puzzlebench.library.selection import chosen_cases, chosen_config
 from puzzlebench.study.cases import Breadth
-from puzzlebench.study.plugins import load_registry
 from tests.engine.helpers import PRICE, chat
 from tests.support import countdown
 from tests.support.model_server import Say
+from tests.support.parts import load_registry
 from tests.support.runs import cloud
 
 FULL_NONSENSE = Say("x" * 100, input_tokens=120, output_tokens=100)

@@ -3,8 +3,8 @@
 import re
 
 from puzzlebench.study.config import ConfigFile, load_config
-from puzzlebench.study.plugins import load_registry
 from tests.support.manual import DOCS, FENCE, PAGES, ROOT, blocks
+from tests.support.parts import load_registry
 
 
 def prose(page):

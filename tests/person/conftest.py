@@ -2,11 +2,10 @@ import pytest
 
 from puzzlebench.person.player import Player
 from puzzlebench.person.server import make_app
-from puzzlebench.store.database import Database
 from puzzlebench.study.cases import offered_tiers
 from puzzlebench.study.config import make_config
-from puzzlebench.study.plugins import load_registry
 from tests.support import countdown
+from tests.support.parts import Database, load_registry
 
 TOKEN = "secret-token"
 # Its optimal solution is RR.

@@ -9,8 +9,8 @@ import pytest
 from puzzlebench.curate.merge import merge_databases
 from puzzlebench.curate.rescore import rescore_episodes
 from puzzlebench.results import Flag, load_results
-from puzzlebench.store.database import Database
 from puzzlebench_sokoban.scorer import SokobanScorer
+from tests.support.parts import Database
 
 
 def stored(bench):

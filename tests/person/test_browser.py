@@ -6,10 +6,10 @@ import signal
 
 import pytest
 
-from puzzlebench.study.plugins import load_registry
 from tests.person.conftest import CORRIDOR
 from tests.report.browsing import Reader, chromium, expect
 from tests.support.bench import wait_until
+from tests.support.parts import load_registry
 
 pytestmark = pytest.mark.slow
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from puzzlebench.store.database import Database
 from puzzlebench.study.plugins import Registry
 from tests.report import games
 from tests.report.browsing import Reader, chromium
 from tests.results.store import Store
 from tests.support.bench import Bench
+from tests.support.parts import Database
 
 # Its optimal solution is RR.
 LEVEL = "#######\n#     #\n#@$ . #\n#     #\n#######\n"

@@ -10,11 +10,11 @@ from sqlalchemy import delete, update
 from puzzlebench.api import UserError
 from puzzlebench.report import build_report, links
 from puzzlebench.report.folder import FILES, open_folder
-from puzzlebench.store.database import Database
 from puzzlebench.store.schema import EpisodeRecord, table
 from puzzlebench.study.plugins import Registry
 from tests.report.browsing import text_of
 from tests.results.store import Store
+from tests.support.parts import Database
 
 EPISODES = table(EpisodeRecord)
 

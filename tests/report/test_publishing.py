@@ -13,12 +13,12 @@ from puzzlebench.report import build_report, replays
 from puzzlebench.report.folder import FILES, digest
 from puzzlebench.results import Filters
 from puzzlebench.store import schema
-from puzzlebench.store.database import Database
 from puzzlebench.study.identity import case_key
 from puzzlebench.study.plugins import Registry
 from tests.report.browsing import text_of
 from tests.report.games import HOSTILE
 from tests.support.commands import cli, exported
+from tests.support.parts import Database
 
 
 def everything(report):

@@ -15,11 +15,11 @@ from puzzlebench import api
 from puzzlebench.report import build_report
 from puzzlebench.report.episodes import PART_SIZE
 from puzzlebench.results import Filters
-from puzzlebench.store.database import Database
 from puzzlebench.study.plugins import Registry, load_registry
 from tests.report.browsing import expect
 from tests.report.conftest import LEVEL
 from tests.report.games import HOSTILE, Stack
+from tests.support.parts import Database
 
 
 def section(page, title):

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from puzzlebench.store.database import Database
 from tests.results.store import Store
+from tests.support.parts import Database
 
 
 @pytest.fixture(scope="session")

@@ -7,9 +7,9 @@ import pytest
 
 from puzzlebench.api import Diagnosis, Skill
 from puzzlebench.results.diagnosis import diagnoses
-from puzzlebench.store.database import Database
 from puzzlebench.tables.diagnosis import commands, conclusion, diagnosis_tables, own_suite_note
 from tests.results.store import COLUMNS, HORIZON, Store, column
+from tests.support.parts import Database
 
 SEE = Skill(tier="see", ability="see", defect="is blind", chance=0, levels=20)
 WALK = Skill(tier="walk", ability="walk", defect="stumbles", chance=0, levels=20)

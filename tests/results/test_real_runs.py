@@ -6,8 +6,8 @@ from io import StringIO
 import pandas as pd
 import pytest
 
-from puzzlebench.store.database import Database
 from puzzlebench.tables.export import write_export
+from tests.support.parts import Database
 
 
 def frame(bench, what):

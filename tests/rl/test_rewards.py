@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from puzzlebench import rl
-from puzzlebench.study.plugins import load_registry
+from tests.support.parts import load_registry
 
 TIERS = [
     ("sokoban", "fresh-short"),

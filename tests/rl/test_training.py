@@ -19,11 +19,11 @@ import puzzlebench
 from puzzlebench import api, rl
 from puzzlebench.api import UserError
 from puzzlebench.rl.task import training_levels
-from puzzlebench.study.plugins import load_registry
 from puzzlebench.study.suites import Tier
 from tests.support.countdown import Countdown
 from tests.support.examples import EXAMPLES, put_on_path
 from tests.support.needs import needed_path
+from tests.support.parts import load_registry
 
 TIERS = [
     ("sokoban", "fresh-short"),

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import pytest
 import sqlalchemy as sa
 
-from puzzlebench.store.database import Database
+from tests.support.parts import Database
 
 
 @dataclass

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import puzzlebench
-from puzzlebench.study.plugins import load_registry
 from tests.support import countdown
 from tests.support.model_server import ModelServer
+from tests.support.parts import load_registry
 from tests.support.runs import ONE_STEP
 
 

@@ -7,11 +7,11 @@ from collections import Counter, defaultdict
 import pytest
 
 from puzzlebench.study.config import ConfigFile, load_config
-from puzzlebench.study.plugins import load_registry
 from tests.plugins.providers.routes import PROVIDERS
 from tests.plugins.providers.server_faults import CASES, STOP_REASONS, model_keys, say, told
 from tests.support.bench import wait_until
 from tests.support.model_server import Held, Say
+from tests.support.parts import load_registry
 from tests.support.stand_in import StandIn
 
 

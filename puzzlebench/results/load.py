@@ -16,8 +16,8 @@ from puzzlebench.results.privacy import (
     Disclosure,
     Levels,
     concealed,
+    concealed_levels,
     concealed_title,
-    private_levels,
     set_names,
 )
 from puzzlebench.results.records import (
@@ -179,7 +179,7 @@ def load_levels(connection: Connection, rows: Mapping[str, Row]) -> Levels:
     shown = {("", key): level for key, level in levels.items()}
     if any(row.salt for row in rows.values()):
         played = connection.execute(select(*EPISODES.c["row_key", "level_key"]).distinct())
-        shown |= private_levels((rows[row], levels[level]) for row, level in played)
+        shown |= concealed_levels((rows[row], levels[level]) for row, level in played)
     return shown
 
 

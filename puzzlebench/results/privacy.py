@@ -7,8 +7,9 @@ name is never shown. Nor is a hash that could be worked out from a guessed level
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import count
 from operator import attrgetter
 from typing import Any
 
@@ -16,6 +17,7 @@ from puzzlebench.results.records import Row, StoredLevel, grouped
 from puzzlebench.study.canonical import digest
 
 _OPTION = "set"
+_PRIVATE_TITLE = re.compile(r"private set|private-[0-9a-f]{6}")
 _ONE_WORD = re.compile(r"[\w.+-]{0,40}")
 
 Levels = dict[tuple[str, str], StoredLevel]  # by a row's salt and the level's stored key
@@ -43,25 +45,41 @@ def concealed(row: Row, disclosure: Disclosure) -> Row:
     return row if disclosure.shows(row) else replace(row, options=_without_free_text(row.options))
 
 
-def private_levels(played: Iterable[tuple[Row, StoredLevel]]) -> Levels:
+def concealed_levels(played: Iterable[tuple[Row, StoredLevel]]) -> Levels:
     """Give the levels that private rows played keys that depend on the rows' salt.
 
-    A level that two sets share is stored once, under its number in the first. That number would
-    show which level it is, so a private tier that has one is numbered afresh.
+    A level that two sets share is stored once, under its number and title in the first. Those would
+    show that the other set has it, so it is numbered afresh there.
     """
     distinct = {(row.salt, row.game, level) for row, level in played}
     sets = Counter(level for _, _, level in distinct)
     tiers = grouped(distinct, lambda each: (each[0], each[1], each[2].tier))
     found = {}
-    for (salt, _, tier), own in tiers.items():
+    for (salt, _, _), own in tiers.items():
         levels = sorted((level for _, _, level in own), key=attrgetter("position", "key"))
-        shares = any(sets[level] > 1 for level in levels)
-        for position, level in enumerate(levels if salt else ()):
-            place: dict[str, Any] = (
-                {"position": position, "name": f"{tier}-{position:03}"} if shares else {}
-            )
-            found[salt, level.key] = replace(level, key=digest(salt, level.key), **place)
+        shared = [level for level in levels if sets[level] > 1]
+        if salt:
+            for position, level in enumerate(levels):
+                placed = _at(level, position) if shared else level
+                found[salt, level.key] = replace(placed, key=digest(salt, level.key))
+        else:
+            found |= {("", level.key): level for level in _made_public(levels, shared)}
     return found
+
+
+def _made_public(
+    levels: Collection[StoredLevel], shared: Iterable[StoredLevel]
+) -> Iterator[StoredLevel]:
+    """Move each level that a private set stored first to a free place in the public tier."""
+    borrowed = {level for level in shared if _PRIVATE_TITLE.search(level.title)}
+    taken = {level.position for level in levels if level not in borrowed}
+    free = (position for position in count() if position not in taken)
+    for level in sorted(borrowed, key=attrgetter("key")):
+        yield replace(_at(level, next(free)), title="")
+
+
+def _at(level: StoredLevel, position: int) -> StoredLevel:
+    return replace(level, position=position, name=f"{level.tier}-{position:03}")
 
 
 def alias(name: object) -> str:

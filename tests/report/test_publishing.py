@@ -119,6 +119,17 @@ def test_a_level_that_two_sets_share_is_not_seen_to_be_the_same(store, build):
     assert names == ["easy-000", "easy-000", "easy-007"]
 
 
+def test_a_public_level_does_not_show_that_a_private_set_had_it_first(store, build):
+    store.game()
+    store.episode(store.row("a", rules={"set": "mine"}), "easy", 7, title="a private set, no. 7")
+    public = store.row("a")
+    for position in (0, 7, 2):
+        store.episode(public, "easy", position)
+    names = [one["level"] for one in exported(store, "episodes") if one["notes"] is None]
+    assert sorted(names) == ["easy-000", "easy-001", "easy-002"]
+    assert not re.search("no. 7|easy-007", everything(build()))
+
+
 def test_a_filter_that_matches_nothing_makes_no_folder(store, build, tmp_path):
     with pytest.raises(UserError, match='no results for the model "a"'):
         build(filters=Filters(models=["a"]))

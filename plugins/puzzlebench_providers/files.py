@@ -5,6 +5,7 @@ user may join, split and reorder the files.
 """
 
 import json
+import math
 import os
 import re
 import shlex
@@ -104,8 +105,9 @@ class _Results:
         self._batch, self._own = batch, _results_file(requests)
         self._faults: defaultdict[tuple[Path, str], list[int]] = defaultdict(list)
         self._tokens = {_token(file.name) for file in requests.parent.glob(f"*{_REQUESTS}")}
-        # A file that was there before the requests cannot answer them, and may be large.
-        since = requests.stat().st_mtime if requests.exists() else batch.submitted
+        # A file that was there before the requests cannot answer them, and may be large. The
+        # requests' own time allows for a file server's clock, but copying them back changes it.
+        since = min(batch.submitted, requests.stat().st_mtime if requests.exists() else math.inf)
         for file in sorted(requests.parent.glob(f"*{_RESULTS}")):
             try:
                 if file == self._own or file.stat().st_ctime >= since:

@@ -1,6 +1,8 @@
 """The `files` provider, through the library."""
 
 import json
+import os
+import time
 from functools import partial
 from pathlib import Path
 
@@ -117,6 +119,14 @@ def test_results_may_be_split_over_files_of_any_name_and_taken_in_from_elsewhere
         Path(f"batches/shard-{number}.results.jsonl").write_text(answer(request))
     monkeypatch.chdir("batches")
     assert outcomes(play(levels=1, repeats=2)) == ["solved"] * 2
+
+
+def test_results_count_even_if_the_requests_were_copied_back_after_them(play):
+    play(levels=1)
+    file, (request,) = waiting()
+    Path("batches/all.results.jsonl").write_text(answer(request))
+    os.utime(file, (time.time() + 5,) * 2)
+    assert outcomes(play(levels=1)) == ["solved"]
 
 
 def test_a_deleted_requests_file_is_written_again(play):

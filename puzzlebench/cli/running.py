@@ -83,7 +83,7 @@ def play(
             if name and database:
                 say(f"Playing as {name}. First attempts are stored in {database.name}.")
             else:
-                say("This is practice, and nothing is stored. Give --name NAME to be ranked.")
+                say("This is practice, and nothing is stored. Give --name NAME to store it.")
             say(f"Open {address}")
             say("Press Ctrl-C to stop.")
             if not no_browser and _has_display():

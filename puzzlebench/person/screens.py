@@ -16,7 +16,7 @@ from puzzlebench.person.player import Attempt, Player, Puzzle
 from puzzlebench.play.scripted import hand_controls
 from puzzlebench.report.episodes import Replay, look_data
 from puzzlebench.results.figures import format_value, in_words
-from puzzlebench.results.load import load_rows
+from puzzlebench.results.load import Corrections, load_rows
 from puzzlebench.results.privacy import concealed_rules, concealed_title, set_names
 from puzzlebench.store.schema import EPISODES, LevelRecord, RowRecord
 from puzzlebench.study.identity import Fields, anchor_row
@@ -153,14 +153,16 @@ def _others(player: Player, attempt: Attempt) -> Iterator[_Line]:
     )
     with player.database.read() as connection:
         rows, episodes = load_rows(connection), connection.execute(query).all()
+        corrections = Corrections(connection, rows)
     own = attempt.stored and attempt.stored.key
     for one in sorted(episodes, key=lambda one: (rows[one.row_key].label, one.repeat)):
         row = rows[one.row_key]
         if not (row.is_anchor or row.hidden or one.key == own):
             repeat = f", repeat {one.repeat}" if one.repeat > 1 else ""
-            gave_up = row.is_person and one.outcome == attempt.puzzle.tier.game.unreadable
+            outcome, metrics = corrections.apply(row, one.outcome, one.metrics)
+            gave_up = row.is_person and outcome == attempt.puzzle.tier.game.unreadable
             yield _Line(
-                row.label + repeat, _GAVE_UP if gave_up else one.outcome, one.metrics, row.kind
+                row.label + repeat, _GAVE_UP if gave_up else str(outcome), metrics, row.kind
             )
 
 

@@ -1,12 +1,12 @@
 """A tier's outcomes, a square for each episode."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from puzzlebench.api import Metrics
 from puzzlebench.report import links
 from puzzlebench.results import Entry, Figure, Flag, Row, StoredEpisode, StoredLevel, TierTable
+from puzzlebench.results.diagnosis import CauseOfLoss, what_lost
 from puzzlebench.results.figures import in_words
 from puzzlebench.results.privacy import Disclosure
 from puzzlebench.results.records import grouped
@@ -108,8 +108,6 @@ def _signs(outcomes: Sequence[str]) -> Mapping[str, str]:
     return signs
 
 
-CauseOfLoss = Callable[[str, Metrics], str]
-
 _SUFFIX = "_kind"
 
 
@@ -136,10 +134,7 @@ def kind_tables(table: TierTable, cause_of_loss: CauseOfLoss | None) -> list[Kin
 
 def _losses(entries: Sequence[Entry], cause_of_loss: CauseOfLoss) -> KindTable:
     def count(entry: Entry) -> Counter[object]:
-        return Counter(
-            None if e.metrics.get("solved") else cause_of_loss(e.outcome or "", e.metrics)
-            for e in entry.episodes
-        )
+        return Counter(what_lost(episode, cause_of_loss) for episode in entry.episodes)
 
     # A person who gives up is stored as giving no answer, which would read as unreadable replies.
     lines = [(entry, count(entry)) for entry in entries if not entry.row.is_person]

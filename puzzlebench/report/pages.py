@@ -17,7 +17,7 @@ from puzzlebench.report import links, plots
 from puzzlebench.report.charts import Chart
 from puzzlebench.report.folder import FILES, Folder, digest
 from puzzlebench.report.headline import answers, headline_chart
-from puzzlebench.report.outcomes import CauseOfLoss, kind_tables, outcome_grid
+from puzzlebench.report.outcomes import kind_tables, outcome_grid
 from puzzlebench.report.svg import draw
 from puzzlebench.report.tables import compared_pairs, comparison_box, leaderboard, tier_figures
 from puzzlebench.results import (
@@ -27,7 +27,7 @@ from puzzlebench.results import (
     Results,
     TierTable,
 )
-from puzzlebench.results.diagnosis import SOUND_ABOVE, WEAK_BELOW, ModelDiagnosis
+from puzzlebench.results.diagnosis import SOUND_ABOVE, WEAK_BELOW, CauseOfLoss, ModelDiagnosis
 from puzzlebench.results.figures import format_percent, format_seconds, format_usd, in_words
 from puzzlebench.results.privacy import Disclosure
 from puzzlebench.results.records import grouped

@@ -196,7 +196,8 @@ def _lengths(figure: HorizonFigure, steps: int) -> list[float]:
 
 
 def _horizon_label(standing: Standing, figure: HorizonFigure) -> str:
-    return f"{_label(standing)}: horizon {figure.text} (95% interval: {figure.interval_text})"
+    interval = f" (95% interval: {figure.interval_text})" if figure.interval else ""
+    return f"{_label(standing)}: horizon {figure.text}{interval}"
 
 
 def _by_confidence(standing: Standing, confidence: Column, success: Column) -> list[Point]:

@@ -21,6 +21,8 @@ from puzzlebench.results.standings import GameResults, Standing
 from puzzlebench.results.warnings import Flag
 from puzzlebench.study.text import natural
 
+CauseOfLoss = Callable[[str, Metrics], str]  # from an outcome and metrics
+
 STANDARD = "standard"
 # Shares of the way from a skill's chance level to 100%.
 WEAK_BELOW = 0.7
@@ -174,17 +176,19 @@ class ModelDiagnosis:
         return causes_of_loss(episodes, self.declared.cause_of_loss)
 
 
+def what_lost(episode: StoredEpisode, cause_of: CauseOfLoss) -> str | None:
+    """Name what ended a lost episode. Return None for one that was won."""
+    if episode.outcome == WON_BY_FALLBACK:  # the game knows no such outcome
+        return "no reply was read"
+    is_won = episode.metrics.get("solved")
+    return None if is_won else cause_of(episode.outcome or "", episode.metrics)
+
+
 def causes_of_loss(
-    episodes: Iterable[StoredEpisode], cause_of: Callable[[str, Metrics], str]
+    episodes: Iterable[StoredEpisode], cause_of: CauseOfLoss
 ) -> list[tuple[str, int]]:
     """Count what ended the lost episodes, commonest first."""
-    causes = Counter(
-        "no reply was read"
-        if e.outcome == WON_BY_FALLBACK
-        else cause_of(e.outcome or "", e.metrics)
-        for e in episodes
-        if not e.metrics.get("solved")
-    )
+    causes = Counter(filter(None, (what_lost(episode, cause_of) for episode in episodes)))
     return sorted(causes.items(), key=lambda pair: (-pair[1], pair[0]))
 
 

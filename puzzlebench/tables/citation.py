@@ -52,7 +52,8 @@ def _figures(
     if with_horizon:
         column = next(column for column in game.columns if column.kind == "horizon")
         horizon = game_figure(column, episodes)
-        yield f"  planning horizon: {horizon.text} moves (95% interval: {horizon.interval_text})"
+        length = f"{horizon.text} moves (95% interval: {horizon.interval_text})"
+        yield f"  planning horizon: {length if horizon.interval else 'none, as no reply was read'}"
     solved = Figure.of(next(column for column in game.columns if column.name == "solved"), episodes)
     levels = f"{solved.text} of {solved.n} levels solved"
     yield f"  {game.name}: {levels} (95% interval: {solved.interval_text})"

@@ -8,7 +8,7 @@ from typing import Any
 from puzzlebench.api import Episode, Game, Label, Turn
 from puzzlebench.curate.recorded import Recorded
 from puzzlebench.play.scripted import PERSON
-from puzzlebench.results.records import grouped
+from puzzlebench.results.records import credited, grouped
 from puzzlebench.study.identity import SO_FAR
 from puzzlebench.study.text import counted, escape_controls, plain
 
@@ -43,7 +43,8 @@ def transcript_lines(recorded: Recorded, game: Game[Any] | None) -> Iterator[str
             yield from _answer(stored[number], by_hand=recorded.row.kind == PERSON)
         if game and (turn := played.get(number)):
             yield from _board_after(game, turn)
-    status = recorded.episode.outcome or recorded.episode.status
+    outcome, _ = credited(recorded.episode.outcome, recorded.episode.metrics, columns=())
+    status = outcome or recorded.episode.status
     yield plain(": ".join(filter(None, ["outcome", status, recorded.episode.problem])))
 
 

@@ -57,6 +57,18 @@ def test_play_with_no_name_stores_nothing_and_still_sees_others(visit, bench):
     assert len(stored(bench)) == 1
 
 
+def test_a_review_does_not_credit_a_win_in_which_no_reply_was_read(visit, bench):
+    ada, nobody = visit(), visit(None)
+    ada.open("sokoban/own")
+    ada.walk("right", "right")
+    with closing(sqlite3.connect(bench.db)) as connection, connection:
+        unread = "json_set(metrics, '$.calls', 2, '$.unreadable_calls', 2)"
+        connection.execute(f"UPDATE episodes SET metrics = {unread}")
+    nobody.open("sokoban/own")
+    other = nobody.walk("right", "right")["review"]["lines"][-1]
+    assert (other["outcome"], other["won"]) == ("won by fallback", False)
+
+
 @pytest.mark.parametrize("same_server", [True, False])
 def test_a_move_from_a_window_that_is_behind_is_not_made(visit, bench, same_server):
     ahead = visit()

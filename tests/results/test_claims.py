@@ -3,6 +3,7 @@
 import json
 import re
 from html import unescape
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,9 +11,12 @@ import puzzlebench
 from puzzlebench.play.scoring import usage_columns
 from puzzlebench.play.scripted import FUNCTION
 from puzzlebench.report import build_report
+from puzzlebench.report.outcomes import kind_tables
 from puzzlebench.results import Flag
 from puzzlebench.store import schema
 from puzzlebench.study.plugins import Registry
+from puzzlebench.study.presets import Preset
+from puzzlebench.tables.citation import citation_lines
 from tests.results import simulation
 from tests.results.store import COLUMNS, HORIZON, SCORE, SOLVED, column
 from tests.support.commands import cli, exported
@@ -250,6 +254,20 @@ def test_a_level_won_with_no_reply_read_is_not_the_models_win(store, library):
         ("won_by_fallback", False)
     }
     assert {r["outcome"] for r in library.turns() + library.calls()} == {"won_by_fallback"}
+
+
+def test_every_page_says_the_same_of_a_win_with_no_reply_read(store):
+    store.game([*COLUMNS, HORIZON])
+    lucky = {"solved": True, "optimal": 2, **NEVER_READ}
+    store.play(store.row("mute"), "ladder", [lucky] * 3)
+    results = store.load()
+    [game] = results.games
+    [losses] = kind_tables(game.tiers[0], lambda outcome, _: outcome)
+    assert losses.kinds == ["no reply was read"]
+    ladder = SimpleNamespace(name="ladder", size=lambda: 3)
+    cited = citation_lines(results, Preset("p", 1, game.name, {}, {game.name: [ladder]}), "1", 1)
+    assert "  planning horizon: none, as no reply was read" in cited
+    assert "outcome: won_by_fallback" in cli(store, "show", "ladder-000[mute/standard]").ok().stdout
 
 
 def test_a_row_that_stopped_at_the_token_cap_is_not_ranked(store, headline):

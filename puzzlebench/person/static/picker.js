@@ -12,7 +12,7 @@ function makePicker({ name, tiers }, chosen, levels) {
     html("h1", {}, "Play the models’ puzzles"),
     html("p", { class: "lede" }, name
       ? "Your first attempt at each level is stored, and it begins when you open the level. Later attempts are practice."
-      : "This is practice, and nothing is stored. To be ranked beside the models, start puzzlebench play with --name."),
+      : "This is practice, and nothing is stored. To be listed beside the models, start puzzlebench play with --name."),
     levels.half_played.length > 0 && [
       html("h3", {}, "Half played"),
       html("nav", { class: "pills begun", "aria-label": "Half played" },

@@ -119,7 +119,7 @@ def _reply(request: Request, options: MockOptions, rng: Random) -> Reply:
 
 
 def _skill(oracle: Oracle, options: MockOptions) -> float:
-    """The chance of the best reply here. With `reach`, it falls along a logistic curve."""
+    """Return the chance of the best reply here. With `reach`, it falls along a logistic curve."""
     if options.reach is None or oracle.difficulty is None:
         return options.skill
     return options.skill * (1 + tanh((options.reach - oracle.difficulty()) / _FADING / 2)) / 2

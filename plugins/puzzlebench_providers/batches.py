@@ -15,7 +15,7 @@ _CLOCK_ERROR_SECONDS = 3600  # between this machine and the vendor
 
 
 def fetch(server: Server, path: str) -> Event:
-    """Gets one JSON object. A page that cannot be read is an outage, never an empty answer."""
+    """Get one JSON object. A page that cannot be read is an outage, never an empty answer."""
     pages = list(server.events("get", path))
     if len(pages) != 1 or pages[0].get("error"):
         raise api.Outage(f"the server did not answer for {path}: {failures.brief(pages)}")
@@ -23,8 +23,11 @@ def fetch(server: Server, path: str) -> Event:
 
 
 def download(server: Server, path: str, expected: int) -> list[Event]:
-    """The lines of a results file. One that seems short must come the same twice, since a line
-    that is taken for missing is submitted again."""
+    """Fetch the lines of a results file.
+
+    One that seems short must come the same twice, since a line that is taken for missing is
+    submitted again.
+    """
     lines = list(server.events("get", path))
     is_short = len(lines) < expected and lines != list(server.events("get", path))
     if is_short or not all("custom_id" in line for line in lines):
@@ -65,7 +68,7 @@ def no_batch_api(server: Server) -> api.CallFailed:
 def listed_since(
     server: Server, path: str, cursor: str, batch: api.Batch, created: Callable[[Event], float]
 ) -> Iterator[Event]:
-    """The vendor's batches that are new enough to be this one, newest first."""
+    """Yield the vendor's batches that are new enough to be this one, newest first."""
     query = "?limit=100"
     while True:
         page = fetch(server, path + query)

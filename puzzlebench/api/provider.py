@@ -235,7 +235,7 @@ class PoolsServers(Protocol):
     """Optional for a provider without `UsesEndpoints`: checks a model's `endpoints`."""
 
     def inspect_endpoint(self, model: Model) -> ModelFacts:
-        """Like `inspect`, but raises unless the server at `base_url` is up and has this model."""
+        """Do as `inspect`, but raise unless the server at `base_url` is up and has this model."""
 
 
 @runtime_checkable

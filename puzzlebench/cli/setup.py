@@ -73,9 +73,9 @@ def list_everything(config: Config) -> None:
         say(f"    suite: {game.suite or 'none installed'}")
     say(f"providers: {', '.join(registry.providers)}")
     say("models" if config.models else "models: none; `puzzlebench init` writes a starter config")
-    for name, entry in config.models.items():
-        route = f"{entry.provider.name}/{entry.model.id}"
-        say(f"  {name}: {route}, {entry.kind}; {', '.join(entry.keys.conditions)}")
+    for name, configured in config.models.items():
+        route = f"{configured.provider.name}/{configured.model.id}"
+        say(f"  {name}: {route}, {configured.kind}; {', '.join(configured.keys.conditions)}")
     if config.endpoints:
         say("endpoints")
     for name, endpoint in config.endpoints.items():
@@ -104,11 +104,11 @@ def _findings(config: Config, location: str) -> Iterator[Finding]:
     yield from _games(config)
     if not config.models:
         yield "note", "no model is configured; `puzzlebench init` writes a starter config"
-    for entry in config.models.values():
+    for configured in config.models.values():
         try:
-            yield from _model(entry, config)
+            yield from _model(configured, config)
         except (CallFailed, UserError) as problem:
-            yield "FAIL", f"model {entry.name}: {problem}"
+            yield "FAIL", f"model {configured.name}: {problem}"
 
 
 def _database(location: str) -> Finding:
@@ -140,64 +140,64 @@ def _games(config: Config) -> Iterator[Finding]:
                     yield "note", f"game {name}, tier {tier}: {lack}"
 
 
-def _model(entry: ModelConfig, config: Config) -> Iterator[Finding]:
+def _model(configured: ModelConfig, config: Config) -> Iterator[Finding]:
     from puzzlebench.engine.plan import check_access
 
-    access = check_access(entry, config)
-    if entry.kind == "paid" and not has_price(entry):
+    access = check_access(configured, config)
+    if configured.kind == "paid" and not has_price(configured):
         raise UserError(NO_PRICE)
     nearest: dict[str, None] = {}
     for game in config.registry.games:
         for condition in filter(
-            None, (config.condition(game, one) for one in entry.keys.conditions)
+            None, (config.condition(game, one) for one in configured.keys.conditions)
         ):
-            _, notes = resolve_settings(Contestant(entry, condition), access.facts, config)
+            _, notes = resolve_settings(Contestant(configured, condition), access.facts, config)
             if notes:
                 nearest[f"{game} {condition.name} runs with: {', '.join(notes)}"] = None
     where = ", ".join(endpoint.name for endpoint in access.endpoints)
-    yield "ok", f"model {entry.name}: {entry.kind}" + (f", on {where}" if where else "")
+    yield "ok", f"model {configured.name}: {configured.kind}" + (f", on {where}" if where else "")
     for endpoint, why in access.passed_over.items():
-        yield "FAIL", f"model {entry.name}, endpoint {endpoint}: {why}"
+        yield "FAIL", f"model {configured.name}, endpoint {endpoint}: {why}"
     for line in nearest:
-        yield "note", f"model {entry.name}: {line}"
+        yield "note", f"model {configured.name}: {line}"
 
 
 def probe(models: Models = None, config: ConfigPath = None, db: Db = None) -> None:
     study = read_config(config, models)
     local = [
-        (entry, entry.provider)
-        for entry in study.models.values()
-        if entry.kind == "local" and isinstance(entry.provider, Probes)
+        (configured, configured.provider)
+        for configured in study.models.values()
+        if configured.kind == "local" and isinstance(configured.provider, Probes)
     ]
     if not local:
         able = [name for name, one in study.registry.providers.items() if isinstance(one, Probes)]
         raise UserError(f"no model to probe: name a local one, with provider {' or '.join(able)}")
     measured = False
-    for entry, provider in local:
+    for configured, provider in local:
         try:
-            _probe(entry, provider, study, db)
+            _probe(configured, provider, study, db)
             measured = True
         except CallFailed as failure:
-            complain(study.redactor().message(f"{entry.name}: {failure}"))
+            complain(study.redactor().message(f"{configured.name}: {failure}"))
     raise typer.Exit(0 if measured else 1)
 
 
-def _probe(entry: ModelConfig, provider: Probes, config: Config, db: str | None) -> None:
+def _probe(configured: ModelConfig, provider: Probes, config: Config, db: str | None) -> None:
     import sqlalchemy as sa
 
     from puzzlebench.engine.plan import check_access
     from puzzlebench.store.database import Database
     from puzzlebench.store.schema import PROBES
 
-    access = check_access(entry, config)
+    access = check_access(configured, config)
     endpoints: Sequence[Endpoint | None] = access.endpoints or (None,)
     with closing(Database(db, create=True)) as database:
         for endpoint in endpoints:
-            speed = provider.probe(entry.at(endpoint), access.facts)
-            where = endpoint.name if endpoint else entry.provider.name
+            speed = provider.probe(configured.at(endpoint), access.facts)
+            where = endpoint.name if endpoint else configured.provider.name
             record = sa.insert(PROBES).values(
                 key=uuid.uuid4().hex,
-                model=entry.name,
+                model=configured.name,
                 weights=access.facts.weights,
                 endpoint=where,
                 measured=time.time(),
@@ -205,7 +205,7 @@ def _probe(entry: ModelConfig, provider: Probes, config: Config, db: str | None)
             )
             with database.write() as connection:
                 connection.execute(record)
-            say(f"{entry.name} on {where}: {_described(speed)}")
+            say(f"{configured.name} on {where}: {_described(speed)}")
 
 
 def _described(speed: Speed) -> str:

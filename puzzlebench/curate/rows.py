@@ -114,7 +114,10 @@ def drop_rows(database: Database, contents: Mapping[Row, Contents]) -> None:
 
 
 def _forget_plans(connection: sa.Connection, row_keys: Collection[str]) -> None:
-    """A row that is played again must not be judged unfinished by what its old runs selected."""
+    """Take the rows out of every run's plan.
+
+    A row that is played again must not be judged unfinished by what its old runs selected.
+    """
     for key in connection.scalars(sa.select(RUNS.c.key)).all():
         this = RUNS.c.key == key
         planned = connection.scalar(sa.select(RUNS.c.planned).where(this)) or []

@@ -382,7 +382,10 @@ class Dispatcher:
         return job
 
     def _can_spare_a_worker(self, workers: int) -> bool:
-        """A cloud case can take an hour, so enough workers are kept for the GPUs."""
+        """Tell whether a cloud case may take a worker.
+
+        A cloud case can take an hour, so enough workers are kept for the GPUs.
+        """
         alone = [lane for lane in self._lanes if lane.alone and (lane.queue or lane.running)]
         local = [lane for lane in alone if lane.endpoints]
         kept = min(

@@ -137,7 +137,10 @@ class Run:
         return None if self.stopped else self.dispatcher.take(worker, workers)
 
     def finish(self, job: Job, result: Result | None) -> None:
-        """`result` is None for an ordinary test, or a case that a pytest hook skipped."""
+        """Count a job as ended.
+
+        `result` is None for an ordinary test, or a case that a pytest hook skipped.
+        """
         self.dispatcher.finish(job, result)
         if self._repeated:
             self._repeated.note(job, result)

@@ -154,7 +154,7 @@ class UserThread(Errands):
             yield
 
     async def call(self, work: Callable[[], Outcome]) -> Outcome:
-        """Like `run`, but cancelling it cuts the work short."""
+        """Await `work()` as `run` does, and cut it short if this is cancelled."""
         given_up: asyncio.Future[None] = loop().create_future()
         try:
             return await self.run(partial(self._unless, given_up, work))

@@ -16,7 +16,7 @@ Shape = tuple[tuple[str | None, ...], type]
 
 
 def frame_ready(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Makes a field that no column type fits into JSON text, and puts examples of each type first.
+    """Make a field that no column type fits into JSON text, and put examples of each type first.
 
     Records whose first 100 already show every type keep their order.
     """

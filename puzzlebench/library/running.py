@@ -50,7 +50,7 @@ def run(
     plugins: Iterable[object] = (),
     progress: bool = True,
 ) -> Results:
-    """Plays the selected cases, and returns their results.
+    """Play the selected cases, and return their results.
 
     It uses the same rows, resume and spending cap as the command, so a recorded case makes no call.
     A model is a name in the config, a "PROVIDER/ID", a function from chat messages to text, or a

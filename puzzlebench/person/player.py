@@ -107,7 +107,10 @@ class Attempt:
         return self.puzzle.scoring.result_without_calls(self.play.episode())
 
     def _respond(self, reading: Reading) -> None:
-        """The turn counts only once it is stored: seeing its result first would be a free try."""
+        """Play a turn and store it.
+
+        The turn counts only once it is stored: seeing its result first would be a free try.
+        """
         try:
             self.play.respond(Response((), reading))
             ungraded = Scoring(self.puzzle.tier.game, ())
@@ -202,7 +205,10 @@ class Player:
         return attempt
 
     def take_turn(self, place: Place, turn: int, reply: str | None) -> Attempt:
-        """`turn` is the one that the person was looking at. A `reply` of None gives up."""
+        """Play a reply.
+
+        `turn` is the one that the person was looking at. A `reply` of None gives up.
+        """
         attempt = self._attempts.get(place) or self.open(place)
         if attempt.play.question is None or attempt.play.question.turn != turn:
             raise PlayedElsewhere
@@ -258,7 +264,7 @@ class Player:
 
 
 def _by_id(tiers: Sequence[Tier]) -> dict[str, Tier]:
-    """An id is GAME/TIER, with a number after it if an earlier suite has that tier too."""
+    """Key the tiers as GAME/TIER, with a number after it if an earlier suite has that tier too."""
     found: dict[str, Tier] = {}
     for tier in tiers:
         name = f"{tier.game.name}/{tier.name}"

@@ -182,7 +182,7 @@ def _columns(puzzle: Puzzle, lines: Sequence[_Line]) -> list[Column]:
 
 
 def _value(column: Column, metrics: Metrics) -> float | None:
-    """None also for a yes or a no, which would read as a rate of 0% or 100%."""
+    """Return a column's number, or None. A yes or a no has none: it would read as 100% or 0%."""
     amount = metrics.get(column.metric or column.name)
     size = metrics.get(column.per) if column.per and column.kind != "total" else 1
     if isinstance(amount, bool | str | None) or isinstance(size, str) or not size:

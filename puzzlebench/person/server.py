@@ -93,7 +93,10 @@ _ACTIONS = {"tiers": _tiers, "levels": _levels, "open": _open, "practise": _prac
 
 
 def make_app(player: Player, token: str, run: Runner, redactor: Redactor) -> flask.Flask:
-    """Every path begins with the token, so the page's relative addresses all carry it."""
+    """Build the web application.
+
+    Every path begins with the token, so the page's relative addresses all carry it.
+    """
     app = flask.Flask(__name__, static_folder=None)
     # Another site's name can be made to point at this machine, so only our own are answered.
     app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=LONGEST_REQUEST)

@@ -263,7 +263,7 @@ class Collection:
             return (yield)
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        """`puzzlebench run FOLDER` leaves the folder's tests alone."""
+        """Leave a folder's tests alone under `puzzlebench run FOLDER`."""
         is_suite = collection_path.resolve() in self._setup.suites
         return True if self._setup.options.suites_only and not is_suite else None
 

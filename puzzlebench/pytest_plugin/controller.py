@@ -70,7 +70,7 @@ class Controller:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
-        """With no xdist, this process is the only worker."""
+        """Play every case in this process, unless xdist has workers."""
         collection_failed = (
             session.testsfailed and not self._config.option.continue_on_collection_errors
         )
@@ -86,7 +86,7 @@ class Controller:
         return True
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        """After -x, xdist would let the other workers play on, for hours or for money."""
+        """Stop the run at -x. xdist would let the other workers play on, for hours or for money."""
         self._failures += report.failed
         if report.failed and self._failures == self._config.option.maxfail:
             self._run.stop("stopped by -x or --maxfail")

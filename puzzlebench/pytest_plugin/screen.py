@@ -58,7 +58,7 @@ class Screen:
                 self._mid_line = not text.endswith("\n")
 
     def flush(self) -> None:
-        """Every write is flushed."""
+        """Do nothing, since every write is flushed."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._file, name)
@@ -67,7 +67,7 @@ class Screen:
         self.write("\n" * self._mid_line + text + "\n")
 
     def line_soon(self, text: str) -> None:
-        """For signal handlers, which may have interrupted a write."""
+        """Queue a line. This is for signal handlers, which may have interrupted a write."""
         self._notices.append(text)
 
     def end_progress(self) -> None:
@@ -154,7 +154,7 @@ class Summary:
             self._reasons[result["status"], message] += 1
 
     def all_skipped(self) -> bool:
-        """Anchors that pass must not hide that every model's case was skipped."""
+        """Tell whether every model's case was skipped, whatever the anchors did."""
         of_models = [status for is_model, status in self._statuses if is_model]
         return set(of_models or (status for _, status in self._statuses)) == {"skipped"}
 
@@ -227,7 +227,10 @@ class Summary:
 
 @contextmanager
 def _without_aborted_cases(stats: dict[str, Sequence[object]]) -> Iterator[None]:
-    """pytest would print a section for each; one bad key would fill the screen."""
+    """Keep aborted cases out of pytest's summary.
+
+    pytest would print a section for each; one bad key would fill the screen.
+    """
     errors = stats.get("error")
     if errors:
         stats["error"] = [report for report in errors if result_of(report) is None]

@@ -308,7 +308,10 @@ class RemoteWorker:
         return database
 
     def _forget_reports(self) -> None:
-        """A worker's own reporter shows nothing, but holds every report and deselected item."""
+        """Empty this worker's reporter.
+
+        A worker's own reporter shows nothing, but holds every report and deselected item.
+        """
         if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
             reporter.stats.clear()
 
@@ -317,7 +320,7 @@ class RemoteWorker:
             self._channel.send(message)
 
     def _dismiss(self, command: object) -> None:
-        """xdist itself sends only the order to shut down once the cases in hand are done."""
+        """Take xdist's only order, which is to shut down once the cases in hand are done."""
         self._is_dismissed = True
         self._worker.user.wake()
 

@@ -64,6 +64,6 @@ def build_report(
 
 
 def _with_tier_descriptions(game: GameResults, registry: Registry) -> GameResults:
-    """A database of format 0001 has none stored, so the installed game's are used."""
+    """Add the installed game's descriptions, since a database of format 0001 has none."""
     installed = registry.games[game.name].tier_descriptions if game.name in registry.games else {}
     return replace(game, tier_descriptions={**installed, **game.tier_descriptions})

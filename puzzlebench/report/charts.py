@@ -138,7 +138,7 @@ def levels_note(counts: Iterable[int]) -> str:
 
 
 def chart_label(name: str, flags: Collection[Flag]) -> str:
-    """A chart may be published without its table, so it carries the warnings itself."""
+    """Add a row's flags to its name, since a chart may be published without its table."""
     said = {Flag.MOCK} if "mock" in name.lower() else set()
     marks = [flag.label for flag in Flag if flag in flags and flag not in said]
     return f"{name} [{', '.join(marks)}]" if marks else name

@@ -187,7 +187,10 @@ def _transcript(calls: Sequence[Data], played: Replay) -> Iterator[tuple[int, Da
 
 
 def _with_images(messages: list[Data], call: Data, played: Replay) -> list[Data]:
-    """Only a picture's size is stored, so a drawing of another size is not what was sent."""
+    """Add the pictures to the messages that had them.
+
+    Only a picture's size is stored, so a drawing of another size is not what was sent.
+    """
     sizes = [tuple(size or ()) for message in messages for size in message.get("images", ())]
     drawn = played.images(call, len(sizes)) if sizes else []
     if not drawn or [*map(png_size, drawn)] != sizes:

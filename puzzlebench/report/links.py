@@ -29,5 +29,8 @@ def replay(episodes: Sequence[StoredEpisode]) -> str:
 
 @cache
 def static(name: str) -> str:
-    """A script or a style sheet. The address changes with the file, to get past any cache."""
+    """Link to a script or a style sheet.
+
+    The address changes with the file, to get past any cache.
+    """
     return f"{name}?{digest((STATIC / name).read_bytes())[:8]}"

@@ -40,7 +40,7 @@ class Grid:
 
 
 def outcome_grid(table: TierTable, win: str | None, disclosure: Disclosure) -> Grid:
-    """Builds the grid, including rows and levels whose only episodes are aborted or running."""
+    """Build the grid, including rows and levels whose only episodes are aborted or running."""
     finished = [episode for entry in (*table.entries, *table.anchors) for episode in entry.episodes]
     unfinished = [episode for backlog in table.backlog for episode in backlog.episodes]
     signs = _signs(sorted({episode.outcome or "" for episode in finished} - {win}))
@@ -98,7 +98,7 @@ def _rows(table: TierTable) -> Mapping[Row, Sequence[Flag]]:
 
 
 def _signs(outcomes: Sequence[str]) -> Mapping[str, str]:
-    """As few of each outcome's first letters as tell it from the others."""
+    """Take as few of each outcome's first letters as tell it from the others."""
     signs = {}
     for outcome in outcomes:
         length = 1
@@ -126,7 +126,7 @@ class KindTable:
 
 
 def kind_tables(table: TierTable, cause_of_loss: CauseOfLoss | None) -> list[KindTable]:
-    """What ended the lost episodes, if the game can say, and then each metric named `*_kind`."""
+    """Count what ended the lost episodes, if the game can say, and then each `*_kind` metric."""
     entries = [*table.entries, *table.anchors]
     losses = [_losses(entries, cause_of_loss)] if cause_of_loss else []
     return [each for each in (*losses, *_by_metric(entries)) if each.kinds]

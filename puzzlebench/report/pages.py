@@ -192,7 +192,10 @@ def _short_interval(figure: Figure) -> str:
 
 
 def _sort_value(figure: Figure) -> float | None:
-    """A horizon that is only a bound has no value, but it has a place in the order."""
+    """Return the number by which a figure's cell sorts.
+
+    A horizon that is only a bound has no value, but it has a place in the order.
+    """
     if figure.value is not None:
         return round(figure.value, 9)
     return -figure.sort_key if math.isfinite(figure.sort_key) else None

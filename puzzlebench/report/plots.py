@@ -78,7 +78,7 @@ def learning_curves(game: GameResults, only: TierTable | None = None) -> Iterato
 def _by_step(
     column: Column, subject: str, figures: Mapping[Row, tuple[Figure, Sequence[Flag]]]
 ) -> Iterator[Chart]:
-    """A line joins the rows of one series that played under one condition and the same rules."""
+    """Draw a line for each series' rows that played under one condition and the same rules."""
     stepped = sorted(
         (row for row in figures if row.step is not None), key=lambda row: row.step or 0
     )
@@ -114,7 +114,7 @@ def _overall_bars(game: GameResults) -> Iterator[Chart]:
 
 
 def _tier_curves(game: GameResults) -> Iterator[Chart]:
-    """Only tiers that rank on the same column share a curve."""
+    """Draw a curve across the tiers that rank on the same column."""
     for rank, tables in grouped(game.tiers, lambda table: table.rank).items():
         if rank is None or len(tables) < 2:
             continue

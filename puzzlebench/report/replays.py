@@ -46,7 +46,9 @@ def write_replays(
 
 
 def _write_packs(reader: EpisodeReader, named: Mapping[str, Pack], folder: Folder) -> None:
-    """Episodes are drawn level by level, so that a game can reuse what it worked out for one.
+    """Write these packs of episodes.
+
+    Episodes are drawn level by level, so that a game can reuse what it worked out for one.
 
     They wait on disk for the rest of their pack, so that memory does not grow with the report.
     """
@@ -76,7 +78,7 @@ def _write_index(
     files: Mapping[StoredEpisode, str],
     folder: Folder,
 ) -> None:
-    """A level's id says which index file lists its episodes."""
+    """List each level's episodes, in the index file that its id chooses."""
     games = {game.name: game for game in results.games}
     by_level = {digest(key): own for key, own in grouped(episodes, lambda e: e.level.key).items()}
     for shard, ids in grouped(by_level, lambda id_: int(id_[:3], 16) % INDEX_FILES).items():

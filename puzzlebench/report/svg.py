@@ -183,7 +183,7 @@ def _draw_bars(sheet: _Sheet, spec: Bars) -> None:
 def _draw_bar_group(
     sheet: _Sheet, bars: Sequence[Bar], axis: Axis, references: Sequence[Reference]
 ) -> None:
-    """Each label stands over its bar, which leaves room for a long name on a narrow screen."""
+    """Draw each bar under its label, which leaves room for a long name on a narrow screen."""
     values = [value for bar in bars for value in (bar.value, *(bar.interval or ()))]
     right = sheet.width - 16 - max(36, *(_text_width(bar.text, bold=True) for bar in bars))
     x = _Scale.of(axis, [0, *values, *(each.value for each in references)], 14, right)
@@ -237,7 +237,7 @@ def _draw_lines(sheet: _Sheet, spec: Lines) -> None:
 
 
 def _draw_scatter(sheet: _Sheet, spec: Scatter) -> None:
-    """Dots carry numbers and the key their names, since thirty names would bury the plot."""
+    """Draw numbered dots and a key of their names, since thirty names would bury the plot."""
     kinds = dict.fromkeys(_KINDS[dot.kind] for dot in spec.dots)
     sheet.key([*((_marker(12, 0, k), k.name) for k in kinds), *_reference_key(spec.references)])
     x, y = _draw_plot(sheet, spec, [dot.point for dot in spec.dots], height=210)

@@ -109,7 +109,10 @@ class Difference:
         )
 
     def _signed(self, value: float) -> str:
-        """Only 0 itself has no sign, so that rounding never hides which side an end is on."""
+        """Write a difference with its sign.
+
+        Only 0 itself has no sign, so that rounding never hides which side an end is on.
+        """
         sign = "" if abs(value) < 1e-12 else "-" if value < 0 else "+"
         if self.column.kind == "rate":
             return f"{sign}{100 * abs(value):.{self.column.digits}f}"

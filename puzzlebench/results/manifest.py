@@ -85,7 +85,10 @@ def _levels(connection: sa.Connection, chosen: sa.ColumnElement[bool]) -> Sequen
 def _tiers(
     levels: Sequence[Any], shown: Levels, salt: str, level_lists: dict[tuple[Any, ...], int]
 ) -> Json:
-    """Rows mostly play the same levels, so each list of them is written once and numbered."""
+    """Describe the tiers that a row played.
+
+    Rows mostly play the same levels, so each list of them is written once and numbered.
+    """
     return {
         tier: {
             "levels": len(played),

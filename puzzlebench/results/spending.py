@@ -40,7 +40,7 @@ class CallGroup:
 
 
 def load_call_groups(connection: Connection, chosen: ColumnElement[bool]) -> list[CallGroup]:
-    """Sums up the calls of the chosen episodes in one pass."""
+    """Sum up the calls of the chosen episodes in one pass."""
     alike = [
         EPISODES.c.row_key,
         *CALLS.c["run_key", "served_model", "fingerprint", "stop_reason", "refusal"],
@@ -76,7 +76,7 @@ def _lost_calls(connection: Connection, chosen: ColumnElement[bool]) -> list[Cal
 
 
 def served_models(groups: Sequence[CallGroup]) -> list[Served]:
-    """Each model id and fingerprint that a server named in these calls, earliest first."""
+    """List each model id and fingerprint that a server named in these calls, earliest first."""
     named = (group for group in groups if group.served_model or group.fingerprint)
     return [
         Served(
@@ -93,7 +93,7 @@ def served_models(groups: Sequence[CallGroup]) -> list[Served]:
 
 
 def refusal_categories(groups: Sequence[CallGroup]) -> dict[str, int]:
-    """The number of refused calls in each of the vendor's categories, commonest first."""
+    """Count the refused calls in each of the vendor's categories, commonest first."""
     counts: Counter[str] = Counter()
     for group in groups:
         if group.stop_reason == "refusal":
@@ -185,7 +185,7 @@ def total_spent(parts: Iterable[Spent | CallGroup]) -> Spent:
 
 
 def spending_of(calls: Iterable[CallGroup], rows: Mapping[str, Row]) -> Spending:
-    """What these calls cost, row by row."""
+    """Add up what these calls cost, row by row."""
     return Spending(
         {
             rows[key]: total_spent(own)

@@ -52,7 +52,7 @@ class FirthFit:
         self.intercept = self._height - self.slope * self._middle
 
     def crossing_interval(self) -> Interval:
-        """The 95% profile interval of the x at which a falling curve crosses 50%.
+        """Return the 95% profile interval of the x at which a falling curve crosses 50%.
 
         An end that the data leave open within the range of x is infinite.
         """
@@ -85,7 +85,10 @@ class FirthFit:
         return float(log_odds @ self._wins + rest)
 
     def _peak(self) -> tuple[float, float, float]:
-        """The best curve's height, slope and lapse. It may rise, or cross 50% outside the grid."""
+        """Find the best curve's height, slope and lapse.
+
+        It may rise, or cross 50% outside the grid.
+        """
         which, crossing, steepness = np.unravel_index(self._grid.argmax(), self._grid.shape)
         lapse, slope = float(_LAPSES[which]), -_STEEPNESS[steepness]
         on_grid = (logit_at_half(lapse) - slope * _CROSSINGS[crossing], slope, lapse)
@@ -123,13 +126,14 @@ class FirthFit:
 
 
 def logit_at_half(lapse: float) -> float:
-    """The value of intercept + slope * x at which a curve with this lapse is at 50%."""
+    """Return the value of intercept + slope * x at which a curve with this lapse is at 50%."""
     return -log(1 - 2 * lapse)
 
 
 def _terms(logit: Floats, lapse: float, x: Floats, levels: Floats) -> tuple[Floats, Floats]:
-    """Two arrays for curves given by their logits at x: the penalised log likelihood of each is
-    `first @ wins + second`.
+    """Return two arrays for curves given by their logits at x.
+
+    The penalised log likelihood of each is `first @ wins + second`.
 
     The penalty is half the log determinant of the information in the curve without its lapse. With
     the lapse in it, the penalty would count against lapses, and intervals would miss more often.
@@ -145,7 +149,10 @@ def _terms(logit: Floats, lapse: float, x: Floats, levels: Floats) -> tuple[Floa
 
 @lru_cache(maxsize=2)
 def _grid_terms(x: tuple[float, ...], levels: tuple[float, ...]) -> tuple[Floats, Floats]:
-    """`_terms` by lapse, crossing and steepness. Rows that played the same levels share them."""
+    """Return `_terms` by lapse, crossing and steepness.
+
+    Rows that played the same levels share them.
+    """
     points, counts = np.array(x), np.array(levels)
     logits = _STEEPNESS[:, None] * (_CROSSINGS[:, None, None] - points)
     terms = [_terms(logits + logit_at_half(lapse), lapse, points, counts) for lapse in _LAPSES]
@@ -153,7 +160,7 @@ def _grid_terms(x: tuple[float, ...], levels: tuple[float, ...]) -> tuple[Floats
 
 
 def _peaks_between_points(values: Floats) -> Floats:
-    """The maximum along the last axis, from a parabola through the highest value's neighbours."""
+    """Find the maximum along the last axis, by a parabola around the highest value."""
     highest = values.argmax(-1)[..., None]
     centre = np.clip(highest, 1, values.shape[-1] - 2)
     before, middle, after = (np.take_along_axis(values, centre + k, -1) for k in (-1, 0, 1))

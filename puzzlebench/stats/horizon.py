@@ -44,7 +44,7 @@ class Horizon:
 def fit_horizon(
     lengths: Sequence[float], rates: Sequence[float], *, lapses: bool = True
 ) -> Horizon:
-    """Fits each level's positive length to the share of its repeats that were solved.
+    """Fit each level's positive length to the share of its repeats that were solved.
 
     With `lapses`, the curve allows for a player who loses some of even the shortest levels.
     """

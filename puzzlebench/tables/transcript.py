@@ -14,7 +14,7 @@ from puzzlebench.study.text import counted, escape_controls, plain
 
 
 def message_lines(messages: Iterable[Mapping[str, Any]]) -> Iterator[str]:
-    """Messages, in the form in which they are stored."""
+    """Write messages that are in the form in which they are stored."""
     for message in messages:
         images = len(message.get("images") or ())
         attached = f", with {counted(images, 'image')}" if images else ""
@@ -22,7 +22,7 @@ def message_lines(messages: Iterable[Mapping[str, Any]]) -> Iterator[str]:
 
 
 def transcript_lines(recorded: Recorded, game: Game[Any] | None) -> Iterator[str]:
-    """Every call of an episode, with the board after each turn unless `game` is None."""
+    """Write every call of an episode, with the board after each turn unless `game` is None."""
     episode: Episode[Any] | None = None
     try:
         episode = recorded.replayed(game) if game else None
@@ -49,7 +49,7 @@ def transcript_lines(recorded: Recorded, game: Game[Any] | None) -> Iterator[str
 
 
 def _call(call: Any, shown: list[Mapping[str, Any]]) -> Iterator[str]:
-    """The messages that the call before began with too are not printed again."""
+    """Write a call, leaving out the messages that the call before began with too."""
     same = 0
     while same < min(len(shown), len(call.messages) - 1) and shown[same] == call.messages[same]:
         same += 1

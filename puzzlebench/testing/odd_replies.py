@@ -42,7 +42,7 @@ _EDITS = 60
 
 
 def odd_replies(sound: str, rng: Random) -> Iterator[Reply]:
-    """Replies made from a sound one. A game may call any unreadable, but must not raise."""
+    """Make replies from a sound one. A game may call any unreadable, but must not raise."""
     for text in _odd_texts(sound, rng):
         yield Reply(text=text)
     for length in range(0, len(sound), 1 + len(sound) // _EDITS):

@@ -35,7 +35,10 @@ def submit(server: Server, batch: api.Batch, fields: Fields) -> str:
 
 
 def find(server: Server, batch: api.Batch) -> str | None:
-    """A batch has no label, and shows the ids of its requests only once it has ended."""
+    """Find the batch at the vendor.
+
+    A batch has no label, and shows the ids of its requests only once it has ended.
+    """
     may_be_running = False
     for entry in batches.listed_since(server, _PATH, "after_id", batch, _created):
         if sum(entry["request_counts"].values()) != len(batch.requests):

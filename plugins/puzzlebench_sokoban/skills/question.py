@@ -51,7 +51,7 @@ class Question(ABC):
 
     @abstractmethod
     def difficulty(self) -> float:
-        """From 0 to 1, for a mock whose skill falls with it."""
+        """Rate it from 0 to 1, for a mock whose skill falls with it."""
 
     @abstractmethod
     def in_words(self, answer: Fields) -> str:

@@ -74,7 +74,9 @@ class Call:
             raise api.ModelUnavailable(
                 "the model gave NaN; check its weights, or set another dtype"
             )
-        so_far = torch.tensor([self.tokens], device=scores.device)
+        # Only a penalty reads the earlier tokens, which are slow to copy at every step.
+        is_penalised = self.sent.get("repetition_penalty", 1) != 1
+        so_far = torch.tensor([self.tokens if is_penalised else []], device=scores.device)
         for warp in self.warpers:
             scores = warp(so_far, scores)
         if not self.sent["temperature"]:

@@ -27,7 +27,6 @@ from puzzlebench.cli.common import (
     registry_with_complaints,
     say,
 )
-from puzzlebench.study.text import plain
 
 if TYPE_CHECKING:
     from puzzlebench.results.compare import RowComparison
@@ -142,7 +141,7 @@ def compare(
     else:
         print_comparison(found, Console())
         if fail_if_worse:
-            say(plain(result.sentence))
+            say(result.sentence)
     raise typer.Exit(_STATUS[result.verdict] if fail_if_worse else 0)
 
 

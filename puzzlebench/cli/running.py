@@ -114,10 +114,10 @@ def grade(
 
 def _database(db: str | None, *, create: bool) -> "Database | None":
     """Open the database, unless this is practice, which needs none and leaves none behind."""
-    from puzzlebench.store.database import RUN_PATIENCE_SECONDS, database_location
+    from puzzlebench.store.database import RUN_PATIENCE_SECONDS, database_location, may_exist
 
     location = database_location(db)
-    if not (create or db or "://" in location or Path(location).exists()):
+    if not (create or db or may_exist(location)):
         return None
     database = open_database(location, create)
     database.patience = RUN_PATIENCE_SECONDS

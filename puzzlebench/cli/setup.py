@@ -7,7 +7,6 @@ import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -112,10 +111,10 @@ def _findings(config: Config, location: str) -> Iterator[Finding]:
 
 
 def _database(location: str) -> Finding:
-    from puzzlebench.store.database import Database
+    from puzzlebench.store.database import Database, may_exist
     from puzzlebench.store.upgrade import NoResults
 
-    if "://" not in location and not Path(location).exists():
+    if not may_exist(location):
         return "ok", f"database {location}: the first run will create it"
     try:
         with suppress(NoResults), closing(Database(location)) as database:

@@ -13,7 +13,7 @@ from puzzlebench.api import Condition, ImageMessage, Message, UserError
 from puzzlebench.curate.recorded import Recorded, why_not_replayable
 from puzzlebench.play.loop import Opening, Play
 from puzzlebench.results.load import load_rows
-from puzzlebench.store.database import Database, database_location
+from puzzlebench.store.database import Database, database_location, may_exist
 from puzzlebench.store.schema import EPISODES, LEVELS, ROWS
 from puzzlebench.study.conditions import check_prompt
 from puzzlebench.study.config import Config
@@ -69,8 +69,7 @@ def show_case(
             yield from _transcript(connection, key, config)
         return
     case = _CaseName.parse(text)
-    location = database_location(db)
-    has_database = db or "://" in location or Path(location).exists()
+    has_database = db or may_exist(database_location(db))
     if prompt_only or image or case.model is None or not has_database:
         yield from _first_messages(case, config, image)
         return

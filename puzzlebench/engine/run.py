@@ -7,7 +7,6 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import Any
 
 from puzzlebench.api import Endpoint, RunsInProcess, StartsServers, UserError
@@ -21,6 +20,7 @@ from puzzlebench.store.database import (
     Database,
     StoreFailed,
     database_location,
+    may_exist,
 )
 from puzzlebench.store.rows import (
     answered_calls,
@@ -95,7 +95,7 @@ class Run:
 
     def is_settled(self, cases: Sequence[Case]) -> bool:
         """Tell, before `begin`, whether each of these cases is recorded or cannot be played."""
-        if self._gpus or not ("://" in self.location or Path(self.location).exists()):
+        if self._gpus or not may_exist(self.location):
             return False
         trial = self.plan.blank()
         try:

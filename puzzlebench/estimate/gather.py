@@ -21,7 +21,7 @@ from puzzlebench.study.cases import Case, Contestant
 from puzzlebench.study.config import Config
 from puzzlebench.study.identity import ROW_IDENTITY, Fields, case_key, level_key
 from puzzlebench.study.models import ModelConfig
-from puzzlebench.study.pricing import has_price, most_cost, most_output
+from puzzlebench.study.pricing import has_price, is_capped, most_cost, most_output
 from puzzlebench.study.suites import Tier
 
 _MANY_LEVELS = 500
@@ -48,9 +48,7 @@ class Line:
     @property
     def is_capped(self) -> bool:
         """Whether its calls count against the spending cap."""
-        return self.configured.kind == "paid" or (
-            self.configured.kind == "mock" and has_price(self.configured)
-        )
+        return self.configured.kind == "paid" or is_capped(self.configured)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from puzzlebench.api import Usage
 from puzzlebench.store.batches import OpenBatches
-from puzzlebench.store.database import Database, database_location
+from puzzlebench.store.database import Database, database_location, may_exist
 from puzzlebench.store.episodes import StoredCalls
 from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, PROBES, ROWS
 from puzzlebench.store.upgrade import NoResults
@@ -43,11 +43,9 @@ def open_or_empty(location: str | None) -> Iterator[Database]:
     location = database_location(location)
     with ExitStack() as stack:
         database = None
-        if "://" in location or Path(location).exists():
-            try:
+        if may_exist(location):
+            with suppress(NoResults):
                 database = stack.enter_context(closing(Database(location)))
-            except NoResults:
-                database = None
         if database is None:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="puzzlebench-"))
             empty = Database(Path(folder, "empty.db"), create=True)

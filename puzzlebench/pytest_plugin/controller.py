@@ -23,7 +23,6 @@ from puzzlebench.pytest_plugin.xdist import (
 from puzzlebench.study.cases import Case
 from puzzlebench.study.text import plain
 
-_PROGRESS_SECONDS = 60
 _NO_TESTS = ("conftest.py", "__init__.py")
 
 
@@ -59,7 +58,6 @@ class Controller:
         self._run.resources.enter_context(ending_signals(self._interrupts))
         if self._config.pluginmanager.has_plugin("terminalreporter"):
             interval = self._setup.options.progress
-            interval = _PROGRESS_SECONDS if interval is None else interval
             screen = partial(Screen, progress=self._progress, interval=interval)
             self._screen = wrap_terminal(self._config, screen)
             for line in self._early_lines:

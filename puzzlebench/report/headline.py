@@ -26,7 +26,7 @@ from puzzlebench.results.figures import format_value
 from puzzlebench.results.records import grouped
 from puzzlebench.results.tiers import RANKED, named_columns
 from puzzlebench.stats.intervals import Interval
-from puzzlebench.study.text import counted
+from puzzlebench.study.text import counted, listed
 
 _BARS_IN_ALL = 7
 _MOST_NAMED = 3
@@ -143,17 +143,17 @@ class Headline:
 
     def _on_the_lead(self) -> Iterator[str]:
         if self._could_overtake:
-            named = _listed([f"{c.label} ({_state(c)})" for c in self._could_overtake])
+            named = _first_few([f"{c.label} ({_state(c)})" for c in self._could_overtake])
             yield f"No lead is claimed, since {named} could still reach it."
             yield "Run the same selection again to finish the open cases."
             return
         beaten = [other for other in self._tests if other not in self._not_beaten]
         if self._not_beaten:
-            rivals = _listed([self._rival(other) for other in self._not_beaten], "or", most=1)
+            rivals = _first_few([self._rival(other) for other in self._not_beaten], "or", most=1)
             opening = "It" if self.brief else "That is within noise: it"
             yield f"{opening} cannot be told from {rivals}."
         if beaten:
-            rivals = _listed([self._rival(other) for other in beaten], most=1)
+            rivals = _first_few([self._rival(other) for other in beaten], most=1)
             yield f"Its lead over {rivals} is beyond noise."
 
     @cached_property
@@ -201,7 +201,7 @@ def answers(results: Results) -> list[Answer]:
             headlines = [_headline(game.on_tier(table), table.name) for table in game.tiers]
             notes += ["No row has played enough for this game\u2019s score."] if has_score else []
         if stopped := [s.row.label for s in game.standings if Flag.STOPPED in s.flags]:
-            notes.append(f"Stopped and not ranked, for the token cap: {_listed(stopped)}.")
+            notes.append(f"Stopped and not ranked, for the token cap: {_first_few(stopped)}.")
         made = list(filter(None, headlines))
         among = sum(pairs_of(len(each.contenders)) for each in made if each.contenders[1:])
         made = [replace(each, among=max(among, 1), brief=len(made) > 1) for each in made]
@@ -266,12 +266,11 @@ def _state(contender: Contender) -> str:
     return ", ".join(filter(None, [contender.text, contender.open_text]))
 
 
-def _listed(names: Sequence[str], word: str = "and", most: int = _MOST_NAMED) -> str:
+def _first_few(names: Sequence[str], word: str = "and", most: int = _MOST_NAMED) -> str:
     """Name the first few and count the rest. A single one more is named too."""
     if len(names) > most + 1:
         names = [*names[:most], f"{len(names) - most} other rows"]
-    *others, last = names
-    return f"{', '.join(others)} {word} {last}" if others else last
+    return listed(names, word)
 
 
 def _bars(headlines: Sequence[Headline], most: int) -> Iterator[Bar]:

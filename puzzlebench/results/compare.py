@@ -13,6 +13,7 @@ from puzzlebench.results.records import Row, grouped, matching, names_of, ways_t
 from puzzlebench.results.standings import GameResults, Standing
 from puzzlebench.results.warnings import Backlog
 from puzzlebench.store.database import Database
+from puzzlebench.study.text import counted
 
 ALL_TIERS = "all these tiers"
 
@@ -103,7 +104,7 @@ def gate(found: RowComparison, margin: float) -> Gate:
         return Gate("not worse", f"Passed: B is {slightly}at most {margin:g} points behind A.")
     doubt = f"Cannot tell whether B is within {margin:g} points of A"
     if unfinished := sum(sum(each.unfinished) for each in beyond):
-        cases = "1 case" if unfinished == 1 else f"{unfinished:,} cases"
+        cases = counted(unfinished, "case")
         return Gate("too few levels", f"{doubt}: {cases} did not finish. {HOW_TO_FINISH}")
     estimates = [_levels_to_tell(each, margin) for each in beyond]
     if None in estimates:

@@ -58,6 +58,11 @@ def database_location(given: str | os.PathLike[str] | None) -> str:
     return location if "://" in location else str(Path(os.path.expanduser(location)).absolute())
 
 
+def may_exist(location: str) -> bool:
+    """Tell whether a location is a URL, or a file that is there."""
+    return "://" in location or Path(location).exists()
+
+
 def lock(connection: sa.Connection, number: int) -> None:
     """Keep out the writes that ask for the same number, until this transaction ends."""
     if connection.dialect.name == "postgresql":  # SQLite has one writer at a time anyway

@@ -50,6 +50,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def listed(names: Iterable[str], word: str = "and") -> str:
+    """Join names as "a, b and c"."""
+    *others, last = list(names) or [""]
+    return f"{', '.join(others)} {word} {last}" if others else last
+
+
 def natural(name: str) -> tuple[str | int, ...]:
     """Return a sort key that puts `step-9` before `step-10`."""
     parts = re.split(r"([0-9]{1,18})", name)

@@ -19,6 +19,7 @@ from puzzlebench.results.diagnosis import (
 from puzzlebench.results.figures import NOT_AVAILABLE, Figure, HorizonFigure, format_percent
 from puzzlebench.results.load import Results
 from puzzlebench.results.records import Row, grouped
+from puzzlebench.study.text import listed
 from puzzlebench.tables.model import Heading, Line, Table
 
 OWN_SUITE = "YOUR.suite.toml"
@@ -43,7 +44,7 @@ def conclusion(diagnosis: ModelDiagnosis) -> str:
 def _with_cause(diagnosis: ModelDiagnosis, cause: SkillCheck) -> Iterator[str]:
     place = diagnosis.checks.index(cause)
     earlier, later = diagnosis.checks[:place], diagnosis.checks[place + 1 :]
-    can = _listed(check.skill.ability for check in earlier if check.finding is Finding.SOUND)
+    can = listed(check.skill.ability for check in earlier if check.finding is Finding.SOUND)
     evidence = (
         f"{cause.answered.figure.text}{' of its readable answers' * bool(cause.unanswered)} right"
     )
@@ -54,11 +55,11 @@ def _with_cause(diagnosis: ModelDiagnosis, cause: SkillCheck) -> Iterator[str]:
     yield f"{f'It can {can}, but it' if can else 'It'} {cause.skill.defect} ({evidence})."
 
     if unsure := [c.skill.ability for c in earlier if c.finding is not Finding.SOUND]:
-        yield f"There is not enough data to say that it can {_listed(unsure)}, which that rests on."
+        yield f"There is not enough data to say that it can {listed(unsure)}, which that rests on."
     elif also := [check.skill.ability for check in later if check.finding.is_failure]:
         # A model that mostly answers at random fails them all too, with no defect of its own.
         guessing = ", or from guessing throughout" if len(also) == len(diagnosis.checks) - 1 else ""
-        yield f"It also fails to {_listed(also)}, which may follow from that{guessing}."
+        yield f"It also fails to {listed(also)}, which may follow from that{guessing}."
     elif diagnosis.planning and _is_shorter(diagnosis.planning.horizon, cause.horizon):
         yield "Its planning horizon is shorter still, so that is not the whole cause."
     elif diagnosis.planning and _is_shorter(cause.horizon, diagnosis.planning.horizon):
@@ -66,7 +67,7 @@ def _with_cause(diagnosis: ModelDiagnosis, cause: SkillCheck) -> Iterator[str]:
 
 
 def _all_sound(diagnosis: ModelDiagnosis) -> Iterator[str]:
-    yield f"It can {_listed(check.skill.ability for check in diagnosis.checks)}."
+    yield f"It can {listed(check.skill.ability for check in diagnosis.checks)}."
     planning = diagnosis.planning
     if planning is None or planning.figure.n < diagnosis.declared.planning_levels:
         yield "There is not enough data on its planning."
@@ -84,7 +85,7 @@ def _with_no_cause(diagnosis: ModelDiagnosis) -> Iterator[str]:
     played = diagnosis.played
     if unanswered := [c.skill.tier for c in played if c.finding is Finding.UNANSWERED]:
         yield (
-            f"There is not enough data to name a cause: on {_listed(unanswered)}, too many of its "
+            f"There is not enough data to name a cause: on {listed(unanswered)}, too many of its "
             "replies were cut off or unreadable."
         )
         yield _LARGER_CAP
@@ -97,7 +98,7 @@ def _with_no_cause(diagnosis: ModelDiagnosis) -> Iterator[str]:
         elif diagnosis.near_chance:
             yield "So far, none of its scores can be told from chance."
         elif can := [check.skill.ability for check in played if check.finding is Finding.SOUND]:
-            yield f"It can {_listed(can)}."
+            yield f"It can {listed(can)}."
         asked, lost = sum(len(c.episodes) for c in played), sum(c.unanswered for c in played)
         if lost > asked / 2:
             yield f"Its replies to {lost} of {asked} questions could not be read. {_LARGER_CAP}"
@@ -105,11 +106,6 @@ def _with_no_cause(diagnosis: ModelDiagnosis) -> Iterator[str]:
 
 def _is_shorter(a: HorizonFigure | None, b: HorizonFigure | None) -> bool:
     return bool(a and b and a.interval and b.interval and a.interval.high < b.interval.low)
-
-
-def _listed(phrases: Iterable[str]) -> str:
-    *others, last = list(phrases) or [""]
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def diagnosis_tables(diagnosis: ModelDiagnosis) -> list[Table]:

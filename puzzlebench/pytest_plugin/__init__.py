@@ -35,7 +35,7 @@ def pytest_configure(config: pytest.Config) -> None:
         start(config)
 
 
-@pytest.hookimpl(optionalhook=True)
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
     if not options.is_benchmark(config):
         return None

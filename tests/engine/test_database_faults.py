@@ -14,6 +14,7 @@ from tests.support.model_server import Say
 from tests.support.runs import Gate, episodes, ollama, repeats
 
 TINY = ("suites", "-k", "tiny")
+ROOMY = "--bench-condition=native"  # under a small cap, so long a reply would be hung up on
 
 
 def statuses(project):
@@ -40,7 +41,7 @@ def project(project):
 
 def test_a_reply_that_fits_nowhere_is_said_to_be_lost(project, serve):
     project.config(ollama(serve(Say('{"step": 3}', thinking="x" * 1_000_000))))
-    run = project.start_pytest(*TINY, "--bench-levels=1", **with_room_for(600_000)).wait()
+    run = project.start_pytest(*TINY, "--bench-levels=1", ROOMY, **with_room_for(600_000)).wait()
     assert run.code == 1
     assert "AN ANSWERED CALL WAS LOST" in run.stdout
     assert rescued(project) == []
@@ -49,13 +50,15 @@ def test_a_reply_that_fits_nowhere_is_said_to_be_lost(project, serve):
 def test_a_rescued_reply_follows_a_database_that_is_moved(project, serve):
     server = serve(Say('{"step": 3}', thinking="x" * 570_000))
     project.config(ollama(server))
-    assert project.start_pytest(*TINY, "--bench-levels=1", **with_room_for(600_000)).wait().code
+    assert (
+        project.start_pytest(*TINY, "--bench-levels=1", ROOMY, **with_room_for(600_000)).wait().code
+    )
     assert len(rescued(project)) == 1
 
     for path in list(project.folder.glob("puzzlebench.db*")):
         path.rename(path.with_name(path.name.replace("puzzlebench", "moved")))
     project.db = project.folder / "moved.db"
-    project.pytest(*TINY, "--bench-levels=1").ok()
+    project.pytest(*TINY, "--bench-levels=1", ROOMY).ok()
     assert (statuses(project), len(server.calls), rescued(project)) == (["done"], 1, [])
 
 
@@ -115,7 +118,7 @@ def test_a_worker_that_deadlocks_as_it_restores_a_reply_tries_again(project, ser
 
     project.db = postgres
     project.config(ollama(serve(Say('{"step": 3}'))))
-    project.pytest(*TINY, "--bench-levels=1").ok()
+    project.pytest(*TINY, "--bench-levels=1", ROOMY).ok()
     call = project.query("SELECT * FROM calls")[0]._asdict() | {"key": "a" * 32}
     name = f"cache/puzzlebench/rescued/puzzlebench-{call['run_key']}-{call['key']}.json"
     project.write(f"../{name}", json.dumps(call))

@@ -128,7 +128,8 @@ def test_models_stay_loaded_and_endpoints_that_share_a_gpu_never_work_at_once(pr
         + cloud(paid, more="concurrency = 1")
     )
     arguments = ("suites", "-k", "not anchor", "--bench-levels=4", "--bench-max-cost=9")
-    run = project.pytest(*arguments, "-n", "auto").ok()
+    # Loaded before xdist, whose own count would then be asked for first.
+    run = project.pytest(*arguments, "-n", "auto", "-p", "puzzlebench").ok()
     assert "3 workers [16 items]" in run.stdout
 
     assert sorted(cards[0].loads + cards[1].loads + wide.loads) == ["ant", "bee", "big"]

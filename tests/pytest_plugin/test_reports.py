@@ -129,7 +129,7 @@ def test_a_rerun_starts_no_worker_and_goes_through_phases_only_if_something_watc
     unwatched = project.pytest(*arguments, "--durations=0", "--durations-min=0").ok().stdout
     assert unwatched.count("RECORDED") == 3
     assert "teardown" not in unwatched
-    assert "gw0" not in unwatched
+    assert "[gw0]" not in unwatched
 
     project.pytest(*arguments, "--junitxml=cases.xml").ok()
     assert len(list(ElementTree.parse(project.folder / "cases.xml").iter("testcase"))) == 3

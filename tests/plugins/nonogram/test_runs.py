@@ -14,6 +14,7 @@ from tests.plugins.nonogram.samples import NON, TWO_SOLUTIONS, XML
 
 def test_a_deeper_run_goes_round_the_tiers_and_replays_nothing(bench):
     run = Nonogram.suite, "-k", "nonogram and perfect", "--bench-model", "mock/perfect"
+    run += ("--bench-concurrency=1",)  # so that calls start in the order of their cases
     output = bench.pytest(*run).ok().output
     assert re.search(r"perfect/standard \(mock\) +36 +100\.0 +89\.9 to 100\.0", output)
     assert re.search(r"line-logic/anchor +36 +83\.3", output)

@@ -4,7 +4,7 @@ import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import contextmanager
 from random import Random
 
 import pytest
@@ -105,10 +105,15 @@ def test_quick_searches_write_nothing(cache):
 
 
 class Impatient:
-    showing = nullcontext
+    """Stops a search at once, as a run that is ending does."""
 
-    def while_waiting(self):
-        raise KeyboardInterrupt
+    @contextmanager
+    def watching(self, stop, overlaps):
+        stop()
+        try:
+            yield
+        finally:
+            raise KeyboardInterrupt
 
 
 @pytest.fixture

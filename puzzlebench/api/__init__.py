@@ -53,7 +53,6 @@ from puzzlebench.api.game import (
     WritesFiles,
 )
 from puzzlebench.api.hooks import hookimpl
-from puzzlebench.api.live import LiveCall
 from puzzlebench.api.long_work import long_work
 from puzzlebench.api.picture import (
     Arrows,
@@ -73,6 +72,7 @@ from puzzlebench.api.provider import (
     Billing,
     Endpoint,
     FindsCheckpoints,
+    LiveCall,
     Model,
     ModelFacts,
     Oracle,

@@ -10,7 +10,6 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 from puzzlebench.api.condition import Message, Settings
 from puzzlebench.api.game import Defects
-from puzzlebench.api.live import LiveCall
 from puzzlebench.api.user_input import Options
 
 # Who pays. Only `paid` calls count against the spending cap.
@@ -73,6 +72,32 @@ class Oracle:
     difficulty: Callable[[], float] | None = None
     tries_made: int = 0  # in this turn
     tries_left: int = 0
+
+
+class LiveCall:
+    """Lets a provider report a call's progress, and lets the engine cancel the call.
+
+    Add to `tokens` as the reply streams in, and the live display shows the count.
+    """
+
+    def __init__(self) -> None:
+        self.tokens = 0
+        self.cancelled = False
+        self._stoppers: list[Callable[[], None]] = []
+
+    def on_cancel(self, stop: Callable[[], None]) -> None:
+        """Register a function that wakes the blocked call, such as by shutting its socket.
+
+        It may run on any thread, more than once, and after the call has ended. It must not raise.
+        """
+        self._stoppers.append(stop)
+        if self.cancelled:
+            stop()
+
+    def cancel(self) -> None:
+        self.cancelled = True
+        for stop in self._stoppers:
+            stop()
 
 
 @dataclass(frozen=True, kw_only=True)

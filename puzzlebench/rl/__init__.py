@@ -5,8 +5,8 @@ These are a public interface, like the plugin API. See docs/library.md.
 
 from typing import TYPE_CHECKING
 
-from puzzlebench.rl.completions import reward
 from puzzlebench.rl.datasets import dataset, demonstrations, preferences
+from puzzlebench.rl.rewards import reward
 
 if TYPE_CHECKING:
     from puzzlebench.rl.environment import Env

@@ -13,8 +13,7 @@ from gymnasium.vector import utils as vector
 
 from puzzlebench.api import Call, UserError
 from puzzlebench.play.loop import Opening, Play, Response
-from puzzlebench.rl.completions import as_reply
-from puzzlebench.rl.rewards import RewardKind, Rewards
+from puzzlebench.rl.rewards import RewardKind, Rewards, as_reply
 from puzzlebench.rl.task import ConfigSource, as_chat, make_task
 
 _OUT_OF_BUDGET = "out_of_budget"

@@ -1,15 +1,17 @@
 """Checks that a game keeps the promises that the harness relies on."""
 
+import json
 import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
+from itertools import product
 from random import Random
 from typing import Any
 
-from puzzlebench.api import Anchor, Episode, Game, Level
+from puzzlebench.api import Anchor, Episode, Game, Level, Reply, last_object
 from puzzlebench.play.conversation import Conversation
 from puzzlebench.play.loop import Opening, as_stored
 from puzzlebench.play.reading import read_reply
@@ -21,7 +23,39 @@ from puzzlebench.study.identity import anchor_row, level_key
 from puzzlebench.study.plugins import Registry, load_registry
 from puzzlebench.study.suites import Tier, load_suite, make_tier
 from puzzlebench.study.validation import Place, suggestion
-from puzzlebench.testing.odd_replies import odd_replies
+
+_NONSENSE = (
+    "",
+    " \n",
+    "{}",
+    "[]",
+    "null",
+    "{",
+    "-1",
+    "9" * 5000,
+    "²٣é🙂",
+    "%s {0} {{ x }}",
+    "#" * 9999,
+)
+_ODD_VALUES: tuple[object, ...] = (
+    None,
+    True,
+    -1,
+    0.5,
+    10**30,
+    "",
+    "x",
+    "²",
+    [],
+    [None],
+    [[]],
+    ["x"],
+    {},
+    {"a": 1},
+)
+# The forms, other than a JSON object, in which the shared reading rules find a value.
+_FORMS = ("\\boxed{{{value}}}", "<answer>{value}</answer>", "{key}: {value}")
+_EDITS = 60
 
 
 def check_game(name: str, *, tiers: Sequence[str] | None = None, levels: int = 2) -> None:
@@ -168,7 +202,7 @@ def _check_views(tier: Tier, episode: Episode[Any], registry: Registry) -> None:
 def _check_reader(tier: Tier, episode: Episode[Any]) -> None:
     game = tier.game
     for turn in episode.turns[:1]:
-        for reply in odd_replies(turn.calls[0].reply.text, Random(0)):
+        for reply in _odd_replies(turn.calls[0].reply.text, Random(0)):
             with _about(f"on the reply {reply.text[:200]!r}"):
                 answer = read_reply(game, turn.before, reply, thinking=False)
                 if answer is not None:
@@ -187,3 +221,30 @@ def _about(subject: str) -> Iterator[None]:
     except Exception as error:
         kind = "" if isinstance(error, AssertionError) else f"{type(error).__name__}: "
         raise AssertionError(f"{subject}: {kind}{error}") from error
+
+
+def _odd_replies(sound: str, rng: Random) -> Iterator[Reply]:
+    """Make replies from a sound one. A game may call any unreadable, but must not raise."""
+    for text in _odd_texts(sound, rng):
+        yield Reply(text=text)
+    for length in range(0, len(sound), 1 + len(sound) // _EDITS):
+        yield Reply(text=sound[:length], stop_reason="cap")
+
+
+def _odd_texts(sound: str, rng: Random) -> Iterator[str]:
+    yield from _NONSENSE
+    for _ in range(_EDITS):
+        at = rng.randrange(len(sound) + 1)
+        yield sound[:at] + rng.choice(("", *'0-9.,"[]{}\nx²')) + sound[at + rng.randint(0, 2) :]
+    yield sound[: len(sound) // 2]
+
+    first_key = sound.partition("{")[2].partition(":")[0].strip("\"' \n").lower()
+    fields = last_object(sound, first_key) or {}
+    for key, value in fields.items():
+        yield json.dumps({other: fields[other] for other in fields if other != key})
+        for form, odd in product(_FORMS, (value, *_ODD_VALUES)):
+            yield form.format(key=key, value=json.dumps(odd))
+        for odd in _ODD_VALUES:
+            yield json.dumps(fields | {key: odd})
+            if isinstance(value, list):
+                yield json.dumps(fields | {key: [odd, *value[1:]]})

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import puzzlebench
 from puzzlebench.api import UserError
-from puzzlebench.library.frames import frame_ready
+from puzzlebench.library.results import frame_ready
 from tests.support.commands import exported
 from tests.support.reach import reached, reaches
 

@@ -169,7 +169,7 @@ class Batcher:
         found = await worker.writer.write(partial(read_batch, key=key))
         if found is None:
             return {}
-        pending = restore(*found, worker.config, worker.say_once)
+        pending = restore(*found, worker.config, worker.say_once, self._recorder.watch)
         if not self._recorder.configured.provider.batch_only:
             pending.tell(f"collecting {pending.title} that was submitted earlier")
         return await self._collect(pending)

@@ -28,9 +28,12 @@ from puzzlebench.api import (
     Waiting,
 )
 from puzzlebench.engine.calls import Recorder
+from puzzlebench.engine.dispatch import RowSoFar
+from puzzlebench.engine.limits import RowWatch
 from puzzlebench.store.batches import BatchFields, close_batch, read_batch, unattended_batches
 from puzzlebench.store.database import Database, StoreFailed
 from puzzlebench.store.episodes import CallFields
+from puzzlebench.store.rows import answered_calls
 from puzzlebench.study.config import Config
 from puzzlebench.study.config_tables import PriceKeys
 from puzzlebench.study.identity import Fields
@@ -164,9 +167,12 @@ def batch_details(token: str, recorder: Recorder, request: Request) -> dict[str,
     }
 
 
-def restore(stored: BatchFields, row: Fields, config: Config, say: Say) -> Pending:
+def restore(
+    stored: BatchFields, row: Fields, config: Config, say: Say, watch: RowWatch | None
+) -> Pending:
     """Take up a batch as it was submitted, whatever the config says now.
 
+    Its replies are vetted by its row's `watch`, like any others.
     Raises ModelUnavailable if its provider is no longer installed.
     """
     details = stored["details"] or {}
@@ -182,7 +188,8 @@ def restore(stored: BatchFields, row: Fields, config: Config, say: Say) -> Pendi
     )
     redactor = replace(config, models={**config.models, "": configured}).redactor()
     extras = row["prompt"].get("extras", {})
-    recorder = Recorder(configured, redactor, bool(extras.get("history") or extras.get("tries")))
+    converses = bool(extras.get("history") or extras.get("tries"))
+    recorder = Recorder(configured, redactor, converses, watch)
     requests = [replace(request, seed=line["seed"]) for line in stored["lines"]]
     return Pending(stored, recorder, requests, say, has_address=address is not None)
 
@@ -253,8 +260,11 @@ def collect_unattended(
         if found is None:  # another run has collected it since
             continue
         stored, row = found
+        so_far = RowSoFar()
+        for _, served, stop_reason, count in answered_calls(database, [row["key"]]):
+            so_far.add(served, stop_reason, count)
         try:
-            pending = restore(stored, row, config, say)
+            pending = restore(stored, row, config, say, RowWatch(so_far, say))
         except ModelUnavailable as problem:
             say(f"{row['model']}: {problem}")
         else:

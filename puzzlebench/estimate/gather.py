@@ -124,8 +124,8 @@ class _Gatherer:
         self._take(sorted(left, key=lambda found: found[1].index))
         work = [one for key, line in self._lines.items() for one in self._add_up(line, key)]
         unbounded = (case.tier.game.name for case, _, rest in left if rest.turns is None)
-        rows, known = self._plan.rows, self._plan.known_rows
-        hidden = [hidden_notice(row) for row in known if row["hidden"] and row["key"] in rows]
+        rows, stored = self._plan.rows, self._plan.known_rows
+        hidden = [hidden_notice(row) for row in stored if row["hidden"] and row["key"] in rows]
         return Estimate(
             list(self._lines.values()),
             wall_time(work, self._workers),

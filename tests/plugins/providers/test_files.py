@@ -129,6 +129,23 @@ def test_results_count_even_if_the_requests_were_copied_back_after_them(play):
     assert outcomes(play(levels=1)) == ["solved"]
 
 
+@pytest.mark.parametrize("selected", [True, False])
+def test_a_round_that_another_model_answered_does_not_join_the_row(play, capsys, selected):
+    play()
+    file, requests = waiting()
+    results_of(file).write_text("".join(map(answer, requests)))
+    play()
+    file, (last,) = waiting()
+    results_of(file).write_text(answer(last).replace("org/tiny", "org/large"))
+    if selected:
+        play()
+    else:
+        puzzlebench.run("mock/a", **play.keywords)
+    assert "now answers as org/large" in capsys.readouterr().err
+    calls = puzzlebench.load(play.keywords["db"]).calls(model="org/tiny")
+    assert {call["served_model"] for call in calls if not call["failure"]} == {"org/tiny"}
+
+
 def test_a_deleted_requests_file_is_written_again(play):
     play(levels=1)
     file, (request,) = waiting()

@@ -91,7 +91,11 @@ def execute(words: list[str]) -> int:
     if first == "run":  # straight to pytest, which takes options that we do not know
         from puzzlebench.cli.run import run
 
-        return run(words[1:])
+        try:
+            return run(words[1:])
+        except BrokenPipeError:  # as under `| head`
+            _discard_output()
+            return 1
     return _execute_with_typer(words)
 
 
@@ -131,11 +135,16 @@ def _execute_with_typer(words: list[str]) -> int:
         from puzzlebench.cli.common import complain
 
         if isinstance(error, OSError):  # such as a full disk under `export > file`
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _discard_output()
         elif not isinstance(error, UserError):
             raise
         complain(error)
     return 1
+
+
+def _discard_output() -> None:
+    """Keep Python from failing again when it flushes standard output at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _help() -> str:

@@ -37,7 +37,7 @@ from puzzlebench.study.redaction import without_password
 from puzzlebench.study.run_options import RunOptions
 from puzzlebench.study.suites import Tier, installed_tiers, load_suite
 from puzzlebench.study.text import plain
-from puzzlebench.study.validation import Place
+from puzzlebench.study.validation import Place, parse_toml
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,10 @@ class Setup:
 
     @property
     def warnings(self) -> list[str]:
-        """Say why the run plays less than it was asked to."""
+        """Say where the run plays less, or other, than it may be expected to."""
         lines = [*self.config.missing_tiers(self.offered), *self._lacking_conditions()]
+        if self.preset and "set" in parse_toml(self.file.text, Place(self.file.name)):
+            lines.append("a preset plays its own public levels, and not those of the config's set")
         tiers = [tier for suite in self.suites.values() for tier in suite.tiers]
         for model in self.config.models.values():
             conditions = self.options.condition or model.keys.conditions

@@ -225,7 +225,7 @@ def _only(name: str, rows: Sequence[Row], rivals: Sequence[Row]) -> Row:
     if len(rows) > 1:
         # Rows under the same rules are played on the same tiers, so --tier would not part them.
         has_other_rules = len({row.rules_key for row in rows}) > 1
-        remedy = "Give --tier" if has_other_rules else "Hide the others"
+        remedy = "Give a --tier that only one played" if has_other_rules else "Hide the others"
         raise UserError(
             f'"{name}" fits {len(rows)} rows of {rows[0].game}. '
             f"{remedy}, or name one {ways_to_name(rows)}."

@@ -23,7 +23,7 @@ def manifest(
     connection: sa.Connection,
     filters: Filters = NO_FILTERS,
     public: bool = False,
-    private_levels: bool = True,
+    private_levels: bool = False,
 ) -> Json:
     """Describe the finished episodes that match the filters. It never names a private set.
 

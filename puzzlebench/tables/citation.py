@@ -43,7 +43,6 @@ def citation_lines(results: Results, preset: Preset, release: str, repeats: int)
                 yield f"  {game}: no figure, as {len(own)} of {wanted} cases are finished"
             else:
                 yield from _figures(games[game], own, with_horizon=game == preset.horizon)
-        yield from _lost_replies(episodes)
 
 
 def _figures(
@@ -57,6 +56,7 @@ def _figures(
     solved = Figure.of(next(column for column in game.columns if column.name == "solved"), episodes)
     levels = f"{solved.text} of {solved.n} levels solved"
     yield f"  {game.name}: {levels} (95% interval: {solved.interval_text})"
+    yield from _lost_replies(episodes)
 
 
 def _lost_replies(episodes: Sequence[StoredEpisode]) -> Iterator[str]:
@@ -64,8 +64,8 @@ def _lost_replies(episodes: Sequence[StoredEpisode]) -> Iterator[str]:
         return format_percent(sum(number(one, metric) or 0 for one in episodes) / calls)
 
     calls = sum(number(episode, "calls") or 0 for episode in episodes)
-    if calls:
+    if any(number(one, metric) for one in episodes for metric in ("unreadable_calls", "cap_hits")):
         yield (
-            f"  replies: {calls:,.0f}, of which {share('unreadable_calls')} were unreadable and "
+            f"    of its {calls:,.0f} replies, {share('unreadable_calls')} were unreadable and "
             f"{share('cap_hits')} were cut off by the token cap"
         )

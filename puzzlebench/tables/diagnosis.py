@@ -222,7 +222,7 @@ def own_suite_note(suggested: Sequence[str]) -> str:
 def _commands(diagnosis: ModelDiagnosis) -> Iterator[list[str]]:
     row, planning, declared = diagnosis.row, diagnosis.planning, diagnosis.declared
     # A row of the planning game may use a prompt that the questions do not have.
-    askable = diagnosis.played or row.prompt.get("name") == STANDARD
+    askable = diagnosis.played or row.prompt.get("name") in (STANDARD, "native")
     condition = row.condition if askable else STANDARD
 
     def run(

@@ -152,6 +152,14 @@ def test_the_manifest_has_settings_prompts_level_hashes_and_served_models(played
     assert [run["started"] for run in manifest["runs"]] == ["1970-01-01T00:00:00+00:00"]
 
 
+def test_a_private_sets_manifest_has_no_prompt(store):
+    store.game()
+    store.play(store.row("a", rules={"set": "secret"}), "easy", [1])
+    text = cli(store, "manifest").ok().stdout
+    assert json.loads(text)["rows"][0]["prompt"].keys() == {"name", "hash"}
+    assert "secret" not in text
+
+
 def test_a_public_manifest_has_no_prompt_and_no_free_text(store):
     store.game()
     options = {"raw": {"system": "Think hard.", "seed": 7}, "replies": ["RRUD"]}

@@ -38,10 +38,10 @@ from tests.support.model_server import Call, ModelServer, Say
 from tests.support.postgres import Server, running_server
 
 # Each call costs nearly its worst case, so a cap that is passed by one call shows.
-PRICE, USAGE = {"input": 1, "output": 1000}, {"input_tokens": 100, "output_tokens": 99}
+# The output cap is so high that no margin is set aside on top, which would slow the start.
+OUTPUT_CAP, USAGE = 100_000, {"input_tokens": 100, "output_tokens": 99_000}
 CALL_COST = 0.0991
 CALLS_A_LEVEL = 6  # roughly
-WARM_UP = 24  # calls: a run under a low cap starts slowly
 MOST_RUNS = 60
 CALL_FAULTS = {
     "429": Say("slow down", status=429, headers={"retry-after": "0"}),
@@ -82,15 +82,16 @@ class Study:
     @property
     def cap(self) -> float:
         """Return a cap that leaves room for all the calls at once, and is reached soon after."""
-        return round(self.call_cost * (WARM_UP + self.at_once * 1.5), 2)
+        return round(self.call_cost * self.at_once * 1.5, 2)
 
     def config(self, server: ModelServer, budget: float | None = None) -> str:
         url = server.url + "/v1" * (self.provider != "anthropic")
         return (f"budget = {budget}\n" if budget else "") + (
             f'[models.tiny]\nprovider = "{self.provider}"\nbase_url = "{url}"\n'
             f'api_key_env = "DUMMY_KEY"\nconcurrency = {self.at_once}\n'
-            f"price = {{ input = {PRICE['input']}, output = {PRICE['output']} }}\n"
+            'price = { input = 1, output = 1 }\nconditions = ["long"]\n'
             f"batch = {str(self.is_batched).lower()}\n"
+            f"[conditions.long]\nmax_tokens = {OUTPUT_CAP}\n"
         )
 
     def start(self, project: Bench, cap: float) -> Running:
@@ -134,7 +135,7 @@ class Storm:
         self._rng.shuffle(self._large)
         # Among the first requests, which every study is sure to reach.
         self._says = LINE_FAULTS if study.is_batched else CALL_FAULTS
-        places = self._rng.sample(range(WARM_UP, study.levels * 4), study.faults - len(self._large))
+        places = self._rng.sample(range(study.levels * 4), study.faults - len(self._large))
         self._small = {place: self._rng.choice(list(self._says)) for place in places}
         self._asked = 0
         self.server = ModelServer(["tiny"], self._respond)
@@ -174,13 +175,12 @@ class Storm:
             fault = self._small.pop(self._asked, None)
             self.happened.update([fault] if fault else [])
             self._asked += 1
-            is_warm = self._asked > WARM_UP
             self._in_flight += 1
             self.peak = max(self.peak, self._in_flight)
             if self.peak >= self.study.at_once or self.study.is_batched:
                 self._full.set()
-        if is_warm:
-            self._full.wait(60)
+        self._full.wait(120)
+        self._full.set()  # even if the crowd never came, which `peak` will show
         if not self.study.is_batched:
             time.sleep(Random(call.prompt).random())
         with self._lock:

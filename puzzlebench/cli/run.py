@@ -31,6 +31,7 @@ _HEADINGS = {
 }
 
 _TAKE_A_VALUE = {PREFIX + name for name, argument in ARGUMENTS.items() if "metavar" in argument}
+_PYTEST_SETTINGS = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
 _OUR_WORDS = [
     f"{PREFIX}installed",
     f"{PREFIX}suites-only",
@@ -58,7 +59,8 @@ def run(arguments: Sequence[str]) -> int:
             words.append(_for_pytest(word))
     if any(word.startswith("--tx") for word in words):
         words.append("--dist=load")  # without it, xdist ignores --tx
-    os.environ.pop("PYTEST_ADDOPTS", None)
+    for variable in _PYTEST_SETTINGS:
+        os.environ.pop(variable, None)
     return pytest.main([*_OUR_WORDS, *words])
 
 

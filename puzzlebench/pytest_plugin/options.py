@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -117,8 +118,11 @@ def _may_be_ours(file: Path) -> bool:
     import tomllib
 
     try:
-        with file.open(encoding="utf-8-sig") as text:
-            table = tomllib.loads(text.read(2**20))
-    except (OSError, ValueError, RecursionError):
+        with file.open(encoding="utf-8-sig") as opened:
+            text = opened.read(2**20)
+        names = set(tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, RecursionError):
+        names = set(re.findall(r"\w+", text))
+    except (OSError, ValueError):
         return True
-    return not table or "game" in table or "tiers" in table
+    return bool(names & {"game", "tiers"})

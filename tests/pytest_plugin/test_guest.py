@@ -15,6 +15,8 @@ def test_options_and_files_of_other_tools_are_left_to_them(bench):
     bench.write("conftest.py", option.format("--bench-report"))
     bench.write("deep/down/conftest.py", option.format("--bench-db"))
     bench.write("smoke.suite.toml", '[suite]\nname = "smoke"\n')
+    bench.write("empty.suite.toml", "")
+    bench.write("template.suite.toml", "name = {{ name }}\n")
     bench.write(
         "deep/down/test_it.py",
         """
@@ -34,7 +36,8 @@ def test_a_run_ignores_the_pytest_settings_of_the_project_that_it_is_in(bench):
         "pytest.ini",
         "[pytest]\naddopts = tests -m unit --cov\nrequired_plugins = absent\ntestpaths = tests\n",
     )
-    bench.env["PYTEST_ADDOPTS"] = "-k nothing"
+    bench.env |= {"PYTEST_ADDOPTS": "-k nothing", "PYTEST_PLUGINS": "absent"}
+    bench.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     bench.write("conftest.py", GAME)
     bench.write("tests/conftest.py", "import a_package_that_is_not_installed\n")
     bench.write("test_theirs.py", "def test_theirs(): assert False\n")

@@ -115,11 +115,8 @@ class Caller:
 
     async def reserve(self, question: Question, episode_key: str) -> Ticket:
         """Set the next call's worst case aside, unless that is done. Raises CapReached."""
-        gate, configured, settings = (
-            self.worker.gate,
-            self.recorder.configured,
-            self.request.settings,
-        )
+        gate, configured = self.worker.gate, self.recorder.configured
+        settings = self.request.settings
         gate.check(self.route)
         if self._ticket:
             return self._ticket

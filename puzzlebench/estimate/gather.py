@@ -228,10 +228,8 @@ def _most_cost(configured: ModelConfig, settings: Settings, prompt: int) -> floa
 
 
 def _worst_case(configured: ModelConfig, group: _Group) -> Amounts:
-    cost, output = (
-        cache(partial(_most_cost, configured, group.settings)),
-        _output(configured, group.settings),
-    )
+    cost = cache(partial(_most_cost, configured, group.settings))
+    output = _output(configured, group.settings)
     worst = cache(lambda case: case.worst_case(output, cost))
     return sum(map(worst, group.cases), Amounts())
 

@@ -133,7 +133,7 @@ def test_a_real_model_answers_through_its_chat_template(smol):
 def test_a_real_model_plays_a_level(smol, play):
     results = play({"smol": {"provider": "hf", "id": str(smol)}}, levels=1)
     (episode,) = results.episodes(model="smol")
-    assert episode["outcome"] in ("solved", "out_of_budget")
+    assert episode["outcome"] == "won_by_fallback"  # three tokens hold no answer
     assert episode["output_tokens"] == 3 * episode["calls"]
 
 

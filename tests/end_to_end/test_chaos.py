@@ -81,6 +81,8 @@ def test_chaos_ends_with_the_results_of_a_calm_run(request, project, serve, loca
     after(0.3)
     servers[0].stop()
     after(0.4)
+    # A run that has yet to begin does not wait for a database that is away.
+    wait_until(lambda: " to play, " in second.logs[0].read_text())
     is_served = str(location).startswith("postgresql")
     with database_away(location, request.getfixturevalue("postgres_server") if is_served else None):
         time.sleep(1)

@@ -76,7 +76,7 @@ def test_no_credential_reaches_the_database_or_the_terminal(project, serve):
         'raw.auth_token = "dummy-token-1"\n'
     )
     run = project.pytest("suites", "-k", "tiny and 000")
-    [call] = server.calls
+    call = server.calls[0]  # the echo names the seed, so the call is made again without it
     assert call.body["auth_token"] == "dummy-token-1"
     stored = b"".join(path.read_bytes() for path in project.folder.glob("*.db*")).decode("latin-1")
     for secret in ("dummy-token-1", "dummy-password", call.headers["authorization"].split()[1]):

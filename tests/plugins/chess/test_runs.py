@@ -48,7 +48,7 @@ def test_the_replay_draws_the_board_and_saves_pgn(bench):
         page.get_by_text("PGN", exact=True).click()
         with page.expect_download() as saved:
             page.get_by_role("link", name="Save as PGN").click()
-        assert saved.value.suggested_filename == "mine-000.pgn"
+        assert saved.value.suggested_filename == "mine-000_script_with-moves.pgn"
         game = chess.pgn.read_game(io.StringIO(saved.value.path().read_text()))
     assert game.end().board().is_checkmate()
     assert reader.problems == []

@@ -1,9 +1,9 @@
 """Suite files: a game, and the tiers of it to play."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from os.path import expanduser
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from puzzlebench.study.plugins import Registry
 from puzzlebench.study.validation import Place, parse_toml, suggestion, validate, validate_shared
 
 _LONGEST_PATH = 1000
+_KEPT_LEVELS = 1024  # of each tier
 
 
 class SuiteKeys(Options):
@@ -60,9 +61,19 @@ class Tier:
         return count if self.levels.available is None else min(count, self.levels.available)
 
     def level(self, position: int) -> Level:
-        level = self.levels.load(position)
-        # As the database will give it back, so that play and replay cannot differ.
-        return Level(json.loads(json.dumps(canonical(level.data), allow_nan=False)), level.title)
+        """Give a level as the database will give it back, so that play and replay cannot differ."""
+        text, title = self._made(position)
+        return Level(json.loads(text), title)
+
+    @cached_property
+    def _made(self) -> Callable[[int], tuple[str, str]]:
+        """Keep the latest levels, since every row asks for them and some are slow to make."""
+
+        def make(position: int) -> tuple[str, str]:
+            level = self.levels.load(position)
+            return json.dumps(canonical(level.data), allow_nan=False), level.title
+
+        return lru_cache(_KEPT_LEVELS)(make)
 
     def level_name(self, position: int) -> str:
         return f"{self.name}-{position:03}"

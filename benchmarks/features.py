@@ -252,7 +252,7 @@ GROUPS: dict[str, tuple[Callable[[Trial], None], int, str]] = {
     "judge": (partial(game, "skills", "judge", "`skills`: judge"), 40, "levels"),
     "hanoi": (hanoi, 30, "levels"),
     "tiles": (tiles, 3, "levels"),
-    "training": (training, 1000, "levels"),
+    "training": (training, 500, "levels"),
     "play": (play, 5, "levels"),
 }
 NEEDS = {"postgres": "PUZZLEBENCH_TEST_POSTGRES", "hf": "PUZZLEBENCH_TEST_HF"}

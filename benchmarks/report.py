@@ -1,10 +1,9 @@
 """What a report takes to build, to rebuild after one new episode, to store and to open.
 
-    python -m benchmarks.report [--peer OTHER/.venv/bin/python] [STUDY ...]
+    python -m benchmarks.report [STUDY ...]
 
 Mock models play Sokoban and Nonograms. Each time is the CPU of one `puzzlebench report`, the least
-of two. `--peer` is another installation: it plays the studies, and its figures follow ours. Opening
-a replay is timed if Chromium is on the PATH.
+of two. Opening a replay is timed if Chromium is on the PATH.
 """
 
 import argparse
@@ -20,7 +19,6 @@ from typing import NamedTuple
 
 from benchmarks.processes import measured
 from puzzlebench.report.folder import FILES, digest
-from puzzlebench.store.database import Database
 
 
 class Study(NamedTuple):
@@ -38,6 +36,7 @@ STUDIES = {
 SUITES = {"sokoban": "ladder", "nonogram": "10x10"}
 CONDITIONS = ["standard", "think-2k", "think-8k", "think-32k"]
 THINKING_WORDS, THINKER_SHARE = 30_000, 5  # one episode in so many thinks that long on every call
+PUZZLEBENCH = [sys.executable, "-m", "puzzlebench"]
 ROUNDS, OPENINGS = 2, 20
 # Resolves to the milliseconds from the start of navigation until the transcript is on the page.
 WATCH = """window.opened = new Promise((resolve) => new MutationObserver(() => {
@@ -45,7 +44,7 @@ WATCH = """window.opened = new Promise((resolve) => new MutationObserver(() => {
 }).observe(document, { childList: true, subtree: true }));"""
 
 
-def play(folder: Path, study: Study, python: str) -> None:
+def play(folder: Path, study: Study) -> None:
     models = (
         f'[models.mock-{k}]\nprovider = "mock"\nskill = {0.2 + 0.7 * k / study.models}\n'
         f"garbage = 0.1\nconditions = {CONDITIONS}\n"
@@ -55,7 +54,7 @@ def play(folder: Path, study: Study, python: str) -> None:
     for game, tier in SUITES.items():
         (folder / f"{game}.suite.toml").write_text(f'game = "{game}"\n[tiers.{tier}]\n')
     suites = [f"{game}.suite.toml" for game in SUITES]
-    measured([python, "-m", "pytest", *suites, "--bench-no-report", "--bench-levels=10"], folder)
+    measured([*PUZZLEBENCH, "run", *suites, "--no-report", "--levels=10"], folder)
     for repeat in range(2, study.repeats + 1):
         copy_episodes(folder, repeat)
     if study.thinks:
@@ -85,63 +84,48 @@ def copy_episodes(folder: Path, repeat: int, limit: int = -1) -> None:
     )
 
 
-def opening_times(folders: list[Path]) -> list[float]:
-    """Return the median milliseconds to open the same replays from each folder."""
+def opening_time(folder: Path) -> float:
+    """Return the median milliseconds to open a replay."""
     from playwright.sync_api import sync_playwright
 
-    with closing(sqlite3.connect(folders[0] / "puzzlebench.db")) as database:
+    with closing(sqlite3.connect(folder / "puzzlebench.db")) as database:
         episodes = database.execute("SELECT level_key, key FROM episodes").fetchall()
-    times: list[list[float]] = [[] for _ in folders]
+    address, times = (folder / "reports" / FILES / "replay.html").as_uri(), []
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.add_init_script(WATCH)
         for level, episode in Random(0).sample(episodes, OPENINGS):
-            for folder, own in zip(folders, times, strict=True):
-                page.goto("about:blank")
-                address = (folder / "reports" / FILES / "replay.html").as_uri()
-                page.goto(f"{address}#level={digest(level)}&show={digest(episode)}")
-                own.append(page.evaluate("window.opened"))
-    return [statistics.median(own) for own in times]
+            page.goto("about:blank")
+            page.goto(f"{address}#level={digest(level)}&show={digest(episode)}")
+            times.append(page.evaluate("window.opened"))
+    return statistics.median(times)
 
 
-def show(what: str, figures: list[float]) -> None:
-    ratio = f"{figures[0] / figures[1]:8.2f}" if figures[1:] else ""
-    print(f"  {what:30}{''.join(f'{figure:10,.2f}' for figure in figures)}{ratio}", flush=True)
+def show(what: str, figure: float) -> None:
+    print(f"  {what:30}{figure:10,.2f}", flush=True)
 
 
-def measure(root: Path, study: Study, pythons: list[str]) -> None:
-    (played := root / "played").mkdir()
-    play(played, study, pythons[-1])
-    sides = {shutil.copytree(played, root / str(k)): python for k, python in enumerate(pythons)}
-    Database(root / "0" / "puzzlebench.db", create=True).close()  # upgraded, as by any run
-
-    def build() -> list[float]:
-        return [measured([py, "-m", "puzzlebench", "report"], at).cpu for at, py in sides.items()]
-
+def measure(folder: Path, study: Study) -> None:
+    play(folder, study)
     full, again = [], []
     for round_ in range(1, ROUNDS + 1):
-        for folder in sides:
-            shutil.rmtree(folder / "reports", ignore_errors=True)
-        full.append(build())
-        for folder in sides:
-            copy_episodes(folder, study.repeats + round_, limit=1)
-        again.append(build())
-    show("build, s", [min(own) for own in zip(*full, strict=True)])
-    show("after one new episode, s", [min(own) for own in zip(*again, strict=True)])
-    sizes = [{f.name: f.stat().st_size / 1e6 for f in at.glob("reports/**/*.*")} for at in sides]
-    show("folder, MB", [sum(own.values()) for own in sizes])
-    show("largest tier's page, MB", [max(own[n] for n in own if "tier" in n) for own in sizes])
+        shutil.rmtree(folder / "reports", ignore_errors=True)
+        full.append(measured([*PUZZLEBENCH, "report"], folder).cpu)
+        copy_episodes(folder, study.repeats + round_, limit=1)
+        again.append(measured([*PUZZLEBENCH, "report"], folder).cpu)
+    show("build, s", min(full))
+    show("after one new episode, s", min(again))
+    sizes = {path.name: path.stat().st_size / 1e6 for path in folder.glob("reports/**/*.*")}
+    show("folder, MB", sum(sizes.values()))
+    show("largest tier's page, MB", max(sizes[name] for name in sizes if "tier" in name))
     if shutil.which("chromium"):
-        show("opening a replay, ms", opening_times(list(sides)))
+        show("opening a replay, ms", opening_time(folder))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", metavar="STUDY", help=", ".join(STUDIES))
-    parser.add_argument("--peer", help="the Python of another installation")
-    arguments = parser.parse_args()
-    for name in arguments.studies or STUDIES:
+    for name in parser.parse_args().studies or STUDIES:
         print(name)
         with tempfile.TemporaryDirectory() as temporary:
-            peers = [arguments.peer] if arguments.peer else []
-            measure(Path(temporary), STUDIES[name], [sys.executable, *peers])
+            measure(Path(temporary), STUDIES[name])

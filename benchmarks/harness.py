@@ -43,7 +43,13 @@ def ours(levels: int) -> list[Cost]:
         Path(folder, "cost.suite.toml").write_text(SUITE)
         for model in "ab":
             command = [sys.executable, "-m", "puzzlebench", "run", "cost.suite.toml", "--no-report"]
-            command += [f"--model=mock/{model}", "--db=cost.db", f"--levels={levels}", "-q"]
+            command += [
+                f"--model=mock/{model}",
+                "--db=cost.db",
+                f"--levels={levels}",
+                "-qk",
+                "mock",
+            ]
             usage = measured(command, folder)
             with closing(sqlite3.connect(Path(folder, "cost.db"))) as database:
                 [(calls,)] = database.execute("SELECT count(*) FROM calls")

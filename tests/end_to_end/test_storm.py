@@ -18,7 +18,8 @@ def expected(tmp_path_factory):
 
 def test_calls_on_two_workers_and_postgres_come_to_no_harm(expected, tmp_path, postgres_server):
     storm = weather(replace(SHORT, workers=2), tmp_path / "storm", expected, postgres_server)
-    assert (storm.happened.total(), storm.peak) == (SHORT.faults, SHORT.at_once)
+    assert storm.happened.total() == SHORT.faults
+    assert storm.peak >= SHORT.at_once  # the server also holds the calls of a killed worker
 
 
 def test_batches_on_sqlite_come_to_no_harm(expected, tmp_path):

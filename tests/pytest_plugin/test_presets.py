@@ -71,8 +71,10 @@ def test_one_command_measures_a_server_from_an_empty_folder(bench):
     with ModelServer(["org/r1"], lambda call: Say('{"moves": "UDLR"}')) as server:
         model = ["--model", "openai-chat/org/r1", "--base-url", f"{server.url}/v1"]
         lines = bench.cli("run", "--preset", "quick", *model).ok().stdout.splitlines()
-    assert lines[-8].startswith("org/r1/native")
-    assert lines[-7].startswith("  planning horizon: < 4 moves")
-    games = [line.split()[0] for line in lines[-6:-2]]
+    [start] = [at for at, line in enumerate(lines) if line.startswith("org/r1/native")]
+    horizon, sokoban, nonogram, unreadable, *rest = lines[start + 1 : -1]
+    assert horizon.startswith("  planning horizon: < 4 moves")
+    assert "100% were unreadable" in unreadable  # of the Nonograms alone
+    games = [line.split()[0] for line in (sokoban, nonogram, *rest) if "levels solved" in line]
     assert games == ["sokoban:", "nonogram:", "chess:", "pddl:"]
     assert (bench.folder / "reports/index.html").exists()

@@ -133,8 +133,9 @@ def two_gpus(bench, ollama_variables):
 def test_bench_gpus(bench, two_gpus):
     run, processes = two_gpus
     run.wait().ok()
-    pins = [devices for role, devices in processes.values() if role == "serve"]
-    assert sorted(pins) == ["0", "0,1", "1"]
+    # A set, since a server's child looks like it between its fork and its exec.
+    pins = {devices for role, devices in processes.values() if role == "serve"}
+    assert pins == {"0", "0,1", "1"}
     assert sorted(bench.query("SELECT DISTINCT endpoint FROM calls")) == [("gpu0",), ("gpu1",)]
     await_gone(processes)
 

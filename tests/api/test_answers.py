@@ -33,6 +33,7 @@ def test_the_last_complete_object_is_read(text, value):
 
 @reaches(escapes=0.3, prose=0.5)
 @given(st.text(), st.text(alphabet=st.characters(exclude_characters="{}\"'/")))
+@pytest.mark.slow
 def test_any_json_string_survives_among_prose(value, prose):
     text = f"{prose} {json.dumps({'why': value, 'k': [value, 1.5, None]})} {prose}"
     reached("escapes", "\\" in json.dumps(value))

@@ -1,6 +1,8 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.support.runs import episodes, ollama
 
 SCORER = """
@@ -29,6 +31,7 @@ def test_init_writes_a_config_that_list_reads_and_never_overwrites_it(bench):
     assert (again.code, "exists already" in again.stderr) == (1, True)
 
 
+@pytest.mark.slow
 def test_doctor_says_how_to_mend_and_probe_stores_a_speed(project, serve):
     server = serve()
     project.config(ollama(server, models=["tiny", "absent"]))
@@ -42,6 +45,7 @@ def test_doctor_says_how_to_mend_and_probe_stores_a_speed(project, serve):
     assert project.query("SELECT model, endpoint, gpu_share FROM probes") == [("tiny", "e0", 0.75)]
 
 
+@pytest.mark.slow
 def test_a_command_leaves_the_whole_database_in_one_file(project, serve):
     project.config(ollama(serve()))
     for command in (["run", "suites", "--bench-no-report"], ["probe"], ["rescore"], ["status"]):
@@ -49,6 +53,7 @@ def test_a_command_leaves_the_whole_database_in_one_file(project, serve):
         assert list(project.folder.glob("puzzlebench.db*")) == [project.db], command
 
 
+@pytest.mark.slow
 def test_rescore_fails_an_episode_whose_answers_no_longer_end_its_level(project):
     project.pytest("suites", "-k", "solver").ok()
     with closing(sqlite3.connect(project.db)) as connection, connection:
@@ -58,6 +63,7 @@ def test_rescore_fails_an_episode_whose_answers_no_longer_end_its_level(project)
     assert "FAILED easy-000[solver/anchor]: stored as solved, but" in tampered.stdout
 
 
+@pytest.mark.slow
 def test_rescore_applies_a_new_scorer_and_results_outlive_their_game(project, serve):
     server = serve()
     project.config(ollama(server))

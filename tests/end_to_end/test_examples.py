@@ -14,12 +14,14 @@ ONE_LEVEL = ("--bench-levels=1", "--bench-no-report")
 
 
 @pytest.mark.parametrize("game", ["sudoku", "tetris"])
+@pytest.mark.slow
 def test_an_example_game_passes_its_own_tests(bench, game):
     put_on_path(bench, game)
     shutil.copytree(EXAMPLES / game / "tests", bench.folder / "tests")
     assert "2 passed" in bench.start("tests").wait().ok().stdout
 
 
+@pytest.mark.slow
 def test_tetris_is_ranked_between_its_anchors_with_nothing_to_solve(bench):
     put_on_path(bench, "tetris")
     bench.config('[models.mock]\nprovider = "mock"\nskill = 0.7\n')
@@ -33,6 +35,7 @@ def test_tetris_is_ranked_between_its_anchors_with_nothing_to_solve(bench):
     assert played["heights", "random"]["height_error"] > 2
 
 
+@pytest.mark.slow
 def test_a_provider_in_a_conftest(bench):
     shutil.copytree(EXAMPLES / "provider", bench.folder, dirs_exist_ok=True)
     run = bench.cli("run", "-k", "always-up and fresh-short", *ONE_LEVEL).ok()
@@ -40,6 +43,7 @@ def test_a_provider_in_a_conftest(bench):
     assert {one["plan"] for one in bench.export("turns") if one["model"] == "always-up"} == {"U"}
 
 
+@pytest.mark.slow
 def test_a_condition_in_a_conftest(bench):
     shutil.copy(EXAMPLES / "condition/conftest.py", bench.folder)
     choice = ("--bench-model=mock/a", "--bench-condition=bare", "-k", "bare and fresh-short")
@@ -49,6 +53,7 @@ def test_a_condition_in_a_conftest(bench):
     assert "##########" in messages
 
 
+@pytest.mark.slow
 def test_a_scorer_in_a_conftest(bench):
     shutil.copy(EXAMPLES / "scorer/conftest.py", bench.folder)
     bench.config(
@@ -58,6 +63,7 @@ def test_a_scorer_in_a_conftest(bench):
     assert [one["repeated_turns"] for one in bench.export() if one["model"] == "mock"] == [1]
 
 
+@pytest.mark.slow
 def test_the_workflows_command_runs(bench):
     [command] = re.findall(r"run: puzzlebench (.*)", (EXAMPLES / "github-smoke.yml").read_text())
     assert "14 passed" in bench.cli(*shlex.split(command), "--bench-no-report").ok().stdout

@@ -37,6 +37,7 @@ def test_after_kill_9_a_rerun_with_another_n_resumes_at_the_next_call(project, s
     assert repeats(server) == {"From 4, turn 3: 2 left.": 2}  # the one that was never answered
 
 
+@pytest.mark.slow
 def test_a_crashed_workers_case_resumes_in_the_same_run(project, serve):
     gate = Gate("From 3, turn 2")
     server = serve(gate)
@@ -54,6 +55,7 @@ def test_a_crashed_workers_case_resumes_in_the_same_run(project, serve):
     ("number", "to_group", "workers"),
     [(signal.SIGINT, True, "-n1"), (signal.SIGTERM, False, "-n1"), (signal.SIGHUP, True, "-n0")],
 )
+@pytest.mark.slow
 def test_a_signal_keeps_the_call_in_flight_and_starts_no_other(
     project, serve, number, to_group, workers
 ):
@@ -75,6 +77,7 @@ def test_a_signal_keeps_the_call_in_flight_and_starts_no_other(
     assert f"1 case not begun: interrupted by {number.name}" in ended.stdout
 
 
+@pytest.mark.slow
 def test_under_nohup_a_run_outlives_its_terminal(project, serve):
     gate = Gate("From 3, turn 2")
     project.config(ollama(serve(gate)))
@@ -98,6 +101,7 @@ def test_a_worker_keeps_its_call_in_flight_long_after_the_controller_is_killed(p
     assert len(server.calls) == 1
 
 
+@pytest.mark.slow
 def test_a_run_that_runs_out_of_workers_is_not_green(project, serve):
     gate = Gate("turn 2")
     project.config(ollama(serve(gate)))
@@ -110,6 +114,7 @@ def test_a_run_that_runs_out_of_workers_is_not_green(project, serve):
     assert "2 cases not begun: the session ended early" in ended.stdout
 
 
+@pytest.mark.slow
 def test_a_long_usage_limit_stops_the_model_and_dash_x_stops_the_other_workers(project, serve):
     def limit(call):
         wait_until(lambda: slow.calls)
@@ -128,6 +133,7 @@ def test_a_long_usage_limit_stops_the_model_and_dash_x_stops_the_other_workers(p
     assert (len(limited.calls), len(slow.calls)) == (1, 1)
 
 
+@pytest.mark.slow
 def test_a_second_interrupt_gives_up_the_call_in_flight(project, serve):
     gate = Gate("turn 2")
     project.config(ollama(serve(gate)))
@@ -140,6 +146,7 @@ def test_a_second_interrupt_gives_up_the_call_in_flight(project, serve):
     gate.open()
 
 
+@pytest.mark.slow
 def test_status_shows_a_live_run_and_a_second_run_leaves_its_case_alone(project, serve):
     gate = Gate("From 3, turn 2")
     server = serve(gate)
@@ -175,6 +182,7 @@ def test_a_case_whose_holder_dies_meanwhile_is_played_before_the_run_ends(projec
     assert statuses(project) == ["done", "done"]
 
 
+@pytest.mark.slow
 def test_a_dead_endpoint_is_retired_and_its_cases_move(project, serve):
     def die_soon(call):
         if len(dying.calls) == 2:
@@ -190,6 +198,7 @@ def test_a_dead_endpoint_is_retired_and_its_cases_move(project, serve):
     assert repeats(dying, sound) == {dying.calls[1].prompt: 2}
 
 
+@pytest.mark.slow
 def test_a_bad_key_stops_that_model_with_one_request_and_the_others_go_on(project, serve):
     key = "sk-planted-0123456789abcdef"
     server = serve(Say(f"Incorrect API key: {key}", status=401))
@@ -214,6 +223,7 @@ def test_a_bad_key_stops_that_model_with_one_request_and_the_others_go_on(projec
     assert key.encode() not in written
 
 
+@pytest.mark.slow
 def test_retry_after_is_honoured_and_the_deadline_ends_a_call(project, serve):
     def respond(call):
         if len(server.calls) == 1:
@@ -228,6 +238,7 @@ def test_retry_after_is_honoured_and_the_deadline_ends_a_call(project, serve):
     assert len(server.calls) == 3
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_and_the_answered_call_is_kept(project, serve):
     room = 400_000
     big = Say('{"step": 1}', thinking="x" * 30_000)

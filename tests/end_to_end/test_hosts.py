@@ -46,6 +46,7 @@ def ssh_spec(tmp_path):
         server.terminate()
 
 
+@pytest.mark.slow
 def test_installed_suites_run_on_another_host_against_one_database(bench, postgres, ssh_spec):
     bench.db = postgres
     bench.write("mine.toml", '[models.mock]\nprovider = "mock"\nlatency = 0.3\n')

@@ -17,6 +17,7 @@ def collected(project, *arguments):
     return re.findall(r"^\S+::\S+$", run.stdout, re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_only_an_argument_that_names_a_suite_or_its_folder_starts_a_benchmark(project):
     project.config(MOCK)
     project.write("pytest.ini", "[pytest]\ntestpaths = suites\n")
@@ -30,6 +31,7 @@ def test_only_an_argument_that_names_a_suite_or_its_folder_starts_a_benchmark(pr
     assert "--bench-model needs a suite" in project.start("--bench-model", "mock/a").wait().stderr
 
 
+@pytest.mark.slow
 def test_a_case_is_selected_by_its_id_or_its_marker(project):
     project.config('[models."q3.8:27b"]\nprovider = "mock"\n')
     case = "suites/count.suite.toml::easy-001[q3.8:27b/standard]"
@@ -78,6 +80,7 @@ def test_every_attempt_is_stored_and_the_fallback_follows_the_retries(project, s
     assert (outcome, {name: metrics[name] for name in expected}) == ("solved", expected)
 
 
+@pytest.mark.slow
 def test_other_weights_start_a_new_row_and_the_run_says_so(project, serve):
     server = serve()
     project.config(ollama(server))
@@ -89,6 +92,7 @@ def test_other_weights_start_a_new_row_and_the_run_says_so(project, serve):
     assert len(server.calls) == 6
 
 
+@pytest.mark.slow
 def test_changed_levels_are_played_and_the_run_says_so(project):
     project.config(MOCK)
     project.pytest("suites", "-k", "mock").ok()
@@ -99,6 +103,7 @@ def test_changed_levels_are_played_and_the_run_says_so(project):
     assert "1 level, such as easy-001, changed since last played" in output
 
 
+@pytest.mark.slow
 def test_models_that_cannot_play_skip_with_the_remedy_and_the_run_is_not_green(project, serve):
     server = serve(models=["other"])
     project.config(
@@ -115,6 +120,7 @@ def test_models_that_cannot_play_skip_with_the_remedy_and_the_run_is_not_green(p
     assert not server.calls
 
 
+@pytest.mark.slow
 def test_a_setting_that_cannot_be_honoured_is_refused_only_for_selected_cases(project, serve):
     server = serve(models={"tiny": Held(thinks=False)})
     project.config(
@@ -132,6 +138,7 @@ def test_a_setting_that_cannot_be_honoured_is_refused_only_for_selected_cases(pr
     assert "tiny/think-2k runs at the nearest settings: thinking off" in preset.stdout
 
 
+@pytest.mark.slow
 def test_an_outage_is_an_error_a_bug_is_a_failure_and_neither_is_scored(project, serve):
     def respond(call):
         if "From 3, turn 2" in call.prompt and not mended:
@@ -188,6 +195,7 @@ def test_run_takes_the_id_that_it_prints(bench):
     assert "= 1 passed in" in run.stdout
 
 
+@pytest.mark.slow
 def test_a_model_that_is_given_a_price_keeps_its_row_and_shows_its_spending(project, serve):
     server = serve()
     project.config(cloud(server).replace("price", "# price"))
@@ -198,6 +206,7 @@ def test_a_model_that_is_given_a_price_keeps_its_row_and_shows_its_spending(proj
     assert "Cost of these rows" in output
 
 
+@pytest.mark.slow
 def test_ordinary_tests_run_beside_cases(project):
     project.config(MOCK)
     project.write("test_own.py", "def test_passes(tmp_path): pass\ndef test_fails(): assert 0\n")
@@ -205,6 +214,7 @@ def test_ordinary_tests_run_beside_cases(project):
 
 
 @pytest.mark.parametrize("argument", ["loud", "loud/A.SUITE.TOML"])
+@pytest.mark.slow
 def test_a_suites_ending_may_be_in_capitals(project, argument):
     project.write("loud/A.SUITE.TOML", 'game = "countdown"\n[tiers.easy]\n')
     project.config(MOCK)

@@ -68,6 +68,7 @@ def test_eight_workers_spend_what_the_server_tallies_and_never_pass_the_cap(proj
     assert sum(call.said.status == 200 for call in server.calls) == 3 + 4 + 5 * 10
 
 
+@pytest.mark.slow
 def test_a_call_that_breaks_off_is_charged_at_its_worst_case(project, serve):
     server = serve(Say('{"st', fault="cut"))
     project.config(cloud(server))
@@ -81,6 +82,7 @@ def test_a_call_that_breaks_off_is_charged_at_its_worst_case(project, serve):
     not os.environ.get("PUZZLEBENCH_TEST_MANY_WORKERS"),
     reason="needs 4 GB of memory: set PUZZLEBENCH_TEST_MANY_WORKERS",
 )
+@pytest.mark.slow
 def test_32_workers_share_one_sqlite_file(project, serve):
     server = serve(Say('{"step": 1}', delay=0.1))
     project.config(cloud(server, more="concurrency = 32"))

@@ -45,6 +45,7 @@ def paid_twice(server):
 
 
 @pytest.mark.parametrize("vendor", VENDORS)
+@pytest.mark.slow
 def test_a_batch_plays_the_same_row_at_half_the_price(play, serve, tmp_path, vendor):
     server = serve(lambda call: varied(call) if "turn 1" in call.prompt else Say('{"step": 3}'))
     batched = play(model(vendor, server), levels=4, max_cost=9)
@@ -155,6 +156,7 @@ def leave_out(play, server, models, **options):
 
 
 @pytest.mark.parametrize("vendor", VENDORS)
+@pytest.mark.slow
 def test_a_batch_that_is_listed_late_after_a_slow_failure_is_not_sent_again(play, serve, vendor):
     def fail_slowly(_):
         time.sleep(DOUBT)
@@ -166,6 +168,7 @@ def test_a_batch_that_is_listed_late_after_a_slow_failure_is_not_sent_again(play
     assert len(server.batches.accepted) == 1
 
 
+@pytest.mark.slow
 def test_a_submission_that_never_arrived_is_sent_again(play, serve):
     server = serve(WIN)
     server.batches.refuse = [504]
@@ -182,6 +185,7 @@ def test_a_submission_that_never_arrived_is_sent_again(play, serve):
         ("openai", "no such model"),
     ],
 )
+@pytest.mark.slow
 def test_any_run_collects_a_batch_as_it_was_submitted(play, serve, capsys, vendor, change):
     server = serve(WIN)
     leave_out(play, server, model(vendor, server))
@@ -253,6 +257,7 @@ def test_a_batch_of_the_format_before_is_collected_through_the_config(play, serv
 
 
 @pytest.mark.parametrize("vendor", VENDORS)
+@pytest.mark.slow
 def test_the_cases_of_a_batch_that_vanished_are_freed(play, serve, vendor):
     server = serve(WIN)
     leave_out(play, server, model(vendor, server), levels=1)
@@ -275,6 +280,7 @@ def test_a_batch_that_another_key_cannot_see_has_not_vanished(play, serve, monke
 
 
 @pytest.mark.parametrize("vendor", VENDORS)
+@pytest.mark.slow
 def test_a_cancel_stops_the_model_for_this_run(play, serve, capsys, vendor):
     says = [WIN, Say('{"step": 1}'), Say(fault="canceled")]
     server = serve(lambda _: says.pop() if says[1:] else WIN)

@@ -39,6 +39,7 @@ def project(project):
     return project
 
 
+@pytest.mark.slow
 def test_a_reply_that_fits_nowhere_is_said_to_be_lost(project, serve):
     project.config(ollama(serve(Say('{"step": 3}', thinking="x" * 1_000_000))))
     run = project.start_pytest(*TINY, "--bench-levels=1", ROOMY, **with_room_for(600_000)).wait()
@@ -47,6 +48,7 @@ def test_a_reply_that_fits_nowhere_is_said_to_be_lost(project, serve):
     assert rescued(project) == []
 
 
+@pytest.mark.slow
 def test_a_rescued_reply_follows_a_database_that_is_moved(project, serve):
     server = serve(Say('{"step": 3}', thinking="x" * 570_000))
     project.config(ollama(server))

@@ -2,6 +2,7 @@ import heapq
 from collections import Counter
 from itertools import combinations
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -112,6 +113,7 @@ def test_a_retired_endpoint_is_tried_again_later_and_a_dead_last_one_ends_its_ca
     assert [take(dispatcher, 2).assignment.known_result for _ in range(7)] == [down] * 7
 
 
+@pytest.mark.slow
 def test_models_stay_loaded_and_endpoints_that_share_a_gpu_never_work_at_once(project, serve):
     reply = Say('{"step": 1}', delay=0.02)
 

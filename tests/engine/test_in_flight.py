@@ -17,6 +17,7 @@ def spent(server):
 
 
 @pytest.mark.parametrize("at_once", [12, pytest.param(256, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_episodes_are_the_same_one_at_a_time_and_many_at_once(play, serve, tmp_path, at_once):
     crowd, levels = Crowd(at_once), at_once + 4
     many = play(chat(serve(crowd), concurrency=at_once), levels=levels, max_cost=999)
@@ -50,6 +51,7 @@ def test_cheap_replies_free_the_room_that_their_worst_case_held(play, serve):
     assert finished(results) == [True] * 8
 
 
+@pytest.mark.slow
 def test_a_deadline_ends_one_call_alone(play, serve):
     server = serve(lambda call: Say('{"step": 3}', delay=60 if "From 5," in call.prompt else 0))
     results = play(chat(server, concurrency=4, timeout=2), levels=4, max_cost=9)
@@ -57,6 +59,7 @@ def test_a_deadline_ends_one_call_alone(play, serve):
     assert statuses == [True, True, False, True]
 
 
+@pytest.mark.slow
 def test_throttled_calls_back_off_together_and_recover(play, serve):
     until = []
 
@@ -126,6 +129,7 @@ def test_a_pool_of_chat_servers_fills_every_slot(play, serve):
 
 
 @pytest.mark.parametrize("fault", [500, 503, "dead"])
+@pytest.mark.slow
 def test_cases_leave_a_failing_server_within_seconds(play, serve, fault):
     failing = serve(
         lambda _: Say("no", status=fault) if fault != "dead" else failing.stop() or Say()

@@ -36,6 +36,7 @@ def test_a_function_plays_once_and_only_the_selection_comes_back(play):
     assert mine == ["solved", "solved"]
 
 
+@pytest.mark.slow
 def test_the_command_reuses_what_the_library_played(project, serve, play):
     server = serve()
     project.config(cloud(server))

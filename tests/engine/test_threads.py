@@ -17,6 +17,7 @@ from tests.support import countdown
 WINS = '{"step": 3}'
 
 
+@pytest.mark.slow
 def test_an_async_function_plays_many_cases_at_once_on_one_loop(play, tmp_path):
     loops, everyone = set(), asyncio.Barrier(4)
 

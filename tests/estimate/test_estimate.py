@@ -78,6 +78,7 @@ def spent(results):
 
 
 @pytest.mark.parametrize("batch", [False, True])
+@pytest.mark.slow
 def test_the_smallest_cap_starts_a_call_and_one_just_below_does_not(
     play, foresee, serve, monkeypatch, batch
 ):

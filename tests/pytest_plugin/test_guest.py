@@ -31,6 +31,7 @@ def test_options_and_files_of_other_tools_are_left_to_them(bench):
     assert "1 passed in" in run.ok().stdout
 
 
+@pytest.mark.slow
 def test_a_run_ignores_the_pytest_settings_of_the_project_that_it_is_in(bench):
     bench.write(
         "pytest.ini",
@@ -58,6 +59,7 @@ def test_an_option_that_a_conftest_also_has_is_not_passed_to_it_in_silence(bench
     assert (run.code, "--bench-levels is also an option of" in run.stderr) == (4, True)
 
 
+@pytest.mark.slow
 def test_tests_beside_a_suite_share_their_fixtures(bench):
     bench.write("conftest.py", GAME)
     bench.write("count.suite.toml", 'game = "countdown"\n[tiers.easy]\nlevels = 1\n')

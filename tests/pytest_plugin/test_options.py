@@ -66,6 +66,7 @@ def test_early_selection_keeps_what_pytest_keeps(listed, selection):
     assert sorted(listed(str(suite), *words, status=status)) == sorted(by_pytest)
 
 
+@pytest.mark.slow
 def test_a_server_is_measured_with_no_config(bench):
     with ModelServer(["org/r1"], lambda call: Say('{"moves": "U"}')) as server:
         model = ["--model", "openai-chat/org/r1", "--base-url", f"{server.url}/v1"]

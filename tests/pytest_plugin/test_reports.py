@@ -44,6 +44,7 @@ def with_hooks(project, hooks):
     project.write("conftest.py", (project.folder / "conftest.py").read_text() + hooks)
 
 
+@pytest.mark.slow
 def test_hooks_junit_and_last_failed_see_each_shared_case(project, serve):
     broken = ["From 5,"]
 
@@ -71,6 +72,7 @@ def test_hooks_junit_and_last_failed_see_each_shared_case(project, serve):
     assert "1 passed" in project.start(*SHARED, "--bench-no-report", "--lf").wait().ok().stdout
 
 
+@pytest.mark.slow
 def test_dash_x_keeps_the_calls_in_flight_and_starts_no_other(project, serve):
     def respond(call):
         if "From 4," in call.prompt:
@@ -87,6 +89,7 @@ def test_dash_x_keeps_the_calls_in_flight_and_starts_no_other(project, serve):
     assert project.query("SELECT count(*) FROM calls WHERE failure IS NULL") == [(2,)]
 
 
+@pytest.mark.slow
 def test_workers_that_collect_in_different_orders_file_each_reply_under_its_model(project, serve):
     def respond(call):
         return Say(f'{call.model} {{"step": 3}}')
@@ -123,6 +126,7 @@ def test_ctrl_c_while_a_crashed_worker_is_replaced_keeps_the_other_workers_call(
     assert not repeats(*servers)
 
 
+@pytest.mark.slow
 def test_a_rerun_starts_no_worker_and_goes_through_phases_only_if_something_watches(project):
     arguments = ("suites", "-k", "solver", "--bench-levels=3", "-v", "-n1")
     assert "[gw0]" in project.pytest(*arguments).ok().stdout

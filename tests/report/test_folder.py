@@ -157,6 +157,7 @@ def test_every_link_leads_to_a_file_in_the_folder(played):
             assert f'"{level}":' in index
 
 
+@pytest.mark.slow
 def test_an_edit_to_a_games_drawing_shows_in_the_next_report(played, bench):
     shutil.copytree(played.folder, bench.folder, dirs_exist_ok=True)
     plugin = bench.folder / "conftest.py"

@@ -59,6 +59,7 @@ def test_playing_runs_to_the_end_and_the_address_leads_back_there(played, reader
     expect(page.locator(".trace strong")).to_have_text("0")
 
 
+@pytest.mark.slow
 def test_up_to_four_side_by_side(played, reader):
     page = reader.replay(played.report, "sokoban", "own", "perfect")
     for count in (2, 3, 4):
@@ -122,6 +123,7 @@ class Broken(Stack):
         ({"stack": Broken()}, "the game could not draw it (KeyError: 'tile')"),
     ],
 )
+@pytest.mark.slow
 def test_a_game_that_cannot_draw_an_episode_leaves_it_as_text(
     played, reader, tmp_path, games, reason
 ):

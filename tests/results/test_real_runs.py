@@ -17,6 +17,7 @@ def frame(bench, what):
     return pd.read_csv(StringIO(out.getvalue()))
 
 
+@pytest.mark.slow
 def test_a_nonogram_run_gives_the_same_figures_in_the_terminal_and_every_export(bench):
     bench.config("""
         [models.ace]
@@ -51,6 +52,7 @@ def test_a_nonogram_run_gives_the_same_figures_in_the_terminal_and_every_export(
     )
 
 
+@pytest.mark.slow
 def test_a_ladder_run_gives_a_horizon_and_turns_that_add_up(bench):
     arguments = ["--bench-model", "mock/perfect", "--bench-levels", 4, "--bench-no-report"]
     output = " ".join(bench.cli("run", "-k", "ladder", *arguments).ok().stdout.split())

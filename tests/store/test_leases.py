@@ -106,6 +106,7 @@ def test_a_requeued_job_plays_its_cases_once_their_lease_ends(project, serve, lo
     assert "2 passed" in second.wait().ok().stdout
 
 
+@pytest.mark.slow
 def test_the_one_file_of_a_killed_run_holds_its_calls(project, serve, tmp_path):
     gate = Gate("From 3, turn 3")
     project.config(ollama(serve(gate)))

@@ -23,6 +23,7 @@ def test_every_format_has_a_fixture():
         assert (FIXTURES / f"format-{number:04}" / "results.sqlite").exists()
 
 
+@pytest.mark.slow
 def test_it_exports_every_field_as_its_release_did(old, bench):
     for what in ("episodes", "turns", "calls"):
         then = map(json.loads, (old / f"{what}.jsonl").read_text().splitlines())
@@ -53,6 +54,7 @@ def test_its_finished_cases_count_as_recorded_and_its_aborted_one_resumes(old, b
     assert len(calls) == len(set(calls))
 
 
+@pytest.mark.slow
 def test_killed_and_aborted_episodes_resume_through_a_provider_that_is_not_thread_safe(bench):
     old = FIXTURES / "killed-0001"
     shutil.copy(old / "results.sqlite", bench.db)

@@ -83,6 +83,7 @@ def test_no_credential_reaches_the_database_or_the_terminal(project, serve):
         assert secret not in stored + run.output
 
 
+@pytest.mark.slow
 def test_a_misspelt_tier_of_a_limit_is_named(bench):
     bench.config('[models.m]\nprovider = "mock"\ntiers = ["choose", "skills/jugde"]')
     run = bench.cli("run", "skills.suite.toml", "--bench-levels=1", "--bench-no-report").ok()

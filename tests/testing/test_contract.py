@@ -13,6 +13,7 @@ def test_the_built_in_games_keep_the_contract():
     check_game("nonogram")
 
 
+@pytest.mark.slow
 def test_boxoban_tiers_keep_the_contract(boxoban):
     check_game("sokoban", tiers=["micro", "medium", "hard"])
 
@@ -30,6 +31,7 @@ def test_boxoban_tiers_keep_the_contract(boxoban):
         ("{{ left }}", "{{ lft }}", "'lft' is undefined"),
     ],
 )
+@pytest.mark.slow
 def test_a_broken_game_is_caught(tmp_path, monkeypatch, sound, broken, message):
     source = Path(countdown.__file__).read_text()
     assert sound in source

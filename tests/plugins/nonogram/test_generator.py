@@ -32,6 +32,7 @@ def test_other_sets_never_change():
 
 
 @pytest.mark.parametrize("tier", RECIPES)
+@pytest.mark.slow
 def test_sat_finds_one_solution_for_each_puzzle(v1, tier):
     assert len(v1[tier]) == 100
     for grid in v1[tier]:

@@ -12,6 +12,7 @@ from puzzlebench_nonogram.reader import write_reply
 from tests.plugins.nonogram.samples import NON, TWO_SOLUTIONS, XML
 
 
+@pytest.mark.slow
 def test_a_deeper_run_goes_round_the_tiers_and_replays_nothing(bench):
     run = Nonogram.suite, "-k", "nonogram and perfect", "--bench-model", "mock/perfect"
     run += ("--bench-concurrency=1",)  # so that calls start in the order of their cases
@@ -30,6 +31,7 @@ def test_a_deeper_run_goes_round_the_tiers_and_replays_nothing(bench):
     assert [position for _, position in calls] == [at for at in range(8) for _ in range(6)]
 
 
+@pytest.mark.slow
 def test_four_outcomes_and_one_retry_for_format_alone(bench):
     bench.write("tea.non", NON)
     bench.write("my.suite.toml", 'game = "nonogram"\n[tiers.mine]\nfile = "tea.non"')
@@ -57,6 +59,7 @@ def test_four_outcomes_and_one_retry_for_format_alone(bench):
     }
 
 
+@pytest.mark.slow
 def test_generated_files_are_solved_and_played_beside_a_users_own(bench):
     fresh = "generate", "nonogram", "beyond", "--set", "v2", "--levels", "2", "--out", "mine"
     bench.cli(*fresh).ok()

@@ -78,6 +78,7 @@ def test_rounds_are_written_and_taken_in_until_the_levels_end(play, capsys):
     assert [call["output_tokens"] for call in results.calls(model="org/tiny")] == [7] * 3
 
 
+@pytest.mark.slow
 def test_a_missing_line_is_asked_again_and_a_bad_one_is_named(play, capsys):
     play(levels=1, repeats=4)
     file, (one, two, three, four) = waiting()
@@ -130,6 +131,7 @@ def test_results_count_even_if_the_requests_were_copied_back_after_them(play):
 
 
 @pytest.mark.parametrize("selected", [True, False])
+@pytest.mark.slow
 def test_a_round_that_another_model_answered_does_not_join_the_row(play, capsys, selected):
     play()
     file, requests = waiting()
@@ -146,6 +148,7 @@ def test_a_round_that_another_model_answered_does_not_join_the_row(play, capsys,
     assert {call["served_model"] for call in calls if not call["failure"]} == {"org/tiny"}
 
 
+@pytest.mark.slow
 def test_a_deleted_requests_file_is_written_again(play):
     play(levels=1)
     file, (request,) = waiting()
@@ -154,6 +157,7 @@ def test_a_deleted_requests_file_is_written_again(play):
     assert [line["body"] for line in waiting()[1]] == [request["body"]]
 
 
+@pytest.mark.slow
 def test_the_command_waits_without_failing(bench):
     bench.write("conftest.py", Path(countdown.__file__).read_text())
     bench.write("suites/count.suite.toml", 'game = "countdown"\n[tiers.easy]\n')

@@ -22,6 +22,7 @@ def test_every_starter_example_is_a_valid_model():
     assert {entry.provider.name for entry in config.models.values()} == set(PROVIDERS)
 
 
+@pytest.mark.slow
 def test_ctrl_c_lets_a_programs_call_finish(bench, tmp_path):
     claude = StandIn(tmp_path / "stand-in", "claude")
     claude.says(Say("no moves", delay=1, input_tokens=10**6, output_tokens=0))

@@ -67,6 +67,7 @@ def test_the_suggested_commands_lead_to_a_diagnosis_in_the_terminal_and_the_repo
     assert len(unknown.output.splitlines()) == 1
 
 
+@pytest.mark.slow
 def test_a_selection_that_the_config_empties_says_so_and_warns_of_nothing_else(bench):
     bench.config('[models.m]\nprovider = "mock"\ntiers = ["fresh-short", "read"]\n')
     run = bench.cli("run", "skills.suite.toml", "-k", "judge")
@@ -75,6 +76,7 @@ def test_a_selection_that_the_config_empties_says_so_and_warns_of_nothing_else(b
     assert "Warning" not in run.output
 
 
+@pytest.mark.slow
 def test_a_tiers_page_puts_a_random_fatal_push_down_to_the_unreadable_replies(bench):
     bench.config('[models.m]\nprovider = "mock"\ngarbage = 1\n')
     bench.cli("run", "-k", "mock and fresh-short", "--bench-levels=3").ok()

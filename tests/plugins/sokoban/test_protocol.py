@@ -81,6 +81,7 @@ def test_the_solver_is_one_shot_on_the_levels_that_fit_a_plan(tier, count):
     ("tier", "solved", "cornered", "on_target"),
     [("micro", 0.02, 0.83, 0.16), ("medium", 0, 0.84, 0.07), ("hard", 0, 0.93, 0.10)],
 )
+@pytest.mark.slow
 def test_the_random_floor(tier, solved, cornered, on_target):
     """Of 400 runs. Each margin is three standard errors, plus the rounding of the figure."""
     runs = [

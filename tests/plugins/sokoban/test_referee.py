@@ -55,6 +55,7 @@ def test_the_referee_is_not_asked_about_a_budget_that_decides_nothing(monkeypatc
     assert (long.outcome, len(long.end.history) > 300) == ("solved", True)
 
 
+@pytest.mark.slow
 def test_an_older_database_played_past_unknown_resumes_and_rescores(bench):
     shutil.copytree(Path(__file__).with_name("played-past-unknown"), bench.folder, dirs_exist_ok=1)
     (bench.folder / "results.sqlite").rename(bench.db)

@@ -2,7 +2,10 @@
 
 import json
 
+import pytest
 
+
+@pytest.mark.slow
 def test_a_users_levels_are_played_scored_and_exported(bench):
     bench.write("mine.xsb", "; Room\n7#\n#5-#\n#@$-.-#\n#5-#\n7#\n\n; Open\n####\n#@$.\n####\n")
     bench.write(

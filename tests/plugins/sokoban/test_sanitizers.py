@@ -20,6 +20,7 @@ def job(rows, nodes):
     return "s", nodes, len(rows[0]), "".join(rows).replace(" ", "-")
 
 
+@pytest.mark.slow
 def test_solving(driver):
     rng = Random(0)
     shapes = [(1, 3, 1), (4, 4, 3), (4, 4, 14), (8, 3, 4), (3, 8, 5), (8, 8, 2), (10, 10, 6)] * 20

@@ -53,5 +53,10 @@ def generate(seed: int, length: int) -> list[str]:
     cells = ffi.new("char[]", side * side)
     if checked(lib.sok_generate(seed, length, cells)):
         raise ValueError(f"no level is generated at a length of {length}")
-    text = ffi.buffer(cells)[:].decode()
+    return rows_of(ffi.buffer(cells)[:], side)
+
+
+def rows_of(cells: bytes, side: int) -> list[str]:
+    """Split the square board that a C generator wrote into its rows."""
+    text = cells.decode()
     return [text[start : start + side] for start in range(0, len(text), side)]

@@ -91,8 +91,7 @@ def _made(seed: int, order: Order, length: int, work: int) -> list[str] | None:
     cells = ffi.new("char[]", size * size)
     if checked(lib.sok_generate_to_order(seed, size, order.boxes, length, work, cells)):
         return None
-    text = ffi.buffer(cells)[:].decode()
-    return [text[start : start + size] for start in range(0, len(text), size)]
+    return fresh.rows_of(ffi.buffer(cells)[:], size)
 
 
 def _turned_with_another_row(rows: Sequence[str], rng: Random) -> list[str]:

@@ -104,8 +104,10 @@ class Rewards:
             if not self._pays_for_the_way:
                 return float(any(own))
             return 1 - paid if all(own) else (1 - _FOR_THE_WAY) * any(own)
+        if not self._pays_for_the_way or self._measured:
+            return 0
         column = _credit(self._scoring, episode.tier)
-        if not self._pays_for_the_way or self._measured or column is None:
+        if column is None:
             return 0
         figure = self._figure(column, episode)
         if self._game.win is None:

@@ -101,50 +101,39 @@ def model_row(
 
 
 def anchor_row(tier: Tier, anchor: Anchor[Any]) -> Fields:
-    return _row(
-        tier,
-        model=anchor.name,
-        condition=ANCHOR,
-        kind=ANCHOR,
-        provider=ANCHOR,
-        model_id=anchor.name,
-        weights=None,
-        settings={},
-        notes=[],
-        prompt={},
-        options=anchor.options,
-    )
+    return _row_without_provider(tier, anchor.name, ANCHOR, ANCHOR, anchor.options)
 
 
 def person_row(tier: Tier, name: str) -> Fields:
-    return _row(
-        tier,
-        model=name,
-        condition=BY_HAND,
-        kind=PERSON,
-        provider=PERSON,
-        model_id=name,
-        weights=None,
-        settings={},
-        notes=[hand_protocol(tier.game)],
-        prompt={},
-        options=dict(hand_options(tier.game)),
-    )
+    options, notes = dict(hand_options(tier.game)), [hand_protocol(tier.game)]
+    return _row_without_provider(tier, name, PERSON, BY_HAND, options, notes)
 
 
 def imported_row(tier: Tier, model: str) -> Fields:
+    options = dict(tier.game.one_turn_options)
+    return _row_without_provider(tier, model, IMPORTED, IMPORTED, options)
+
+
+def _row_without_provider(
+    tier: Tier,
+    name: str,
+    kind: str,
+    condition: str,
+    options: Mapping[str, Any],
+    notes: Sequence[str] = (),
+) -> Fields:
     return _row(
         tier,
-        model=model,
-        condition=IMPORTED,
-        kind=IMPORTED,
-        provider=IMPORTED,
-        model_id=model,
+        model=name,
+        condition=condition,
+        kind=kind,
+        provider=kind,
+        model_id=name,
         weights=None,
         settings={},
-        notes=[],
+        notes=list(notes),
         prompt={},
-        options=dict(tier.game.one_turn_options),
+        options=options,
     )
 
 

@@ -96,10 +96,11 @@ def _look_alikes(
             if after in judged:
                 continue
             judged.add(after)
-            live = solver.distance(after) > 0
+            distance = solver.distance(after)
+            live = distance > 0
             if not live and (solver.deadlock(after) or "search") != kind:
                 continue
-            if solver.distance(after) == 0:
+            if distance == 0:
                 continue
             group = alike.setdefault((board, looks(board, after.boxes)), {})
             group[after] = live

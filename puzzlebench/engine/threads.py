@@ -1,18 +1,24 @@
 """The threads on which a case runs, and how work passes between them.
 
 Every case is a coroutine on one asyncio loop. The loop has a thread of its own, so that it works
-beside a notebook's loop, and so that a provider may start one. Nothing blocks it: a case awaits
-blocking work, which the user's thread, the games' threads or a new thread does for it.
+beside a notebook's loop, and so that a provider may start one. A case awaits blocking work, which
+the user's thread, the games' threads, the writer's or a new thread does for it.
+
+Two threads that compute at once pass the GIL to and fro at each statement or call into C, which
+doubles the cost of both. So they work in shifts: when the loop has nothing to do, it wakes one
+thread and waits for it. It goes on without a thread that is slow, so nothing blocks it for long.
 """
 
 import asyncio
 import os
 import queue
+import selectors
 import signal
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -24,6 +30,8 @@ Outcome = TypeVar("Outcome")
 _CUT_SHORT = signal.SIGURG
 _LEVEL_STARTERS = 2  # threads
 _MOST_SEARCHES = 4  # at once, since each takes memory
+_SHIFT_SECONDS = 0.01  # after which a thread takes no further errand, and a busy loop makes way
+_PATIENCE_SECONDS = 0.05  # of the loop, with a shift
 
 
 class Interrupted(Exception):
@@ -34,10 +42,34 @@ class CutShort(BaseException):
     """Raised inside work on the user's thread. It is no Exception, so an SDK cannot swallow it."""
 
 
+class _Shifts(selectors.DefaultSelector):
+    """The loop's selector, which is where it goes to sleep. It first lets errands be done."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.due: dict[Errands, None] = {}  # in the order of their asking
+        self._last_ended = 0.0
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        is_idle = timeout != 0
+        if self.due and (is_idle or time.monotonic() - self._last_ended > _SHIFT_SECONDS):
+            due, self.due, timeout = self.due, {}, 0
+            for errands in due:
+                errands.work_a_shift()
+            self._last_ended = time.monotonic()
+        return super().select(timeout)
+
+
+class _Loop(asyncio.SelectorEventLoop):
+    def __init__(self) -> None:
+        self.shifts = _Shifts()
+        super().__init__(self.shifts)
+
+
 @cache
-def loop() -> asyncio.AbstractEventLoop:
+def loop() -> _Loop:
     """Return the process's loop. It outlives a run, since a user's async client is bound to it."""
-    new = asyncio.new_event_loop()
+    new = _Loop()
     threading.Thread(target=new.run_forever, name="puzzlebench-loop", daemon=True).start()
     return new
 
@@ -61,58 +93,32 @@ def as_exception(error: BaseException) -> Exception:
 
 async def on_thread(work: Callable[[], Outcome]) -> Outcome:
     """Await blocking work on a new thread, which does not keep the process from ending."""
-    errands = Errands()
-    errands.add_thread()
+    return await _done_by(_start_thread, work)
+
+
+def _start_thread(work: Callable[[], None]) -> None:
+    threading.Thread(target=work, daemon=True).start()
+
+
+async def _done_by(
+    hand_over: Callable[[Callable[[], None]], None], work: Callable[[], Outcome]
+) -> Outcome:
+    """Await `work()`, which another thread runs in a copy of this task's context."""
+    done: asyncio.Future[tuple[Outcome, Exception | None]] = loop().create_future()
+    hand_over(partial(_do, done, partial(copy_context().run, work)))
+    outcome, error = await done
+    if error:
+        raise error
+    return outcome
+
+
+def _do(done: asyncio.Future[Any], work: Callable[[], Any]) -> None:
+    ending: tuple[Any, Exception | None]
     try:
-        return await errands.run(work)
-    finally:
-        errands.dismiss_thread()
-
-
-class Errands:
-    """A queue of blocking work, which one or more threads do in order."""
-
-    _serving = threading.local()
-
-    def __init__(self) -> None:
-        self._queue: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
-
-    @classmethod
-    def of_this_thread(cls) -> "Errands | None":
-        return getattr(cls._serving, "errands", None)
-
-    def post(self, work: Callable[[], None]) -> None:
-        """Queue work without waiting for it. Any thread or signal handler may call this."""
-        self._queue.put(work)
-
-    async def run(self, work: Callable[[], Outcome]) -> Outcome:
-        """Await `work()`, which runs in a copy of this task's context."""
-        done: asyncio.Future[tuple[Outcome, Exception | None]] = loop().create_future()
-        self.post(partial(self._do, done, partial(copy_context().run, work)))
-        outcome, error = await done
-        if error:
-            raise error
-        return outcome
-
-    def add_thread(self) -> None:
-        threading.Thread(target=self._serve_until_dismissed, daemon=True).start()
-
-    def dismiss_thread(self) -> None:
-        """Make one thread leave, once the work queued so far has been taken."""
-        self._queue.put(None)
-
-    def _serve_until_dismissed(self) -> None:
-        self._serving.errands = self
-        while work := self._queue.get():
-            work()
-
-    def _do(self, done: asyncio.Future[Any], work: Callable[[], Any]) -> None:
-        ending: tuple[Any, Exception | None]
-        try:
-            ending = work(), None
-        except BaseException as error:
-            ending = None, as_exception(error)
-        done.get_loop().call_soon_threadsafe(_resolve, done, ending)
+        ending = work(), None
+    except BaseException as error:
+        ending = None, as_exception(error)
+    done.get_loop().call_soon_threadsafe(_resolve, done, ending)
 
 
 def _resolve(done: asyncio.Future[Outcome], outcome: Outcome) -> None:
@@ -120,14 +126,89 @@ def _resolve(done: asyncio.Future[Outcome], outcome: Outcome) -> None:
         done.set_result(outcome)
 
 
+class Errands:
+    """A queue of blocking work, which some threads do in order. A second helps a slow first."""
+
+    _serving = threading.local()
+
+    def __init__(self, threads: int) -> None:
+        self._errands: deque[Callable[[], None]] = deque()
+        self._queue: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._threads = self._free = threads  # only the loop counts those that have no shift
+        for _ in range(threads):
+            _start_thread(self._serve_until_dismissed)
+
+    @classmethod
+    @contextmanager
+    def relieved(cls) -> Iterator[None]:
+        """Let the loop go on, and another thread do this one's errands, while it waits."""
+        errands: Errands | None = getattr(cls._serving, "errands", None)
+        if errands is None:
+            yield
+            return
+        _start_thread(errands._serve_until_dismissed)
+        loop().call_soon_threadsafe(errands._count_free, 1)
+        cls._serving.shift_over.set()
+        try:
+            yield
+        finally:
+            loop().call_soon_threadsafe(errands._count_free, -1)
+            errands._queue.put(None)
+
+    async def run(self, work: Callable[[], Outcome]) -> Outcome:
+        return await _done_by(self._add, work)
+
+    def work_a_shift(self) -> None:
+        """Wake a free thread, and wait for it unless it is slow. Only the loop calls this."""
+        if self._errands and self._free > 0:
+            over = threading.Event()
+            self._free -= 1
+            self._queue.put(partial(self._shift, over))
+            if not over.wait(_PATIENCE_SECONDS):
+                self._count_free(0)
+
+    def close(self) -> None:
+        for _ in range(self._threads):
+            self._queue.put(None)
+
+    def _add(self, errand: Callable[[], None]) -> None:
+        self._errands.append(errand)
+        self._count_free(0)
+
+    def _count_free(self, more: int) -> None:
+        self._free += more
+        if self._errands and self._free > 0:
+            loop().shifts.due[self] = None
+
+    def _shift(self, over: threading.Event) -> None:
+        self._serving.shift_over, end = over, time.monotonic() + _SHIFT_SECONDS
+        try:
+            with suppress(IndexError):
+                while time.monotonic() < end and not over.is_set():
+                    self._errands.popleft()()
+        finally:
+            loop().call_soon_threadsafe(self._count_free, 1)
+            over.set()
+
+    def _serve_until_dismissed(self) -> None:
+        self._serving.errands = self
+        while work := self._queue.get():
+            work()
+
+
 class UserThread(Errands):
     """The thread that started the run. Work that is cancelled is cut short, if this is the main
     thread: no other can be interrupted."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(threads=0)
+        self._free = 1
         self._current: asyncio.Future[Any] | None = None
         self._is_interruptible = False
+
+    def post(self, work: Callable[[], None]) -> None:
+        """Queue work without waiting for it. Any thread or signal handler may call this."""
+        self._queue.put(work)
 
     def serve(self, timeout: float | None = None) -> None:
         """Do the work that comes, until `wake` is called or the time is up."""
@@ -186,13 +267,10 @@ class GameThreads:
 
     def __init__(self, give_way: Callable[[], None]) -> None:
         self._give_way = give_way
-        self._rules, self._starts = Errands(), Errands()
-        self._threads = [self._rules, *[self._starts] * _LEVEL_STARTERS]
+        self._rules, self._starts = Errands(threads=1), Errands(_LEVEL_STARTERS)
         self._lock = threading.RLock()
         self._holder: threading.Thread | None = None
         self._searches = threading.Semaphore(_MOST_SEARCHES)
-        for errands in self._threads:
-            errands.add_thread()
 
     async def run(self, work: Callable[[], Outcome]) -> Outcome:
         return await self._rules.run(partial(self.run_here, work))
@@ -221,11 +299,7 @@ class GameThreads:
         if is_holder and not overlaps:
             yield
             return
-        with ExitStack() as stack:
-            errands = Errands.of_this_thread()
-            if errands is not None and errands in self._threads:
-                errands.add_thread()
-                stack.callback(errands.dismiss_thread)
+        with Errands.relieved(), ExitStack() as stack:
             if is_holder:
                 self._holder = None
                 self._lock.release()
@@ -234,8 +308,8 @@ class GameThreads:
                 yield
 
     def close(self) -> None:
-        for errands in self._threads:
-            errands.dismiss_thread()
+        self._rules.close()
+        self._starts.close()
 
     def _hold_again(self) -> None:
         self._lock.acquire()

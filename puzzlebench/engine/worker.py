@@ -15,7 +15,7 @@ from puzzlebench.engine.dispatch import Result
 from puzzlebench.engine.limits import Gate
 from puzzlebench.engine.progress import Activity, snapshot
 from puzzlebench.engine.stopping import Stop
-from puzzlebench.engine.threads import GameThreads, UserThread, loop
+from puzzlebench.engine.threads import Errands, GameThreads, UserThread, loop
 from puzzlebench.store import workers
 from puzzlebench.store.batches import OpenBatches
 from puzzlebench.store.database import Database
@@ -106,14 +106,16 @@ class Worker:
         restore_rescued(database)
         self.lease = workers.Worker(database, self._run_key, self._name, self._activity)
         resources.callback(self.lease.close)
+        commits = Errands(threads=1)
+        resources.callback(commits.close)
         self.writer = Writer(
             database,
+            commits.run,
             is_patient=lambda: self.stop.reason is None,
             on_wait=partial(
                 self.say_once, "the database does not answer; trying again for five minutes"
             ),
         )
-        resources.callback(self.writer.close)
         limits, budget = Limits(self._max_cost, self.config.budget), None
         if limits != Limits(None, None):
             budget = Budget(limits, self.lease, self.writer, self.stop)

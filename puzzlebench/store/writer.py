@@ -7,10 +7,10 @@ import random
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -46,17 +46,21 @@ class _Write(Generic[Outcome]):
 
 
 class Writer:
-    """Commits for an asyncio loop, on a thread of its own so that a slow database stalls no call.
+    """Commits for an asyncio loop, through `on_thread`, so that a slow database stalls no call.
 
     What is written while one transaction is under way shares the next. A failure that may pass is
     retried for as long as `is_patient()`. `on_wait` is called when the database keeps it waiting.
     """
 
     def __init__(
-        self, database: Database, is_patient: Callable[[], bool], on_wait: Callable[[], None]
+        self,
+        database: Database,
+        on_thread: Callable[[Callable[[], Any]], Awaitable[Any]],
+        is_patient: Callable[[], bool],
+        on_wait: Callable[[], None],
     ) -> None:
-        self._database, self._is_patient, self._on_wait = database, is_patient, on_wait
-        self._thread = ThreadPoolExecutor(1, "puzzlebench-writer")
+        self._database, self._on_thread = database, on_thread
+        self._is_patient, self._on_wait = is_patient, on_wait
         self._queue: list[_Write[Any]] = []
         self._committing: asyncio.Task[None] | None = None
         self._failing_since: float | None = None
@@ -93,9 +97,6 @@ class Writer:
         """
         self._is_unlocked.wait(_GIVE_WAY_SECONDS)
 
-    def close(self) -> None:
-        self._thread.shutdown(wait=False)
-
     async def _commit_all(self) -> None:
         while self._queue:
             writes, self._queue = sorted(self._queue, key=attrgetter("order")), []
@@ -106,7 +107,7 @@ class Writer:
         loop = asyncio.get_running_loop()
         slow = loop.call_later(_SLOW_SECONDS, self._on_wait)
         try:
-            outcomes = await loop.run_in_executor(self._thread, self._transact, writes)
+            outcomes = await self._on_thread(partial(self._transact, writes))
         except Exception as error:
             slow.cancel()
             await self._after_failure(writes, error)

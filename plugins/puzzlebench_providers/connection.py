@@ -4,14 +4,16 @@ The SDKs are built on two HTTP libraries that are alike, httpx and httpx2. Whate
 here takes either module.
 """
 
+import asyncio
+import socket
 import ssl
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from ipaddress import ip_address
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ClassVar, ParamSpec, TypeVar
 from urllib.parse import urlsplit
 
 from puzzlebench import api
@@ -19,6 +21,9 @@ from puzzlebench import api
 QUICK_SECONDS = 10.0  # for connecting, and for a look-up
 
 _LONGEST_HEADER = 64 * 1024  # bytes
+_MANY_STREAMS = 16
+_READS_A_SECOND = 250  # of all streams together, though each is read at least once a second
+_WORTH_A_READ = 32 * 1024  # bytes
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -130,22 +135,54 @@ def call_transport(http: Any, verify: ssl.SSLContext | bool | None = None) -> An
 class _Body:
     """The body of an aiohttp response, as httpx wants one."""
 
+    _streams: ClassVar[int] = 0  # that are being read
+
     def __init__(self, http: Any, session: Any, response: Any) -> None:
         self._http, self._session, self._response = http, session, response
+        self._pause: asyncio.TimerHandle | None = None
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         content = self._response.content
         with _errors_of(self._http):
+            _Body._streams += 1
             try:
                 while chunk := await content.readany():
                     yield chunk
+                    self._let_tokens_gather()
             except Exception:
                 # aiohttp reports a dropped line ahead of what came before, which may be a reply.
                 if content._buffer:
                     yield b"".join(content._buffer)
                 raise
+            finally:
+                _Body._streams -= 1
+
+    def _let_tokens_gather(self) -> None:
+        """Read less often if there are many streams, since a read costs as much as 20 tokens.
+
+        A reply's end is still seen at once, because the server then closes the connection. Only
+        Linux is known to keep what is unread when a connection is reset.
+        """
+        if self._streams >= _MANY_STREAMS and not self._pause and sys.platform == "linux":
+            self._wake_at(_WORTH_A_READ)
+            seconds = min(1, self._streams / _READS_A_SECOND)
+            self._pause = asyncio.get_running_loop().call_later(seconds, self._end_pause)
+
+    def _end_pause(self) -> None:
+        self._pause = None
+        self._wake_at(1)
+
+    def _wake_at(self, size: int) -> None:
+        """Have the system wake the loop only for this many bytes, or for the connection's end."""
+        connection = self._response.connection
+        transport = connection and connection.transport
+        if transport and (line := transport.get_extra_info("socket")):
+            with suppress(OSError):
+                line.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
 
     async def aclose(self) -> None:
+        if self._pause:
+            self._pause.cancel()
         self._response.close()
         await self._session.close()
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from puzzlebench.api.sound_objects import sound_objects
+from puzzlebench.api.sound_objects import sound_objects, whole_object
 from puzzlebench.api.stances import (
     CORRECTION,
     LONGEST_LEAD,
@@ -62,7 +62,8 @@ _MARKERS = (
     (r"\A\s*+analysis(?=[A-Z])", r"assistantfinal"),  # the line above, with its tokens stripped
 )
 _OPENING, _CLOSING = map("|".join, zip(*_MARKERS, strict=True))
-_MARKER = re.compile(f"{_OPENING}|(?P<closing>{_CLOSING})")
+# The lookahead spares nearly every character the trial of each marker.
+_MARKER = re.compile(rf"(?=[<\[◁]|assistantf|\A)(?:{_OPENING}|(?P<closing>{_CLOSING}))")
 _FIRST_MARKER = re.compile("<(?P<closing>/)?(?:think|thinking)>", re.IGNORECASE)
 
 
@@ -106,6 +107,8 @@ def last_answer(
     if first_reader_is_reading():
         fields = last_object(reply, key)
         return None if fields is None else convert(fields)
+    if whole := whole_object(reply, key):  # the usual reply, with no words around it to weigh
+        return convert(whole)
     found = statements(reply, key)
     if not reply.isascii() and not any(one.form == "object" and one.fields for one in found):
         reply = reply.translate(_FULL_WIDTH)  # not before, since a quote could break sound JSON

@@ -138,6 +138,8 @@ def rough_tokens(text: str) -> int:
 
 
 def _count(value: object) -> int | None:
+    if value is None:
+        return None
     # Through its text, so that 300, 300.0 and "300" are one count and True is none.
     with suppress(ValueError):
         number = float(str(value))

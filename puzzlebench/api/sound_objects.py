@@ -5,7 +5,6 @@ The first reader uses this too, so what it accepts must not change. Add new form
 
 import json
 import re
-from contextlib import suppress
 from typing import Any
 
 _TOKEN = re.compile(
@@ -30,10 +29,8 @@ def sound_objects(text: str, key: str) -> list[tuple[int, int, dict[str, Any]]]:
     Allows prose around it, single or no quotes on keys, trailing commas, comments, and raw line
     breaks or stray quotes in a string that comes before the key.
     """
-    with suppress(ValueError, RecursionError):  # the usual reply is nothing but sound JSON
-        whole = _PLAIN.decode(text)
-        if isinstance(whole, dict) and key in whole:
-            return [(0, len(text), {name.lower(): item for name, item in whole.items()})]
+    if whole := whole_object(text, key):
+        return [(0, len(text), whole)]
     opening = rf"""\{{(?=\s*+(?:["'/]|\w++\s*+:))|,(?=\s*+["']{re.escape(key)}["']\s*+:)"""
     starts = [match.start() for match in re.finditer(opening, text, re.IGNORECASE)]
     found, end = [], 0
@@ -42,6 +39,17 @@ def sound_objects(text: str, key: str) -> list[tuple[int, int, dict[str, Any]]]:
             fields, end = parsed
             found.append((start, end, fields))
     return found
+
+
+def whole_object(text: str, key: str) -> dict[str, Any] | None:
+    """Return the fields, named in lower case, if the text is nothing but an object with `key`."""
+    try:
+        whole = _PLAIN.decode(text)
+    except (ValueError, RecursionError):
+        return None
+    if isinstance(whole, dict) and key in whole:
+        return {name.lower(): item for name, item in whole.items()}
+    return None
 
 
 def _object_at(text: str, start: int) -> tuple[dict[str, Any], int] | None:

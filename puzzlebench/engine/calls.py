@@ -5,7 +5,7 @@ import inspect
 import time
 import uuid
 import zlib
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -38,9 +38,9 @@ from puzzlebench.engine.threads import as_exception, loop, on_thread
 from puzzlebench.engine.worker import Worker
 from puzzlebench.play.loop import Question
 from puzzlebench.play.scripted import oracle_for
-from puzzlebench.store.batches import read_call
+from puzzlebench.store.batches import read_calls
 from puzzlebench.store.database import StoreFailed
-from puzzlebench.store.episodes import BLANK_CALL, CallFields, ClaimLost, Journal
+from puzzlebench.store.episodes import BLANK_CALL, CallFields, ClaimLost, Journal, add_calls
 from puzzlebench.store.spending import Reservation, settle
 from puzzlebench.store.writer import rescue
 from puzzlebench.study.identity import stored_messages
@@ -217,7 +217,7 @@ class Caller:
         self.activity.waits_for("batch")
         failures = await stored
         self.worker.gate.settled()
-        call = await self.worker.writer.write(partial(read_call, key=key))
+        call = await self.worker.writer.write_together(read_calls, key)
         return call, call["failure"] and (failures.get(key) or _stored_failure(call["failure"]))
 
     def _request(self, question: Question, journal: Journal) -> Request:
@@ -342,7 +342,7 @@ class _Commit:
     async def store(self) -> None:
         slow = loop().call_later(_RESCUE_SECONDS, self._rescue)
         try:
-            is_ours = await self.worker.writer.write(self._apply, durable=True)
+            is_ours = await self.worker.writer.write_together(_Commit._apply, self, durable=True)
         except Exception as problem:
             self._rescue()
             if isinstance(problem, StoreFailed) and self._is_at_risk:
@@ -362,11 +362,12 @@ class _Commit:
     def _is_at_risk(self) -> bool:
         return self.call["failure"] is None and self._file is None
 
-    def _apply(self, connection: sa.Connection) -> bool:
-        is_ours = self.journal.add(connection, self.call)
-        if self.reserved is not None:
-            settle(connection, [self.call])
-        return is_ours
+    @staticmethod
+    def _apply(connection: sa.Connection, commits: Sequence["_Commit"]) -> list[bool]:
+        held = add_calls(connection, [(one.journal, one.call) for one in commits])
+        if reserved := [one.call for one in commits if one.reserved is not None]:
+            settle(connection, reserved)
+        return held
 
     def _rescue(self) -> None:
         if self._is_at_risk:

@@ -45,7 +45,14 @@ from puzzlebench.play.scoring import Scoring
 from puzzlebench.play.scripted import anchor_result
 from puzzlebench.results.records import credited
 from puzzlebench.store.database import StoreFailed
-from puzzlebench.store.episodes import CaseRecords, ClaimLost, Journal, Unclaimed, as_call
+from puzzlebench.store.episodes import (
+    CaseRecords,
+    ClaimLost,
+    Journal,
+    Unclaimed,
+    as_call,
+    find_outcomes,
+)
 from puzzlebench.study import identity
 from puzzlebench.study.cases import Case, Contestant
 
@@ -107,8 +114,8 @@ class _Player:
         worker.starting += 1
         try:
             level, records = await self._with_solver(self._load)
-            rows = {*self.assignment.anchor_rows, row_key}
-            outcomes = await worker.writer.write(partial(records.outcomes, row_keys=rows))
+            keys = {row: records.key(row) for row in (*self.assignment.anchor_rows, row_key)}
+            outcomes = await worker.writer.write_together(find_outcomes, keys)
             if outcome := outcomes.get(row_key):
                 return self._result(outcome) if isinstance(player, Anchor) else Result("recorded")
             self.has_begun = isinstance(player, Contestant) and row_key in outcomes
@@ -120,8 +127,9 @@ class _Player:
             worker.starting -= 1
         if isinstance(player, Contestant) and play:
             return await self._play_model(player, play, records, anchors)
-        store = partial(self._store_anchors, records, anchors)
-        await worker.writer.write(store, order=records.level["key"])
+        if anchors:
+            store = partial(records.add, anchors=anchors)
+            await worker.writer.write(store, order=records.level["key"])
         if row_key in anchors:
             return self._result(anchors[row_key]["outcome"])
         return Result("skipped", f"{self.case.model_and_condition[0]} has no answer for this level")
@@ -169,7 +177,7 @@ class _Player:
         worker = self.worker
 
         def claim(connection: sa.Connection) -> Journal | Unclaimed:
-            self._store_anchors(records, anchors, connection)
+            records.add(connection, anchors)
             return records.claim(connection, self.assignment.row_key, worker.open_batches)
 
         while True:
@@ -226,12 +234,6 @@ class _Player:
         end = partial(journal.end, values={"status": status, **values})
         if not await self.worker.writer.write(end):
             raise ClaimLost
-
-    def _store_anchors(
-        self, records: CaseRecords, anchors: Episodes, connection: sa.Connection
-    ) -> None:
-        if anchors:
-            records.add_finished(connection, anchors)
 
     def _caller(self, contestant: Contestant) -> Caller:
         worker, assignment, configured = self.worker, self.assignment, contestant.model

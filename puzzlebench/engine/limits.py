@@ -32,6 +32,7 @@ MOST_REFUSALS = 10  # in a row
 _TRIAL_REPLIES, _NEARLY_ALL = 16, 0.9
 _LONGEST_BACK_OFF = 60
 _HEAD_START_SECONDS = 1
+_STARTS_AT_ONCE = 16
 _DOUBLING_SECONDS = 5
 _ROUNDS_TO_REGROW = 20  # by one call, after a server was overfull
 
@@ -70,6 +71,7 @@ class Gate:
         self._stop, self._say = stop, say
         self._throttles: defaultdict[tuple[str, str | None], Throttle] = defaultdict(Throttle)
         self._first_calls: dict[object, asyncio.Event] = {}  # set when the others may follow
+        self._starting = asyncio.Semaphore(_STARTS_AT_ONCE)
         self._rows: dict[str, RowWatch] = {}
         self._stopped_models: dict[str, str] = {}  # why
 
@@ -114,6 +116,10 @@ class Gate:
         row, throttle = self._rows[route.row_key], self.throttle(route)
         for key in (route.server, route):
             await self._follow_the_first(key)
+        # Hundreds that began in one pass of the loop would each be timed with the others' set-up.
+        # They would then end together too, and leave the server idle while they were stored.
+        async with self._starting:
+            await asyncio.sleep(0)
         check()
         while row.is_full:
             async with self._stop.waiting():

@@ -26,7 +26,7 @@ from puzzlebench.study.redaction import Redactor
 
 _MOST_FILES = 65_536
 # With Python's default of 700, a thousand calls in flight are scanned over and over.
-_GARBAGE_THRESHOLD = 50_000
+_GARBAGE_THRESHOLD = 200_000
 
 
 class Worker:

@@ -70,5 +70,7 @@ def close_batch(connection: sa.Connection, batch: BatchFields, calls: Sequence[C
     settle(connection, calls)
 
 
-def read_call(connection: sa.Connection, key: str) -> CallFields:
-    return connection.execute(sa.select(CALLS).where(CALLS.c.key == key)).one()._asdict()
+def read_calls(connection: sa.Connection, keys: Sequence[str]) -> list[CallFields]:
+    found = connection.execute(sa.select(CALLS).where(CALLS.c.key.in_(keys)))
+    calls = {call.key: call._asdict() for call in found}
+    return [calls[key] for key in keys]

@@ -6,7 +6,7 @@ each call is committed before it is acted on.
 
 import time
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from enum import Enum, auto
 from typing import Any, Protocol
@@ -41,11 +41,10 @@ CallFields = Mapping[str, Any]
 
 # Built once: making a statement costs more than running it.
 _OURS = (EPISODES.c.key == sa.bindparam("ours")) & (EPISODES.c.epoch == sa.bindparam("our_epoch"))
-_STILL_OURS = sa.select(EPISODES.c.epoch).where(_OURS).with_for_update()
 _END = sa.update(EPISODES).where(_OURS)
-_OUTCOMES = sa.select(EPISODES.c.key, EPISODES.c.outcome).where(
-    EPISODES.c.key.in_(sa.bindparam("keys", expanding=True))
-)
+_AMONG = EPISODES.c.key.in_(sa.bindparam("keys", expanding=True))
+_EPOCHS = sa.select(*EPISODES.c["key", "epoch"]).where(_AMONG).with_for_update()
+_OUTCOMES = sa.select(*EPISODES.c["key", "outcome"]).where(_AMONG)
 
 USAGE_COLUMNS = [field.name for field in fields(Usage)]
 
@@ -101,24 +100,38 @@ class Journal(StoredCalls):
 
     def __init__(self, worker: Worker, key: str, epoch: int) -> None:
         super().__init__(key)
-        self._worker = worker
-        self._ours = {"ours": key, "our_epoch": epoch}
-
-    def is_ours(self, connection: sa.Connection) -> bool:
-        return connection.scalar(_STILL_OURS, self._ours) is not None
-
-    def add(self, connection: sa.Connection, call: CallFields) -> bool:
-        """Store a call, and tell whether the claim still holds."""
-        ours = self.is_ours(connection)
-        if not ours:  # it is kept all the same, since it was paid for
-            call = {**call, "failure": call["failure"] or str(ClaimLost())}
-        connection.execute(self._worker.database.insert_if_new(CallRecord), call)
-        return ours
+        self.worker, self.epoch = worker, epoch
 
     def end(self, connection: sa.Connection, values: Mapping[str, Any]) -> bool:
         """Store the episode's last status and give up the claim. False if the claim was lost."""
-        values = {**values, "worker_key": None, "updated": time.time(), **self._ours}
+        ours = {"ours": self.key, "our_epoch": self.epoch}
+        values = {**values, "worker_key": None, "updated": time.time(), **ours}
         return bool(connection.execute(_END, values).rowcount)
+
+
+def add_calls(connection: sa.Connection, calls: Sequence[tuple[Journal, CallFields]]) -> list[bool]:
+    """Store each call, and tell whether its journal's claim still holds."""
+    epochs = dict(connection.execute(_EPOCHS, {"keys": [one.key for one, _ in calls]}).all())
+    held = [epochs.get(journal.key) == journal.epoch for journal, _ in calls]
+    # One whose claim was lost is kept all the same, since it was paid for.
+    records = [
+        call if is_ours else {**call, "failure": call["failure"] or str(ClaimLost())}
+        for (_, call), is_ours in zip(calls, held, strict=True)
+    ]
+    connection.execute(calls[0][0].worker.database.insert_if_new(CallRecord), records)
+    return held
+
+
+def find_outcomes(
+    connection: sa.Connection, asked: Sequence[Mapping[str, str]]
+) -> list[dict[str, str | None]]:
+    """Replace the episodes' keys in each table by their outcomes.
+
+    An unfinished episode's is None, and one that is not stored is left out.
+    """
+    keys = [key for table in asked for key in table.values()]
+    found = dict(connection.execute(_OUTCOMES, {"keys": keys}).all())
+    return [{name: found[key] for name, key in table.items() if key in found} for table in asked]
 
 
 def _previous(call: CallFields) -> Reading | None:
@@ -169,22 +182,13 @@ class CaseRecords:
     def key(self, row_key: str) -> str:
         return case_key(row_key, self.level["key"], self.repeat)
 
-    def outcomes(
-        self, connection: sa.Connection, row_keys: Collection[str]
-    ) -> dict[str, str | None]:
-        """Return the outcome for each row that has an episode, or None if it is unfinished."""
-        rows = {self.key(row_key): row_key for row_key in row_keys}
-        found = connection.execute(_OUTCOMES, {"keys": list(rows)})
-        return {rows[key]: outcome for key, outcome in found}
-
-    def add_finished(
-        self, connection: sa.Connection, results: Mapping[str, Mapping[str, Any]]
-    ) -> None:
-        """Store anchors' episodes. They need no claim, being free and always the same."""
+    def add(self, connection: sa.Connection, anchors: Mapping[str, Mapping[str, Any]]) -> None:
+        """Store the level, and anchors' episodes. Those need no claim, being always the same."""
         database = self.worker.database
-        episodes = [self._episode(row, status="done", **fields) for row, fields in results.items()]
         connection.execute(database.insert_if_new(LevelRecord), self.level)
-        connection.execute(database.insert_if_new(EpisodeRecord), episodes)
+        if anchors:
+            episodes = [self._episode(row, status="done", **it) for row, it in anchors.items()]
+            connection.execute(database.insert_if_new(EpisodeRecord), episodes)
 
     def claim(
         self, connection: sa.Connection, row_key: str, batches: BatchedCalls
@@ -192,7 +196,6 @@ class CaseRecords:
         """Claim a case, and return its journal with every call answered or submitted before."""
         worker, database = self.worker, self.worker.database
         new = self._episode(row_key, status="running", worker_key=worker.key, metrics={}, turns=[])
-        connection.execute(database.insert_if_new(LevelRecord), self.level)
         inserted = connection.execute(
             database.insert_if_new(EpisodeRecord),
             new,

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 import tenacity
 
 _SWITCH_SECONDS = 20
-_CHECKPOINTS_A_SECOND = 32
+_CHECKPOINTS_A_SECOND = 8
 _LOCK_ERRORS = ("LOCK", "NOLFS", "SHMOPEN", "SHMMAP")  # in the names of extended result codes
 
 

@@ -9,11 +9,10 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import platformdirs
 import sqlalchemy as sa
@@ -28,21 +27,29 @@ from puzzlebench.store.schema import (
 )
 from puzzlebench.store.spending import settle
 
+Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 PATIENCE_SECONDS = 300
 _RETRY_SECONDS = 0.5
 _SLOW_SECONDS = 3
 _GIVE_WAY_SECONDS = 0.05
+_MOST_WRITES = 256  # in a transaction, so that none holds a lock for long
 _LAST = "~"
 
 
-@dataclass(frozen=True)
-class _Write(Generic[Outcome]):
-    apply: Callable[[sa.Connection], Outcome]
+class _Write(NamedTuple):
+    apply_all: Callable[[sa.Connection, list[Any]], Sequence[Any]]
+    item: Any
     durable: bool
     order: str
-    done: asyncio.Future[Outcome]
+    done: asyncio.Future[Any]
+
+
+def _apply_each(
+    connection: sa.Connection, steps: list[Callable[[sa.Connection], Outcome]]
+) -> list[Outcome]:
+    return [apply(connection) for apply in steps]
 
 
 class Writer:
@@ -61,7 +68,7 @@ class Writer:
     ) -> None:
         self._database, self._on_thread = database, on_thread
         self._is_patient, self._on_wait = is_patient, on_wait
-        self._queue: list[_Write[Any]] = []
+        self._queue: list[_Write] = []
         self._committing: asyncio.Task[None] | None = None
         self._failing_since: float | None = None
         self._is_unlocked = threading.Event()
@@ -80,8 +87,20 @@ class Writer:
         `durable`, see `Database.write`. Workers that take their locks in one `order` cannot
         deadlock.
         """
+        return self.write_together(_apply_each, apply, durable=durable, order=order)
+
+    def write_together(
+        self,
+        apply_all: Callable[[sa.Connection, list[Item]], Sequence[Outcome]],
+        item: Item,
+        *,
+        durable: bool = False,
+        order: str = _LAST,
+    ) -> asyncio.Future[Outcome]:
+        """Queue an item, as `write` does. Those of one transaction share a call of `apply_all`,
+        and so its statements. It returns an outcome for each."""
         loop = asyncio.get_running_loop()
-        self._queue.append(write := _Write(apply, durable, order, loop.create_future()))
+        self._queue.append(write := _Write(apply_all, item, durable, order, loop.create_future()))
         self._committing = self._committing or loop.create_task(self._commit_all())
         return write.done
 
@@ -99,11 +118,11 @@ class Writer:
 
     async def _commit_all(self) -> None:
         while self._queue:
-            writes, self._queue = sorted(self._queue, key=attrgetter("order")), []
-            await self._commit(writes)
+            writes, self._queue = self._queue[:_MOST_WRITES], self._queue[_MOST_WRITES:]
+            await self._commit(sorted(writes, key=attrgetter("order")))
         self._committing = None
 
-    async def _commit(self, writes: Sequence[_Write[Any]]) -> None:
+    async def _commit(self, writes: Sequence[_Write]) -> None:
         loop = asyncio.get_running_loop()
         slow = loop.call_later(_SLOW_SECONDS, self._on_wait)
         try:
@@ -114,20 +133,27 @@ class Writer:
             return
         slow.cancel()
         self._failing_since = None
-        for write, outcome in zip(writes, outcomes, strict=True):
+        for write, outcome in outcomes:
             if not write.done.cancelled():
                 write.done.set_result(outcome)
 
-    def _transact(self, writes: Sequence[_Write[Any]]) -> list[Any]:
+    def _transact(self, writes: Sequence[_Write]) -> list[tuple[_Write, Any]]:
+        alike: dict[object, list[_Write]] = {}
+        for write in writes:
+            alike.setdefault(write.apply_all, []).append(write)
+        outcomes: list[tuple[_Write, Any]] = []
         try:
             with self._database.write(durable=any(one.durable for one in writes)) as connection:
                 if not self._database.shared:
                     self._is_unlocked.clear()
-                return [write.apply(connection) for write in writes]
+                for group in alike.values():
+                    results = group[0].apply_all(connection, [write.item for write in group])
+                    outcomes += zip(group, results, strict=True)
         finally:
             self._is_unlocked.set()
+        return outcomes
 
-    async def _after_failure(self, writes: Sequence[_Write[Any]], error: Exception) -> None:
+    async def _after_failure(self, writes: Sequence[_Write], error: Exception) -> None:
         may_pass = isinstance(error, StoreFailed) and error.may_pass
         if len(writes) > 1 and not may_pass:
             for write in writes:  # so that one bad write does not take the others with it

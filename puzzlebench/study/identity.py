@@ -5,6 +5,7 @@ A change to any of them would make users pay for their stored calls again.
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from puzzlebench.api import Anchor, Level, Message, ModelFacts, Prompt, Settings
@@ -60,6 +61,7 @@ def level_record(tier: Tier, position: int, level: Level) -> Fields:
     }
 
 
+@lru_cache(maxsize=4096)  # a case asks for its own and its anchors' several times
 def case_key(row: str, level: str, repeat: int) -> str:
     return digest(row, level, repeat)
 

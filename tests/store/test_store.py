@@ -15,7 +15,7 @@ from puzzlebench.api import UserError
 from puzzlebench.store import workers
 from puzzlebench.store.batches import OpenBatches
 from puzzlebench.store.database import Database, StoreFailed
-from puzzlebench.store.episodes import BLANK_CALL, CaseRecords, Journal, Unclaimed
+from puzzlebench.store.episodes import BLANK_CALL, CaseRecords, Journal, Unclaimed, add_calls
 from puzzlebench.store.leases import LEASE_SECONDS
 from puzzlebench.store.rows import record_rows, record_run
 from puzzlebench.store.schema import FORMAT_VERSION, WORKERS, metadata
@@ -56,14 +56,21 @@ def write(worker, step, *arguments):
         return step(connection, *arguments)
 
 
-def claim_by(worker):
-    return write(worker, CaseRecords(worker, LEVEL, 1).claim, ROW["key"], OpenBatches())
+def claim_by(worker, repeat=1):
+    records = CaseRecords(worker, LEVEL, repeat)
+    write(worker, records.add, {})
+    return write(worker, records.claim, ROW["key"], OpenBatches())
 
 
 def a_call(journal, key, turn):
     fields = {"attempt": 1, "started": 0, "seconds": 1, "messages": [], "stop_reason": "done"}
     where = {"episode_key": journal.key, "run_key": "run"}
     return BLANK_CALL | {"key": key, "turn": turn, "text": key, **fields, **where}
+
+
+def add_call(journal, key, turn):
+    [is_held] = write(journal.worker, add_calls, [(journal, a_call(journal, key, turn))])
+    return is_held
 
 
 def test_the_migrations_give_the_tables_of_the_schema(location):
@@ -100,8 +107,8 @@ def test_a_lease_runs_out_and_its_old_holder_can_write_no_result(database, hire)
     record_run(database, "later", {}, 1, None)
     stalled, other = hire(), hire("later")
     old = claim_by(stalled)
-    assert write(stalled, old.add, a_call(old, "first", 1))
-    assert write(stalled, old.add, a_call(old, "first", 1))  # a repeated commit
+    assert add_call(old, "first", 1)
+    assert add_call(old, "first", 1)  # a repeated commit
 
     def set_heartbeat(age):
         with database.write() as connection:
@@ -116,7 +123,7 @@ def test_a_lease_runs_out_and_its_old_holder_can_write_no_result(database, hire)
     new = claim_by(other)
     assert new.answered[1, 1]["text"] == "first"
 
-    assert not write(stalled, old.add, a_call(old, "late", 2))
+    assert not add_call(old, "late", 2)
     assert not write(stalled, old.end, {"status": "done", "outcome": "solved"})
     with database.read() as connection:
         kept = connection.exec_driver_sql("SELECT text FROM calls WHERE failure IS NOT NULL")
@@ -125,10 +132,21 @@ def test_a_lease_runs_out_and_its_old_holder_can_write_no_result(database, hire)
     assert claim_by(stalled) is Unclaimed.FINISHED
 
 
+def test_of_calls_stored_together_only_one_whose_claim_was_lost_is_set_aside(database, hire):
+    worker = hire()
+    journals = [claim_by(worker, repeat) for repeat in (1, 2, 3)]
+    claim_by(worker, 2)
+    calls = [(one, a_call(one, key, 1)) for one, key in zip(journals, "abc", strict=True)]
+    assert write(worker, add_calls, calls) == [True, False, True]
+    with database.read() as connection:
+        stored = connection.exec_driver_sql("SELECT text, failure IS NULL FROM calls ORDER BY 1")
+        assert stored.all() == [("a", True), ("b", False), ("c", True)]
+
+
 def test_a_migration_can_rebuild_a_table_that_others_refer_to(database, hire):
     worker = hire()
     journal = claim_by(worker)
-    write(worker, journal.add, a_call(journal, "kept", 1))
+    add_call(journal, "kept", 1)
     migration = partial(database._migration, database._writer)
     with migration() as connection:
         operations = Operations(MigrationContext.configure(connection))

@@ -1,9 +1,10 @@
 """Finds distances to a win by a bounded search. Past the bound one is unknown, and never wrong."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import NamedTuple
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple
 
 from puzzlebench.api.distance import Distance
 
@@ -51,16 +52,25 @@ class Graph:
 
     def routes_from(self, root: Hashable) -> "Routes":
         """Walk breadth first from a root that this graph serves."""
-        positions, onward, distances = self._positions, self._onward, self._distances
-        first = self._numbers[root]
-        sources, queue, groups = [-1] * len(positions), [first], defaultdict(list)
+        import numpy as np  # only a game that searches needs it
+
+        positions, first = self._positions, self._numbers[root]
+        starts, ends, distances = self._arrays
+        sources, layers = np.full(len(positions), -1), [np.array([first])]
         sources[first] = first
-        for here in queue:  # the list grows as it is read
-            groups[distances[here]].append(here)
-            for there in onward[here]:
-                if sources[there] < 0:
-                    sources[there] = here
-                    queue.append(there)
+        # A layer at a time, since each level of a game with random starts takes a whole walk.
+        while (layer := layers[-1]).size:
+            counts = starts[layer + 1] - starts[layer]
+            offsets = (starts[layer + 1] - counts.cumsum()).repeat(counts)
+            here, there = layer.repeat(counts), ends[offsets + np.arange(offsets.size)]
+            new = np.flatnonzero(sources[there] < 0)
+            earliest = new[np.sort(np.unique(there[new], return_index=True)[1])]
+            sources[there[earliest]] = here[earliest]
+            layers.append(there[earliest])
+        reached = np.concatenate(layers)
+        reached = reached[np.argsort(distances[reached], kind="stable")]
+        lengths, firsts = np.unique(distances[reached], return_index=True)
+        groups = zip(lengths.tolist(), np.split(reached, firsts[1:]), strict=True)
 
         def way_to(here: int) -> tuple[Hashable, list[str]]:
             end, moves = positions[here], []
@@ -70,8 +80,17 @@ class Graph:
                 here = sources[here]
             return end, moves[::-1]
 
-        winnable = {int(far): group for far, group in groups.items() if far and far < math.inf}
+        winnable = {int(far): group.tolist() for far, group in groups if 0 < far < math.inf}
         return Routes(winnable, way_to, self.is_complete)
+
+    @cached_property
+    def _arrays(self) -> tuple[Any, Any, Any]:
+        """Give where each position's moves begin, where they lead, and its distance or 0."""
+        import numpy as np
+
+        starts = np.cumsum([0, *map(len, self._onward)])
+        ends = np.fromiter(chain.from_iterable(self._onward), int)
+        return starts, ends, np.array([far or 0 for far in self._distances], float)
 
 
 class Routes(NamedTuple):

@@ -237,14 +237,14 @@ def _reprice_row(database: Database, row: Any, model: ModelConfig) -> str | None
         return None
     change = _Change()
     with database.write() as connection:
-        # A run adds up its episodes' costs as it goes, and would store the old sums.
-        in_use = rows_in_use(database, connection).get(row.key)
         for key, calls in _calls_by_episode(connection, row.key):
             charges = {call.key: new for call in calls if (new := _corrected(call, model))}
-            if charges and in_use:
+            if not charges:
+                continue
+            # A run adds up its episodes' costs as it goes, and would store the old sums.
+            if not change.calls and (in_use := rows_in_use(database, connection).get(row.key)):
                 return f"its price is left as stored, since {in_use}"
-            if charges:
-                _apply(connection, key, calls, charges, change)
+            _apply(connection, key, calls, charges, change)
         if change.calls and model.kind == "paid":
             connection.execute(sa.update(ROWS).where(ROWS.c.key == row.key).values(kind="paid"))
             for run_key, more in change.by_run.items():

@@ -5,6 +5,7 @@ script, and a training loop or a person with their own text.
 """
 
 import json
+import weakref
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
@@ -131,7 +132,8 @@ class Play:
         self._conversation = (
             Conversation(opening.game, prompt, opening.level, opening.options) if prompt else None
         )
-        self._loop = self._turn_loop()
+        # With no cycle, an unfinished episode frees its solver's tables as soon as it is dropped.
+        self._loop = Play._turn_loop(weakref.proxy(self))
         self.question: Question | None = next(self._loop, None)
 
     @property

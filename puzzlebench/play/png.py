@@ -5,6 +5,7 @@ counting cells and characters, and never from measuring a font.
 """
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from io import BytesIO
 
 from PIL import Image, ImageDraw, ImageFont
@@ -71,12 +72,23 @@ def _words(labels: Sequence[Label]) -> list[list[str]]:
     return [label.text.split() for label in labels]
 
 
+@lru_cache(maxsize=512)  # setting a picture's text takes longer than encoding it
+def _lettering(text: str, cell: int, width: int, height: int) -> tuple[Image.Image, int, int]:
+    """Centre text on a box of this size. Return its mask, and that mask's place in the box."""
+    font, x, y = ImageFont.load_default(cell * 0.55), width / 2, height / 2
+    bounds = ImageDraw.Draw(Image.new("L", (0, 0))).textbbox((x, y), text, font, anchor="mm")
+    left, top, right, bottom = map(int, bounds)
+    left, top = min(0, left - _MARGIN), min(0, top - _MARGIN)
+    mask = Image.new("L", (right + _MARGIN - left, bottom + _MARGIN - top))
+    ImageDraw.Draw(mask).text((x - left, y - top), text, "white", font, anchor="mm")
+    return mask, left, top
+
+
 class _Canvas:
     def __init__(self, mode: str, size: tuple[int, int], cell: int) -> None:
         self._image = Image.new(mode, size, "white")
         self._draw = ImageDraw.Draw(self._image)
         self._cell = cell
-        self._font = ImageFont.load_default(cell * 0.55)
 
     def tile(self, box: Box, tile: Tile) -> None:
         draw, ink, stroke = self._draw, _COLOURS[tile.ink], self._cell // 10
@@ -98,8 +110,8 @@ class _Canvas:
             self.text(box, tile.text, ink)
 
     def text(self, box: Box, text: str, ink: str = "black") -> None:
-        middle = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
-        self._draw.text(middle, text, ink, self._font, anchor="mm")
+        mask, left, top = _lettering(text, self._cell, box[2] - box[0], box[3] - box[1])
+        self._draw.bitmap((box[0] + left, box[1] + top), mask, ink)
 
     def line(self, ends: Box) -> None:
         self._draw.line(ends, _COLOURS["grey"])

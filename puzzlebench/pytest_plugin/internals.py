@@ -12,7 +12,7 @@ File = TypeVar("File")
 Stack = dict[Any, Any]  # the nodes that are set up, with their finalizers
 
 _HOOKS = ("protocol", "setup", "call", "teardown", "makereport", "logreport")
-# These need nothing from a case that passed but its one report.
+# These need nothing from a case that did not fail but its one report.
 _INDIFFERENT = (
     *("_pytest.", "puzzlebench.", "_hypothesis_", "huggingface_hub."),
     *("xdist.", "__channelexec__"),  # the second is xdist's module on a worker

@@ -21,6 +21,7 @@ from puzzlebench.study.redaction import Redactor
 from puzzlebench.study.text import plain
 
 LETTERS = {"won": "W", "lost": "L", "played": "P", "recorded": "R"}
+_SKIPPED = ("skipped", "waiting")
 
 
 class ItemRunner:
@@ -105,14 +106,14 @@ class ItemRunner:
         self._finish(job, result)
 
     def _report_briefly(self, job: Job, item: CaseItem, started: float, result: Result) -> None:
-        """Report a case that passed without its phases, which take longer than a mock's play."""
-        if result.status not in LETTERS:
+        """Report a case that did not fail without its phases, which outlast a mock's play."""
+        if result.status not in (*LETTERS, *_SKIPPED):
             self._report(job, _Phases(item, self._worker.redactor), result)
             return
-        hook, nodeid, model = item.config.hook, item.nodeid, item.case.model_and_condition
+        hook, nodeid = item.config.hook, item.nodeid
         location = (nodeid.partition("::")[0], 0, item.name)
         report = pytest.TestReport(nodeid, location, {}, "passed", None, "call")
-        vars(report)["puzzlebench"] = _fields(result.status, result.message, None, *model)
+        _give_result(report, item, result)
         if not job.assignment.known_result:
             report.start, report.stop = started, time.time()
             report.duration = report.stop - started
@@ -159,18 +160,23 @@ class _Phases:
         _, call, teardown = reports
         for report in reports:
             report.sections = _redacted(report.sections, self._redactor)
-        vars(call)["puzzlebench"] = _fields(
-            result.status, result.message, result.stops, *self.item.case.model_and_condition
-        )
-        message = "\n".join(map(plain, result.message.splitlines()))
-        if result.status in ("skipped", "waiting"):
-            call.outcome, call.longrepr = "skipped", (str(self.item.path), 1, message)
-        elif result.status in ("failed", "aborted"):
-            call.outcome, call.longrepr = "failed", message
+        _give_result(call, self.item, result)
         if result.status != "aborted":
             return reports
         call.when = "setup"  # what pytest, and the tools that read its reports, call an error
         return [call, teardown]
+
+
+def _give_result(call: pytest.TestReport, item: CaseItem, result: Result) -> None:
+    vars(call)["puzzlebench"] = _fields(
+        result.status, result.message, result.stops, *item.case.model_and_condition
+    )
+    if result.status not in LETTERS:
+        message = "\n".join(map(plain, result.message.splitlines()))
+        if result.status in _SKIPPED:
+            call.outcome, call.longrepr = "skipped", (str(item.path), 1, message)
+        else:
+            call.outcome, call.longrepr = "failed", message
 
 
 def _redacted(sections: list[tuple[str, str]], redactor: Redactor) -> list[tuple[str, str]]:

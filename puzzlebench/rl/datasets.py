@@ -37,12 +37,7 @@ def dataset(
     given = {"reward": reward, "benchmark_levels": benchmark_levels, "config": config, **options}
     task = make_task(game, tier, condition, **given)
     records = []
-    for opening, prompt in _first_prompts(task, n):
-        if reward == "win" and not _one_reply_can_win(opening):
-            raise UserError(
-                f"one reply cannot win every level of {tier}, so it would earn nothing; pass "
-                'reward="progress", choose a tier that one turn can win, or use Env'
-            )
+    for opening, prompt in _first_prompts(task, n, must_win=reward == "win"):
         level: Record = {"game": game, "tier": tier, "reward": reward}
         level |= {"rules": replace(task.tier, options=opening.options).rules}
         level |= {"may_think": task.may_think, "data": opening.level.data}
@@ -88,30 +83,38 @@ def preferences_of(task: Task, n: int) -> Iterator[Record]:
                 yield {"prompt": prompt, "chosen": _said(best), "rejected": _said(worse)}
 
 
-def _first_prompts(task: Task, n: int) -> Iterator[tuple[Opening, list[ChatMessage]]]:
+def _first_prompts(
+    task: Task, n: int, *, must_win: bool = False
+) -> Iterator[tuple[Opening, list[ChatMessage]]]:
     if task.prompt.extras.tries:
         raise UserError(f"condition: {task.prompt.name!r} takes several replies a turn, so use Env")
     size = task.size(n, "n")
     for index in with_progress(range(size), size, f"levels of {task.tier.name}"):
-        opening = _for_one_turn(task, task.levels.load(index))
+        opening = _for_one_turn(task, task.levels.load(index), must_win=must_win)
         if question := Play(opening, task.prompt).question:
             yield opening, as_chat(question.messages)
 
 
-def _for_one_turn(task: Task, level: Level) -> Opening:
+def _for_one_turn(task: Task, level: Level, *, must_win: bool) -> Opening:
     """Start a level, and lift any limit on a turn that keeps one reply from winning it."""
     opening, tier = task.opening(level), task.tier
     lifted = {k: value for k, value in tier.game.one_turn_options.items() if k not in tier.written}
-    if not lifted or _one_reply_can_win(opening):
+    if not (lifted or must_win) or _one_reply_can_win(opening):
         return opening
     options = tier.options.model_copy(update=lifted)
-    return Opening.of(tier.game, tier.name, level, options, task.prompt.extras)
+    opening = Opening.of(tier.game, tier.name, level, options, task.prompt.extras)
+    if must_win and not _one_reply_can_win(opening):
+        raise UserError(
+            f"one reply cannot win every level of {tier.name}, so it would earn nothing; pass "
+            'reward="progress", choose a tier that one turn can win, or use Env'
+        )
+    return opening
 
 
 def _one_reply_can_win(opening: Opening) -> bool:
     """Tell whether the best reply wins. A level with no best reply known may be winnable."""
     game, state = opening.game, opening.state
-    best = game.reference(state)
+    best = None if game.outcome(state) is not None else game.reference(state)
     return best is None or game.outcome(game.play(state, game.read(state, best))) == game.win
 
 

@@ -15,6 +15,8 @@ from puzzlebench.study.identity import Fields
 
 BatchFields = Mapping[str, Any]
 
+_OF_ROW = sa.select(BATCHES.c.key).where(BATCHES.c.row_key == sa.bindparam("row"))
+
 
 class OpenBatches:
     """Finds an episode's calls among the uncollected batches, reading each batch only once."""
@@ -23,8 +25,7 @@ class OpenBatches:
         self._lines: dict[str, dict[str, CallFields]] = {}  # by batch, then by episode
 
     def note_lines(self, connection: sa.Connection, row_key: str, journal: StoredCalls) -> None:
-        keys = connection.scalars(sa.select(BATCHES.c.key).where(BATCHES.c.row_key == row_key))
-        for key in keys.all():
+        for key in connection.scalars(_OF_ROW, {"row": row_key}).all():
             if key not in self._lines and (found := read_batch(connection, key)):
                 self._lines[key] = {line["episode_key"]: line for line in found[0]["lines"]}
             if line := self._lines.get(key, {}).get(journal.key):

@@ -42,6 +42,10 @@ CallFields = Mapping[str, Any]
 # Built once: making a statement costs more than running it.
 _OURS = (EPISODES.c.key == sa.bindparam("ours")) & (EPISODES.c.epoch == sa.bindparam("our_epoch"))
 _END = sa.update(EPISODES).where(_OURS)
+_THIS = EPISODES.c.key == sa.bindparam("episode")
+_LOCK = sa.select(EPISODES).where(_THIS).with_for_update()
+_CHANGE = sa.update(EPISODES).where(_THIS)
+_ITS_CALLS = sa.select(CALLS).where(CALLS.c.episode_key == sa.bindparam("episode"))
 _AMONG = EPISODES.c.key.in_(sa.bindparam("keys", expanding=True))
 _EPOCHS = sa.select(*EPISODES.c["key", "epoch"]).where(_AMONG).with_for_update()
 _OUTCOMES = sa.select(*EPISODES.c["key", "outcome"]).where(_AMONG)
@@ -68,8 +72,7 @@ class StoredCalls:
         self._cost_of_failures = 0.0
 
     def load(self, connection: sa.Connection) -> None:
-        stored = connection.execute(sa.select(CALLS).where(CALLS.c.episode_key == self.key))
-        for call in stored.mappings():
+        for call in connection.execute(_ITS_CALLS, {"episode": self.key}).mappings():
             self.note(dict(call))
 
     def note(self, call: CallFields) -> None:
@@ -231,26 +234,16 @@ def new_episode(
 
 
 def _take_over(connection: sa.Connection, worker: Worker, key: str) -> Journal | Unclaimed:
-    this = EPISODES.c.key == key
-    episode = connection.execute(sa.select(EPISODES).where(this).with_for_update()).one()
+    episode = connection.execute(_LOCK, {"episode": key}).one()
     if episode.status == "done":
         return Unclaimed.FINISHED
-    if episode.status == "running" and episode.worker_key != worker.key:
+    if episode.status == "running" and episode.worker_key not in (None, worker.key):
         for holder in live_workers(connection, WORKERS.c.key == episode.worker_key):
             brief = holder.run_key == worker.run_key or not worker.sees_at_work(holder)
             return Unclaimed.HELD_FOR_NOW if brief else Unclaimed.HELD
-    connection.execute(
-        sa.update(EPISODES)
-        .where(this)
-        .values(
-            status="running",
-            problem=None,
-            run_key=worker.run_key,
-            worker_key=worker.key,
-            epoch=episode.epoch + 1,
-            updated=time.time(),
-        )
-    )
+    claim = {"run_key": worker.run_key, "worker_key": worker.key, "epoch": episode.epoch + 1}
+    running = {"status": "running", "problem": None, "updated": time.time()}
+    connection.execute(_CHANGE, {"episode": key, **claim, **running})
     journal = Journal(worker, key, episode.epoch + 1)
     journal.turns = episode.turns
     return journal

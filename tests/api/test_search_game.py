@@ -81,6 +81,25 @@ def test_a_root_has_the_same_routes_whatever_was_searched_before(seed):
         assert routes(graphs[0], root) == routes(graphs[root], root)
 
 
+@given(st.integers(), st.sampled_from([10, 1000]))
+def test_routes_come_in_the_order_of_a_plain_walk_on_which_levels_depend(seed, limit):
+    rng = Random(seed)
+    edges = {one: {str(x): x for x in rng.sample(range(40), rng.randrange(5))} for one in range(40)}
+    graph = Graph(0, edges.get, {1, 2}.__contains__, limit)
+    ways, queue = {0: []}, [0]
+    for here in queue:
+        for name, there in edges[here].items():
+            if there not in ways:
+                ways[there] = [*ways[here], name]
+                queue.append(there)
+
+    routes = graph.routes_from(0)
+    for far, group in routes.by_distance.items():
+        wanted = [(one, ways[one]) for one in queue if graph.space.distance(one) == far]
+        found = list(map(routes.way_to, group))
+        assert found == (wanted if routes.is_complete else [one for one in wanted if one in found])
+
+
 def test_the_ladder_spreads_over_the_lengths_and_never_changes():
     levels = GAME.levels("rungs", OPTIONS)
     distances = [GAME.distance_to_win(GAME.start(levels.load(k), OPTIONS)) for k in range(30)]

@@ -19,6 +19,8 @@ function svg(tag, attributes = {}, ...children) {
 }
 
 function number(value) {
+  // Most are small, and the first use of a locale takes several milliseconds.
+  if (Number.isInteger(value) && Math.abs(value) < 1000) return String(value);
   return value.toLocaleString("en", { maximumFractionDigits: 2 });
 }
 

@@ -48,8 +48,8 @@ def build_report(
             described = manifest(connection, filters, public, private_levels)
             write_replays(connection, registry.games, results, disclosure, out)
         out.write(links.MANIFEST, json.dumps(described, indent=1) + "\n")
-        for file in links.STATIC.glob("[!.]*"):
-            out.write(file.name, file.read_text(encoding="utf-8"))
+        for name in links.ASSETS:
+            out.write(name, links.asset(name))
         games = [_with_tier_descriptions(game, registry) for game in results.games]
         results = replace(results, games=games)
         causes = {d.planning_game: d.cause_of_loss for d in declared_by(registry.games).values()}

@@ -11,6 +11,14 @@ STATIC = Path(__file__).with_name("static")
 REPLAY_PAGE = "replay.html"
 DIAGNOSIS_PAGE = f"diagnosis-{digest()}.html"
 MANIFEST = "manifest.json"
+# The files that pages load, with their sources. Each further file delays a replay's opening.
+ASSETS = {
+    "icon.svg": ["icon.svg"],
+    "report.css": ["report.css", "tables.css"],
+    "replay.css": ["replay.css"],
+    "tables.js": ["tables.js", "grid.js"],
+    "replay.js": ["dom.js", "picture.js", "transcript.js", "panel.js", "replay.js"],
+}
 
 
 def game_page(game: str) -> str:
@@ -33,4 +41,8 @@ def static(name: str) -> str:
 
     The address changes with the file, to get past any cache.
     """
-    return f"{name}?{digest((STATIC / name).read_bytes())[:8]}"
+    return f"{name}?{digest(asset(name))[:8]}"
+
+
+def asset(name: str) -> str:
+    return "\n".join((STATIC / source).read_text(encoding="utf-8") for source in ASSETS[name])

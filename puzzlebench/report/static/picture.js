@@ -45,10 +45,17 @@ function drawTile(tile, x, y) {
       tile.text && svg("text", { x: 14, y: 14 }, tile.text)), tile.ink));
 }
 
+// Each kind of tile is drawn once and then copied, which is several times as fast.
 function drawGrid(rows, tiles, left, top) {
-  return rows.flatMap((row, r) => Array.from(row).map((character, c) => drawTile(
-    tiles[character] ?? { fill: "light", ink: "dark", text: character },
-    left + c * CELL, top + r * CELL)));
+  const drawn = new Map();
+  return rows.flatMap((row, r) => Array.from(row).map((character, c) => {
+    if (!drawn.has(character)) {
+      drawn.set(character, drawTile(tiles[character] ?? { fill: "light", ink: "dark", text: character }, 0, 0));
+    }
+    const tile = drawn.get(character).cloneNode(true);
+    tile.setAttribute("transform", `translate(${left + c * CELL} ${top + r * CELL})`);
+    return tile;
+  }));
 }
 
 // A label's words, then a sign for whether it is met: never colour alone.

@@ -1,9 +1,10 @@
-"""What a report takes to build, to rebuild after one new episode, to store and to open.
+"""What a mock study takes to play, to rescore and to report, and what its report takes to open.
 
-    python -m benchmarks.report [STUDY ...]
+    python -m benchmarks.studies [STUDY ...] [--beside PYTHON]
 
-Mock models play Sokoban and Nonograms. Each time is the CPU of one `puzzlebench report`, the least
-of two. Opening a replay is timed if Chromium is on the PATH.
+`--beside` names the interpreter of another install, such as an earlier commit's, which takes turns
+with this one. Each time is the CPU of one command, the least of three. Opening a replay is timed if
+Chromium is on the PATH.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import sqlite3
 import statistics
 import sys
 import tempfile
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from random import Random
@@ -22,9 +24,11 @@ from puzzlebench.report.folder import FILES, digest
 
 
 class Study(NamedTuple):
-    models: int  # each under four conditions, on ten levels of each game
+    models: int
     repeats: int = 1
     thinks: bool = False
+    conditions: Sequence[str] = ("standard", "think-2k", "think-8k", "think-32k")
+    tiers: Mapping[str, str] = {"sokoban": "ladder", "nonogram": "10x10"}  # ten levels of each
 
 
 STUDIES = {
@@ -32,29 +36,41 @@ STUDIES = {
     "200-rows": Study(50),
     "long-thinking": Study(5, thinks=True),
     "many-episodes": Study(5, repeats=25),
+    "images": Study(30, conditions=["image"], tiers={"nonogram": "25x25"}),
 }
-SUITES = {"sokoban": "ladder", "nonogram": "10x10"}
-CONDITIONS = ["standard", "think-2k", "think-8k", "think-32k"]
 THINKING_WORDS, THINKER_SHARE = 30_000, 5  # one episode in so many thinks that long on every call
-PUZZLEBENCH = [sys.executable, "-m", "puzzlebench"]
-ROUNDS, OPENINGS = 2, 20
+ROUNDS, OPENINGS = 3, 20
 # Resolves to the milliseconds from the start of navigation until the transcript is on the page.
 WATCH = """window.opened = new Promise((resolve) => new MutationObserver(() => {
     if (document.querySelector(".transcript h3")) resolve(performance.now());
 }).observe(document, { childList: true, subtree: true }));"""
 
 
-def play(folder: Path, study: Study) -> None:
+class Install(NamedTuple):
+    python: str
+    folder: Path
+
+    def cpu(self, *arguments: str) -> float:
+        return measured([self.python, "-m", "puzzlebench", *arguments], self.folder).cpu
+
+
+def play(install: Install, study: Study) -> float:
+    """Play the study, and return the milliseconds a call beyond what a rerun takes."""
+    folder = install.folder
     models = (
         f'[models.mock-{k}]\nprovider = "mock"\nskill = {0.2 + 0.7 * k / study.models}\n'
-        f"garbage = 0.1\nconditions = {CONDITIONS}\n"
+        f"garbage = 0.1\nconditions = {list(study.conditions)}\n"
         for k in range(study.models)
     )
     (folder / "puzzlebench.toml").write_text("".join(models))
-    for game, tier in SUITES.items():
+    for game, tier in study.tiers.items():
         (folder / f"{game}.suite.toml").write_text(f'game = "{game}"\n[tiers.{tier}]\n')
-    suites = [f"{game}.suite.toml" for game in SUITES]
-    measured([*PUZZLEBENCH, "run", *suites, "--no-report", "--levels=10"], folder)
+    suites = [f"{game}.suite.toml" for game in study.tiers]
+    first, again = (
+        install.cpu("run", *suites, "--bench-no-report", "--bench-levels=10") for _ in "12"
+    )
+    with closing(sqlite3.connect(folder / "puzzlebench.db")) as database:
+        [(calls,)] = database.execute("SELECT count(*) FROM calls")
     for repeat in range(2, study.repeats + 1):
         copy_episodes(folder, repeat)
     if study.thinks:
@@ -62,6 +78,7 @@ def play(folder: Path, study: Study) -> None:
         thinking = " ".join(Random(0).choices(words, k=THINKING_WORDS))
         some = f"SELECT key FROM episodes WHERE rowid % {THINKER_SHARE} = 0"
         execute(folder, f"UPDATE calls SET thinking = '{thinking}' WHERE episode_key IN ({some})")
+    return 1000 * (first - again) / calls
 
 
 def execute(folder: Path, script: str) -> None:
@@ -101,31 +118,39 @@ def opening_time(folder: Path) -> float:
     return statistics.median(times)
 
 
-def show(what: str, figure: float) -> None:
-    print(f"  {what:30}{figure:10,.2f}", flush=True)
-
-
-def measure(folder: Path, study: Study) -> None:
-    play(folder, study)
-    full, again = [], []
-    for round_ in range(1, ROUNDS + 1):
-        shutil.rmtree(folder / "reports", ignore_errors=True)
-        full.append(measured([*PUZZLEBENCH, "report"], folder).cpu)
-        copy_episodes(folder, study.repeats + round_, limit=1)
-        again.append(measured([*PUZZLEBENCH, "report"], folder).cpu)
-    show("build, s", min(full))
-    show("after one new episode, s", min(again))
+def one_round(install: Install, study: Study, number: int) -> dict[str, float]:
+    folder = install.folder
+    shutil.rmtree(folder / "reports", ignore_errors=True)
+    figures = {"rescore, s": install.cpu("rescore"), "report, s": install.cpu("report")}
+    copy_episodes(folder, study.repeats + number, limit=1)
+    figures["after one new episode, s"] = install.cpu("report")
     sizes = {path.name: path.stat().st_size / 1e6 for path in folder.glob("reports/**/*.*")}
-    show("folder, MB", sum(sizes.values()))
-    show("largest tier's page, MB", max(sizes[name] for name in sizes if "tier" in name))
+    figures["folder, MB"] = sum(sizes.values())
+    figures["largest tier's page, MB"] = max(sizes[name] for name in sizes if "tier" in name)
     if shutil.which("chromium"):
-        show("opening a replay, ms", opening_time(folder))
+        figures["opening a replay, ms"] = opening_time(folder)
+    return figures
+
+
+def show(what: str, figures: list[float]) -> None:
+    ratios = [figures[0] / other for other in figures[1:]]
+    print(f"  {what:30}", *(f"{figure:10,.2f}" for figure in figures + ratios), flush=True)
+
+
+def measure(pythons: list[str], root: Path, study: Study) -> None:
+    installs = [Install(python, Path(tempfile.mkdtemp(dir=root))) for python in pythons]
+    show("a call, ms", [play(install, study) for install in installs])
+    rounds = [[one_round(one, study, k) for one in installs] for k in range(1, ROUNDS + 1)]
+    for what in rounds[0][0]:
+        show(what, [min(one[what] for one in own) for own in zip(*rounds, strict=True)])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", metavar="STUDY", help=", ".join(STUDIES))
-    for name in parser.parse_args().studies or STUDIES:
-        print(name)
+    parser.add_argument("--beside", metavar="PYTHON", nargs=1, default=[])
+    given = parser.parse_args()
+    for name in given.studies or STUDIES:
+        print(name + ": ours, the other's, and the ratio" * len(given.beside))
         with tempfile.TemporaryDirectory() as temporary:
-            measure(Path(temporary), STUDIES[name])
+            measure([sys.executable, *given.beside], Path(temporary), STUDIES[name])

@@ -9,20 +9,22 @@ import socket
 import ssl
 import sys
 import threading
+import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from ipaddress import ip_address
 from typing import Any, ClassVar, ParamSpec, TypeVar
 from urllib.parse import urlsplit
+from weakref import WeakSet
 
 from puzzlebench import api
 
 QUICK_SECONDS = 10.0  # for connecting, and for a look-up
 
 _LONGEST_HEADER = 64 * 1024  # bytes
-_MANY_STREAMS = 16
-_READS_A_SECOND = 250  # of all streams together, though each is read at least once a second
+_MANY_STREAMS = 32
+_PAUSE_SHARE, _LONGEST_PAUSE = 1 / 20, 1.0  # of a stream's age; seconds
 _WORTH_A_READ = 32 * 1024  # bytes
 
 _P = ParamSpec("_P")
@@ -107,6 +109,7 @@ def call_transport(http: Any, verify: ssl.SSLContext | bool | None = None) -> An
             url = request.url
             if transport := proxied(f"{url.scheme}://{url.netloc.decode()}"):
                 return await transport.handle_async_request(request)
+            request.headers["Connection"] = "close"
             session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(ssl=tls, force_close=True),
                 timeout=aiohttp.ClientTimeout(sock_connect=QUICK_SECONDS),
@@ -135,16 +138,17 @@ def call_transport(http: Any, verify: ssl.SSLContext | bool | None = None) -> An
 class _Body:
     """The body of an aiohttp response, as httpx wants one."""
 
-    _streams: ClassVar[int] = 0  # that are being read
+    _open: ClassVar[WeakSet["_Body"]] = WeakSet()
 
     def __init__(self, http: Any, session: Any, response: Any) -> None:
         self._http, self._session, self._response = http, session, response
         self._pause: asyncio.TimerHandle | None = None
+        self._began = time.monotonic()
+        self._open.add(self)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         content = self._response.content
         with _errors_of(self._http):
-            _Body._streams += 1
             try:
                 while chunk := await content.readany():
                     yield chunk
@@ -154,18 +158,16 @@ class _Body:
                 if content._buffer:
                     yield b"".join(content._buffer)
                 raise
-            finally:
-                _Body._streams -= 1
 
     def _let_tokens_gather(self) -> None:
-        """Read less often if there are many streams, since a read costs as much as 20 tokens.
+        """Read less often if there are many streams, since a read costs as much as ten tokens.
 
-        A reply's end is still seen at once, because the server then closes the connection. Only
-        Linux is known to keep what is unread when a connection is reset.
+        A reply's end is seen at once if the server then closes the connection, as it is asked to.
+        Only Linux is known to keep what is unread when a connection is reset.
         """
-        if self._streams >= _MANY_STREAMS and not self._pause and sys.platform == "linux":
+        if not self._pause and len(self._open) >= _MANY_STREAMS and sys.platform == "linux":
             self._wake_at(_WORTH_A_READ)
-            seconds = min(1, self._streams / _READS_A_SECOND)
+            seconds = min(_LONGEST_PAUSE, _PAUSE_SHARE * (time.monotonic() - self._began))
             self._pause = asyncio.get_running_loop().call_later(seconds, self._end_pause)
 
     def _end_pause(self) -> None:
@@ -181,6 +183,7 @@ class _Body:
                 line.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
 
     async def aclose(self) -> None:
+        self._open.discard(self)
         if self._pause:
             self._pause.cancel()
         self._response.close()

@@ -126,6 +126,8 @@ def _execute_with_typer(words: list[str]) -> int:
     # Libraries and results stay loaded to the end, so looking for garbage finds little.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Our matrices are small, and numpy and scipy would each spin a thread on every core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         make_app(words[0])(words, prog_name="puzzlebench")
     except SystemExit as ending:

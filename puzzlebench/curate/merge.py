@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,7 +15,7 @@ from puzzlebench.store.episodes import PLAYED_TWICE
 from puzzlebench.store.rows import hidden_notice
 from puzzlebench.store.schema import CALLS, EPISODES, GAMES, ROWS
 from puzzlebench.store.upgrade import RECORDS_AT_ONCE
-from puzzlebench.study.text import counted
+from puzzlebench.study.text import counted, with_progress
 
 _EPISODES_AT_ONCE = 200
 
@@ -69,7 +70,9 @@ def merge_databases(database: Database, other: Database) -> Merged:
         paid = [key for key, kind in kinds.items() if kind == "paid"]
         ours.execute(sa.update(ROWS).where(ROWS.c.key.in_(paid)).values(kind="paid"))
         episodes = sa.select(EPISODES).execution_options(yield_per=_EPISODES_AT_ONCE)
-        for page in theirs.execute(episodes).partitions():
+        total = theirs.scalar(sa.select(sa.func.count()).select_from(EPISODES))
+        found = with_progress(theirs.execute(episodes), total, "episodes")
+        while page := list(islice(found, _EPISODES_AT_ONCE)):
             merger.copy_episodes(page)
         hidden = sa.select(ROWS).where(ROWS.c.hidden, ROWS.c.key.in_(models))
         merger.merged.notices = [

@@ -5,10 +5,11 @@ for it, as much at a time as possible: each passing between threads costs as muc
 """
 
 import asyncio
+import time
 import traceback
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -107,6 +108,8 @@ class _Player:
     case: Case
     assignment: Assignment
     has_begun: bool = False  # whether the database holds anything of the model's episode
+    # The oldest case is served first, so that no call waits while later cases' levels are made.
+    rank: float = field(default_factory=time.monotonic)
 
     async def run(self) -> Result:
         worker, row_key, player = self.worker, self.assignment.row_key, self.case.player
@@ -120,9 +123,7 @@ class _Player:
                 return self._result(outcome) if isinstance(player, Anchor) else Result("recorded")
             self.has_begun = isinstance(player, Contestant) and row_key in outcomes
             openings = await self._with_solver(partial(self._open, level))
-            play, anchors = await worker.games.run(
-                partial(self._begin, openings, records, outcomes)
-            )
+            play, anchors = await self._with_game(partial(self._begin, openings, records, outcomes))
         finally:
             worker.starting -= 1
         if isinstance(player, Contestant) and play:
@@ -134,10 +135,13 @@ class _Player:
             return self._result(anchors[row_key]["outcome"])
         return Result("skipped", f"{self.case.model_and_condition[0]} has no answer for this level")
 
+    async def _with_game(self, work: Callable[[], Outcome]) -> Outcome:
+        return await self.worker.games.run(work, self.rank)
+
     async def _with_solver(self, work: Callable[[], Outcome]) -> Outcome:
         games = self.worker.games
         run = games.run_beside if self.case.tier.game.starts_on_any_thread else games.run
-        return await run(work)
+        return await run(work, self.rank)
 
     async def _play_model(
         self, contestant: Contestant, play: Play, records: CaseRecords, anchors: Episodes
@@ -190,21 +194,20 @@ class _Player:
             await worker.stop.sleep(_CLAIM_RETRY_SECONDS)
 
     async def _play_to_the_end(self, play: Play, journal: Journal, caller: Caller) -> Result:
-        games = self.worker.games
         advance = partial(self._advance, play, journal, caller.activity)
         try:
             await self._prepare(caller)
-            ending = await games.run(advance)
+            ending = await self._with_game(advance)
             while ending is None:
                 assert play.question is not None
                 await caller.get_answer(play.question, journal)
-                ending = await games.run(advance)
+                ending = await self._with_game(advance)
             await self._end(journal, "done", **ending)
         except Exception as problem:
             # The first problem is the one to report, and the calls are safe whatever happens here.
             with suppress(Exception):
                 message = self.worker.redactor.message(problem)
-                turns = await games.run(partial(self._stored_turns, play.turns))
+                turns = await self._with_game(partial(self._stored_turns, play.turns))
                 turns += map(dict, journal.turns[len(turns) :])
                 if isinstance(problem, Waiting):
                     await self._end(journal, "running", turns=turns)

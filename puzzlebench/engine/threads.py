@@ -16,11 +16,11 @@ import selectors
 import signal
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
 from functools import cache, partial
+from itertools import count
 from typing import Any, TypeVar
 
 Outcome = TypeVar("Outcome")
@@ -30,8 +30,8 @@ Outcome = TypeVar("Outcome")
 _CUT_SHORT = signal.SIGURG
 _LEVEL_STARTERS = 2  # threads
 _MOST_SEARCHES = 4  # at once, since each takes memory
-_SHIFT_SECONDS = 0.01  # after which a thread takes no further errand, and a busy loop makes way
-_PATIENCE_SECONDS = 0.05  # of the loop, with a shift
+_SHIFT_SECONDS = 0.02  # after which a thread takes no further errand, and a busy loop makes way
+_PATIENCE_SECONDS = 0.06  # of the loop, with a shift
 
 
 class Interrupted(Exception):
@@ -127,12 +127,13 @@ def _resolve(done: asyncio.Future[Outcome], outcome: Outcome) -> None:
 
 
 class Errands:
-    """A queue of blocking work, which some threads do in order. A second helps a slow first."""
+    """A queue of blocking work for one or more threads. A second helps only a slow first."""
 
     _serving = threading.local()
+    _asked = count()
 
     def __init__(self, threads: int) -> None:
-        self._errands: deque[Callable[[], None]] = deque()
+        self._errands = queue.PriorityQueue[tuple[float, int, Callable[[], None]]]()
         self._queue: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._threads = self._free = threads  # only the loop counts those that have no shift
         for _ in range(threads):
@@ -155,37 +156,41 @@ class Errands:
             loop().call_soon_threadsafe(errands._count_free, -1)
             errands._queue.put(None)
 
-    async def run(self, work: Callable[[], Outcome]) -> Outcome:
-        return await _done_by(self._add, work)
+    async def run(self, work: Callable[[], Outcome], rank: float = 0) -> Outcome:
+        """Await `work()`. The lowest rank goes first, and equal ones keep their order."""
+        return await _done_by(partial(self._add, rank), work)
 
     def work_a_shift(self) -> None:
         """Wake a free thread, and wait for it unless it is slow. Only the loop calls this."""
-        if self._errands and self._free > 0:
+        if self._free > 0 and not self._errands.empty():
             over = threading.Event()
             self._free -= 1
             self._queue.put(partial(self._shift, over))
             if not over.wait(_PATIENCE_SECONDS):
-                self._count_free(0)
+                self._ask_for_a_shift()  # of a second thread
 
     def close(self) -> None:
         for _ in range(self._threads):
             self._queue.put(None)
 
-    def _add(self, errand: Callable[[], None]) -> None:
-        self._errands.append(errand)
-        self._count_free(0)
+    def _add(self, rank: float, errand: Callable[[], None]) -> None:
+        self._errands.put((rank, next(self._asked), errand))
+        self._ask_for_a_shift()
 
     def _count_free(self, more: int) -> None:
         self._free += more
-        if self._errands and self._free > 0:
+        self._ask_for_a_shift()
+
+    def _ask_for_a_shift(self) -> None:
+        if self._free > 0 and not self._errands.empty():
             loop().shifts.due[self] = None
 
     def _shift(self, over: threading.Event) -> None:
         self._serving.shift_over, end = over, time.monotonic() + _SHIFT_SECONDS
         try:
-            with suppress(IndexError):
+            with suppress(queue.Empty):
                 while time.monotonic() < end and not over.is_set():
-                    self._errands.popleft()()
+                    self._errands.get_nowait()[-1]()
         finally:
             loop().call_soon_threadsafe(self._count_free, 1)
             over.set()
@@ -272,12 +277,12 @@ class GameThreads:
         self._holder: threading.Thread | None = None
         self._searches = threading.Semaphore(_MOST_SEARCHES)
 
-    async def run(self, work: Callable[[], Outcome]) -> Outcome:
-        return await self._rules.run(partial(self.run_here, work))
+    async def run(self, work: Callable[[], Outcome], rank: float) -> Outcome:
+        return await self._rules.run(partial(self.run_here, work), rank)
 
-    async def run_beside(self, work: Callable[[], Outcome]) -> Outcome:
+    async def run_beside(self, work: Callable[[], Outcome], rank: float) -> Outcome:
         """Await work that may overlap any other: see `Game.starts_on_any_thread`."""
-        return await self._starts.run(work)
+        return await self._starts.run(work, rank)
 
     def run_here(self, work: Callable[[], Outcome]) -> Outcome:
         """Do the work on this thread, while no other uses a game."""

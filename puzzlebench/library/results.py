@@ -85,7 +85,7 @@ class Results:
             raise ValueError(f"there is no table {what!r}; choose from: {', '.join(SHEETS)}")
         chosen = self._filters(filters)
         with self._open() as database, database.read() as connection:
-            return arrow_table(SHEETS[what](connection, chosen))
+            return arrow_table(SHEETS[what](connection, chosen).watched())
 
     def compare(
         self, a: str, b: str, *, other: "Results | None" = None, **filters: Unpack[FilterArguments]
@@ -105,7 +105,7 @@ class Results:
     def _records(self, what: str, arguments: FilterArguments) -> list[Record]:
         filters = self._filters(arguments)
         with self._open() as database, database.read() as connection:
-            return frame_ready(list(SHEETS[what](connection, filters)))
+            return frame_ready(list(SHEETS[what](connection, filters).watched()))
 
     def _open(self) -> closing[Database]:
         return closing(Database(self._location))

@@ -33,7 +33,7 @@ from puzzlebench.results.privacy import Disclosure
 from puzzlebench.results.records import grouped
 from puzzlebench.results.warnings import readers
 from puzzlebench.study.config_tables import ReportKeys
-from puzzlebench.study.text import counted, escape_controls
+from puzzlebench.study.text import counted, escape_controls, with_progress
 from puzzlebench.tables.diagnosis import commands, conclusion, diagnosis_tables, own_suite_note
 from puzzlebench.tables.layout import tier_places
 
@@ -67,8 +67,9 @@ class Pages:
             table = self._render("leaderboard.html", game=game, table=leaderboard(game))
             leaderboards[game] = Markup(table)
             write(links.game_page(game.name), self._game_page(game, leaderboards[game]))
-            for tier in game.tiers:
-                write(links.tier_page(game.name, tier.name), self._tier_page(game, tier))
+        tiers = [(game, tier) for game in self.results.games for tier in game.tiers]
+        for game, tier in with_progress(tiers, len(tiers), "tiers' pages"):
+            write(links.tier_page(game.name, tier.name), self._tier_page(game, tier))
         self.folder.finish(self._front_page(leaderboards))
 
     def _front_page(self, leaderboards: Mapping[GameResults, Markup]) -> str:

@@ -16,6 +16,7 @@ from puzzlebench.results import GameResults, Results, StoredEpisode
 from puzzlebench.results.figures import in_words, number
 from puzzlebench.results.privacy import Disclosure
 from puzzlebench.results.records import grouped
+from puzzlebench.study.text import with_progress
 
 # replay.js has the same number.
 INDEX_FILES = 1024
@@ -60,7 +61,8 @@ def _write_packs(reader: EpisodeReader, named: Mapping[str, Pack], folder: Folde
     prefixes = {e: f"{stem}-{i}" for stem, pack in named.items() for i, e in enumerate(pack)}
     spans: dict[StoredEpisode, tuple[int, int]] = {}
     with folder.scratch_file() as waiting:
-        for episode in sorted(prefixes, key=lambda episode: episode.level.key):
+        by_level = sorted(prefixes, key=lambda episode: episode.level.key)
+        for episode in with_progress(by_level, len(by_level), "replays"):
             data = reader.data(episode, partial(write_part, prefixes[episode]))
             spans[episode] = waiting.tell(), waiting.write(as_json(data).encode())
         for stem, pack in named.items():

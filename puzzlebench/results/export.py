@@ -23,7 +23,7 @@ from puzzlebench.results.records import Row
 from puzzlebench.results.tiers import Entry
 from puzzlebench.store.schema import CALLS, EPISODES, LEVELS, ROWS
 from puzzlebench.study.identity import with_whole_messages
-from puzzlebench.study.text import natural
+from puzzlebench.study.text import natural, with_progress
 
 # Each field's type, in order: bool, int, float, str, or `object` for any JSON value.
 Fields = Mapping[str, type]
@@ -83,6 +83,10 @@ class Sheet:
                 hint = f"did you mean {close[0]}? " if close else ""
                 raise UserError(f'no column "{name}"; {hint}choose from: {", ".join(self.fields)}')
         return Sheet({name: self.fields[name] for name in columns or self.fields}, self.records)
+
+    def watched(self) -> "Sheet":
+        """Show progress on standard error while the records are read, if that is slow."""
+        return Sheet(self.fields, with_progress(self.records, None, "records"))
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Yield each record with exactly the sheet's fields, in order."""

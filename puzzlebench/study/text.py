@@ -8,7 +8,7 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 
-_PROGRESS_SECONDS = 5
+_PROGRESS_SECONDS = 3
 
 # Control characters, and those that reverse the direction of the text after them.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
@@ -67,12 +67,15 @@ def _on_standard_error(line: str) -> None:
 
 
 def with_progress(
-    items: Iterable[Item], total: int, noun: str, say: Callable[[str], None] = _on_standard_error
+    items: Iterable[Item],
+    total: int | None,
+    noun: str,
+    say: Callable[[str], None] = _on_standard_error,
 ) -> Iterator[Item]:
     """Yield the items, and say every few seconds how many of them are done."""
     due = time.monotonic() + _PROGRESS_SECONDS
     for done, item in enumerate(items):
         if time.monotonic() > due:
-            say(f"{done:,} of {total:,} {noun} are done")
+            say(f"{done:,}{f' of {total:,}' if total else ''} {noun} are done")
             due = time.monotonic() + _PROGRESS_SECONDS
         yield item

@@ -51,7 +51,9 @@ def write_export(
             _DOCUMENT_WRITERS[format](load_results(connection, filters=filters), columns, out)
         else:
             write = {"csv": _write_csv, "jsonl": _write_jsonl, "parquet": _write_parquet}[format]
-            write(SHEETS[what](connection, filters).only(columns), out)
+            sheet = SHEETS[what](connection, filters).only(columns)
+            # A pipe may lead to a pager, whose screen the progress would spoil.
+            write(sheet.watched() if out.seekable() and not out.isatty() else sheet, out)
 
 
 def _write_jsonl(sheet: Sheet, out: TextIO) -> None:

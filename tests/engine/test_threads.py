@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from puzzlebench.api import Outage, Provider, Reply, hookimpl, long_work
+from puzzlebench.engine import threads
 from tests.engine.helpers import finished
 from tests.engine.test_no_hangs import ends
 from tests.support import countdown
@@ -33,10 +34,10 @@ def test_an_async_function_plays_many_cases_at_once_on_one_loop(play, tmp_path):
 
 
 def test_inside_a_notebooks_loop_a_function_is_called_on_the_users_thread(play):
-    threads = set()
+    used = set()
 
     def blocking(messages):
-        threads.add(threading.current_thread())
+        used.add(threading.current_thread())
         return WINS
 
     async def awaited(messages):
@@ -47,7 +48,7 @@ def test_inside_a_notebooks_loop_a_function_is_called_on_the_users_thread(play):
 
     results = asyncio.run(cell())
     assert finished(results, "blocking") == finished(results, "awaited") == [True, True]
-    assert threads == {threading.current_thread()}
+    assert used == {threading.current_thread()}
 
 
 def test_a_function_may_start_a_loop_of_its_own(play):
@@ -192,3 +193,74 @@ def test_a_game_may_hold_a_lock_around_a_long_search(play):
     )
     model = {"function": lambda _: WINS, "concurrency": 4}
     assert finished(ends(lambda: play({"tiny": model}, levels=4, plugins=[plugin]))) == [True] * 4
+
+
+def test_calls_begin_while_the_levels_of_later_cases_are_still_being_made(play):
+    made, made_by_first_call = [], []
+
+    class Slow(countdown.Countdown):
+        def start(self, level, options):
+            time.sleep(0.02)
+            made.append(level)
+            return super().start(level, options)
+
+    async def model(messages):
+        made_by_first_call.append(len(made))
+        return WINS
+
+    plugin = SimpleNamespace(
+        puzzlebench_games=hookimpl(lambda: [Slow()]),
+        puzzlebench_conditions=countdown.puzzlebench_conditions,
+    )
+    play({"tiny": {"function": model, "concurrency": 40}}, levels=40, plugins=[plugin])
+    assert made_by_first_call[0] < 20 < 40 <= len(made)
+
+
+def on_the_loop(coroutine):
+    return asyncio.run_coroutine_threadsafe(coroutine, threads.loop()).result(30)
+
+
+def test_quick_errands_keep_their_order_and_never_overlap_another_threads(monkeypatch):
+    monkeypatch.setattr(threads, "_PATIENCE_SECONDS", 20)  # however busy the machine is
+    queues, log = [threads.Errands(1), threads.Errands(2)], []
+
+    def errand(name):
+        log.append(name)
+        time.sleep(0.001)
+        log.append(name)
+
+    async def ask():
+        runs = (queues[k % 2].run(partial(errand, k)) for k in range(60))
+        await asyncio.gather(*runs)
+
+    on_the_loop(ask())
+    for one in queues:
+        one.close()
+    assert log[::2] == log[1::2]
+    assert sorted(log[::2], key=lambda k: k % 2) == [*range(0, 60, 2), *range(1, 60, 2)]
+
+
+def test_a_slow_errand_holds_up_neither_the_loop_nor_a_second_thread():
+    errands, release = threads.Errands(2), threading.Event()
+
+    async def ask():
+        slow = asyncio.ensure_future(errands.run(partial(release.wait, 20)))
+        await asyncio.ensure_future(errands.run(int))
+        release.set()
+        return await slow
+
+    assert on_the_loop(ask()) is True
+    errands.close()
+
+
+def test_a_loop_that_is_never_idle_still_gets_its_errands_done():
+    errands = threads.Errands(1)
+
+    async def spin():
+        done = asyncio.ensure_future(errands.run(lambda: 7))
+        while not done.done():
+            await asyncio.sleep(0)
+        return done.result()
+
+    assert on_the_loop(spin()) == 7
+    errands.close()

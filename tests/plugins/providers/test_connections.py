@@ -19,7 +19,7 @@ from puzzlebench_providers import connection, stream
 from tests.plugins.providers.routes import OFF, SERVED, THINK_8K, route, served_route
 from tests.support.bench import wait_until
 from tests.support.model_server import Held, Say
-from tests.support.model_server_dialects import event, typed
+from tests.support.model_server_dialects import DIALECTS, event, typed
 
 READ_BY_US = ["ollama", "anthropic", "openai", "openai-chat", "litellm-openai"]
 
@@ -46,6 +46,38 @@ def slowly(pieces, seconds):
     for one in pieces:
         yield one
         time.sleep(seconds)
+
+
+@over(*READ_BY_US)
+@pytest.mark.skipif(sys.platform != "linux", reason="only on Linux are tokens left to gather")
+def test_many_streams_are_read_seldom_and_their_ends_are_seen_at_once(way, monkeypatch):
+    """The pause outlasts the deadline, so only the connection's end can bring the reply."""
+    for name, value in {"_MANY_STREAMS": 1, "_PAUSE_SHARE": 1e9, "_LONGEST_PAUSE": 600}.items():
+        monkeypatch.setattr(connection, name, value)
+    request, seen = way.request(), []
+
+    def pieces(call):
+        dialect = next(one for end, one in DIALECTS.items() if call.path.endswith(end))
+        yield piece(way, "First. ")
+        wait_until(lambda: request.live.tokens)
+        time.sleep(0.05)
+        yield from slowly([piece(way, "word")] * 10, 0.01)
+        seen.append(request.live.tokens)
+        yield from dialect.stream(call, Say("."), 0)
+
+    way.other_end.respond = lambda call: Say(pieces=pieces(call))
+    reply = asyncio.run(asyncio.wait_for(way.provider.call(request), 30))
+    assert (reply.stop_reason, seen, request.live.tokens) == ("done", [1], 12)
+
+
+@over("openai-chat")
+@pytest.mark.parametrize("fault", ["stall", "cut"])
+def test_a_reply_left_to_gather_is_whole_however_its_connection_ends(way, monkeypatch, fault):
+    monkeypatch.setattr(connection, "_MANY_STREAMS", 1)
+    last = event({"choices": [{"delta": {}, "finish_reason": "stop"}]}) + "data: [DONE]\n\n"
+    pieces = slowly([*[piece(way, "word")] * 5, last], 0.02)
+    way.other_end.respond = Say(pieces=pieces, fault=fault)
+    assert asyncio.run(asyncio.wait_for(way.provider.call(way.request()), 30)).text == "word" * 5
 
 
 @pytest.mark.parametrize("calls", [4, pytest.param(120, marks=pytest.mark.slow)])

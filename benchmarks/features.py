@@ -28,6 +28,7 @@ from tests.support.postgres import running_server
 
 SIDES = ("command", "library")
 EXAMPLES = Path(__file__).parents[1] / "examples"
+LADDER = "--game sokoban --tier ladder --levels 10"
 GRID = json.dumps({"grid": ["#.#.#"] * 5})
 EIGHT_PUZZLE = """
 from puzzlebench import api
@@ -62,6 +63,21 @@ class Tiles(api.SearchGame):
 @api.hookimpl
 def puzzlebench_games():
     return [Tiles()]
+"""
+REWARDS = """
+from puzzlebench import rl
+levels = [one["level"] for one in rl.dataset("sokoban", "fresh-short", {size} // 8)] * 8
+reply = "If I push that box left, it may stick to the wall.\\n" * 250 + '{{"moves": "UDLR"}}'
+rl.reward([reply] * len(levels), levels)
+"""
+EPISODES = """
+import random
+from puzzlebench import rl
+env, rng = rl.Env("sokoban", "fresh-short"), random.Random(0)
+for seed in range({size}):
+    env.reset(seed=seed)
+    while not any(env.step('{{"moves": "%s"}}' % "".join(rng.choices("UDLR", k=4)))[2:4]):
+        pass
 """
 
 
@@ -114,27 +130,50 @@ class Trial:
         self.measure(feature, f"export {what} --format {format_name}", library)
 
 
-def mocks(count: int) -> str:
+def mocks(count: int, keys: str = "") -> str:
     return "[tiers.sokoban.ladder]\nmax_turns = 3\n" + "".join(
         f'[models.mock-{k}]\nprovider = "mock"\nskill = {0.6 + 0.4 * k / count}\nreach = 0.6\n'
-        f"seed = {k}\ngarbage = 0.1\n"
+        f"seed = {k}\ngarbage = 0.1\n{keys}\n"
         for k in range(count)
     )
 
 
 def study(trial: Trial) -> None:
     trial.write("puzzlebench.toml", mocks(trial.size))
+    trial.measure("estimate", f"run --estimate {LADDER}")
     for feature in ("run, on 10 Sokoban levels", "run again"):
         trial.run(feature, game="sokoban", tier="ladder", levels=10)
-    again = "run --no-report --game sokoban --tier ladder --levels 10 -n 2"
-    trial.measure("run again, with `-n 2`", again)
+    trial.measure("run again, with `-n 2`", f"run --no-report {LADDER} -n 2")
     trial.measure("report", "report")
+    trial.measure("report again", "report")
+    trial.measure(
+        "compare", "compare mock-0 mock-1", "puzzlebench.load().compare('mock-0', 'mock-1')"
+    )
+    trial.measure("diagnose", "diagnose mock-0")
+    trial.measure("manifest", "manifest")
     trial.export("summary", "summary", "csv", "summary()")
     trial.export("calls as CSV", "calls", "csv")
     trial.export("calls as JSON Lines", "calls", "jsonl", "calls()")
     if find_spec("pyarrow"):
         trial.export("calls as Parquet", "calls", "parquet", "table('calls')")
     trial.measure("rescore", "rescore")
+    trial.measure("merge", "merge puzzlebench.db --db merged.db")
+
+
+def spread(trial: Trial) -> None:
+    trial.write("puzzlebench.toml", mocks(trial.size))
+    trial.measure("run, with `-n 2`", f"run --no-report {LADDER} -n 2")
+
+
+def capped(trial: Trial) -> None:
+    trial.write("puzzlebench.toml", mocks(trial.size, "price = { input = 1, output = 5 }"))
+    trial.run("run, under a spending cap", game="sokoban", tier="ladder", levels=10, max_cost=1000)
+
+
+def selection(trial: Trial) -> None:
+    trial.write("puzzlebench.toml", mocks(1))
+    every_suite = f"run --collect-only -q --levels 100 --repeats {trial.size // 100}"
+    trial.measure("selecting one tier of all by `-k`", f"{every_suite} -k 'fresh-short and mock'")
 
 
 def postgres(trial: Trial) -> None:
@@ -194,9 +233,14 @@ def hf(trial: Trial) -> None:
     trial.run("`hf`, 8 tokens a call", game="skills", tier="read", levels=trial.size)
 
 
-def game(name: str, tier: str, feature: str, trial: Trial) -> None:
+def game(name: str, tier: str, feature: str, trial: Trial, condition: str = "standard") -> None:
     trial.write("puzzlebench.toml", mocks(1))
-    trial.run(feature, game=name, tier=tier, levels=trial.size)
+    trial.run(feature, game=name, tier=tier, levels=trial.size, condition=condition)
+
+
+def level_files(trial: Trial) -> None:
+    trial.measure("generate", f"generate sokoban fresh-long --levels {trial.size}")
+    trial.measure("solve", "solve fresh-long.xsb --json")
 
 
 def hanoi(trial: Trial) -> None:
@@ -214,6 +258,11 @@ def training(trial: Trial) -> None:
         command = f"generate sokoban fresh-short --levels {trial.size} --as {kind}"
         library = f"from puzzlebench import rl\nrl.{kind}('sokoban', 'fresh-short', {trial.size})"
         trial.measure(f"`rl.{kind}`", command if kind != "dataset" else "", library)
+
+
+def rewards(trial: Trial) -> None:
+    trial.measure("`rl.reward`, 3,000 words a reply", library=REWARDS.format(size=trial.size))
+    trial.measure("`rl.Env`, random replies", library=EPISODES.format(size=trial.size))
 
 
 def play(trial: Trial) -> None:
@@ -243,16 +292,32 @@ def play(trial: Trial) -> None:
 # Each group's work, its usual size, and what that counts.
 GROUPS: dict[str, tuple[Callable[[Trial], None], int, str]] = {
     "study": (study, 20, "rows"),
+    "spread": (spread, 20, "rows"),
+    "capped": (capped, 20, "rows"),
+    "selection": (selection, 400, "cases"),
     "postgres": (postgres, 20, "rows"),
     "grade": (grade, 500, "replies"),
     "files": (files, 200, "calls"),
     "batches": (batches, 200, "calls"),
     "hf": (hf, 2, "levels"),
+    "image": (
+        partial(game, "nonogram", "25x25", "`image`: 25x25", condition="image"),
+        30,
+        "levels",
+    ),
+    "history": (
+        partial(game, "sokoban", "fresh-long", "`history`", condition="history"),
+        30,
+        "levels",
+    ),
+    "chess": (partial(game, "chess", "kqk", "`chess`: KQK"), 20, "levels"),
     "pddl": (partial(game, "pddl", "stacking", "`pddl`: Blocksworld"), 10, "levels"),
     "judge": (partial(game, "skills", "judge", "`skills`: judge"), 40, "levels"),
     "hanoi": (hanoi, 30, "levels"),
     "tiles": (tiles, 3, "levels"),
+    "levels": (level_files, 200, "levels"),
     "training": (training, 500, "levels"),
+    "rewards": (rewards, 400, "episodes"),
     "play": (play, 5, "levels"),
 }
 NEEDS = {"postgres": "PUZZLEBENCH_TEST_POSTGRES", "hf": "PUZZLEBENCH_TEST_HF"}

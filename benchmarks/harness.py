@@ -64,6 +64,10 @@ def peer(command: str, samples: int) -> Cost:
     return Cost(samples * TURNS, found["cpu_s"], found["peak_rss_mb"])
 
 
+def start_up(*arguments: str) -> float:
+    return 1000 * min(measured([sys.executable, *arguments]).cpu for _ in range(10))
+
+
 def least(costs: tuple[Cost, ...]) -> Cost:
     return min(costs, key=lambda cost: cost.cpu)
 
@@ -87,6 +91,7 @@ def main() -> None:
         ("with the anchors stored, ms", second.a_turn(restart), peer_turn),
         ("start-up, CPU s", start.cpu, peer_start.cpu),
         ("peak memory, MB", first.megabytes, peer_full.megabytes),
+        ("--help, beside `pass`, ms", start_up("-m", "puzzlebench", "--help"), start_up("-c", "")),
     ):
         print(f"{name:30}{one:8.2f}{other:8.2f}{one / other:8.2f}")
 

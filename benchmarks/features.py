@@ -167,7 +167,9 @@ def spread(trial: Trial) -> None:
 
 def capped(trial: Trial) -> None:
     trial.write("puzzlebench.toml", mocks(trial.size, "price = { input = 1, output = 5 }"))
-    trial.run("run, under a spending cap", game="sokoban", tier="ladder", levels=10, max_cost=1000)
+    trial.run(
+        "run, a call at a time under a cap", game="sokoban", tier="ladder", levels=10, max_cost=1000
+    )
 
 
 def selection(trial: Trial) -> None:

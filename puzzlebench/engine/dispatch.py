@@ -99,6 +99,10 @@ class Lane:
     seconds: float = 0  # of those cases, loads aside
     load_seconds: float = 0  # the longest seen
 
+    @property
+    def may_be_instant(self) -> bool:
+        return self.may_bunch and self.seconds <= self.finished * _INSTANT_SECONDS
+
 
 @dataclass(eq=False, slots=True)
 class Job:
@@ -150,6 +154,7 @@ class Dispatcher:
         self._loaded: dict[Endpoint, Lane] = {}
         self._retired: dict[tuple[Endpoint, str | None], float] = {}  # for one model or all; until
         self._dead: set[Endpoint] = set()
+        self._has_instant_lane = False
         self._pins: dict[Endpoint | str, str] = {}  # the worker that has a device, or a model
         for job in jobs:
             (job.lane.queue if job.lane else self._quick).append(job)
@@ -240,6 +245,7 @@ class Dispatcher:
             lane.finished += 1
             lane.seconds += result.seconds
             lane.load_seconds = max(lane.load_seconds, result.load_seconds)
+            self._has_instant_lane |= lane.may_be_instant
         elif result.stops == "endpoint" and job.assignment.endpoint:
             self._dead.add(job.assignment.endpoint)
             stranded = (one for one in self._lanes if one.endpoints and not self._usable(one))
@@ -258,15 +264,18 @@ class Dispatcher:
             lane.queue.clear()
 
     def _another_like(self, job: Job) -> Job | None:
-        """Take the next job of a bunch: of an instant mock, or of anchors."""
-        lane = job.lane
-        if lane is None:
-            queue = self._quick
-            is_instant = bool(queue) and _is_anchor(job) and _is_anchor(queue[0])
-        else:
-            queue = lane.queue
-            is_instant = lane.may_bunch and lane.seconds < lane.finished * _INSTANT_SECONDS
-        return queue.popleft() if is_instant and queue and not queue[0].is_suspect else None
+        """Take the next job of a bunch: of anchors, or of mocks once one has proved instant."""
+        queues: Iterable[deque[Job]] = ()
+        if _is_anchor(job):
+            queues = [self._quick] if self._quick and _is_anchor(self._quick[0]) else []
+        elif self._has_instant_lane and job.lane and job.lane.may_be_instant:
+            # A lane that has not been timed gives one case, since it may be a slow mock's.
+            queues = (
+                lane.queue
+                for lane in chain([job.lane], self._lanes)
+                if lane.queue and lane.may_be_instant and (lane.finished or not lane.running)
+            )
+        return next((one.popleft() for one in queues if one and not one[0].is_suspect), None)
 
     def _next_job(self, worker: str, workers: int, *, idle: bool) -> Job | None:
         running: Counter[str] = Counter()

@@ -141,3 +141,23 @@ def test_models_stay_loaded_and_endpoints_that_share_a_gpu_never_work_at_once(pr
             assert one.ended <= other.started or other.ended <= one.started
     assert cards[0].calls[0].started < cards[1].calls[-1].ended
     assert cards[1].calls[0].started < cards[0].calls[-1].ended
+
+
+def test_instant_mocks_share_a_bunch_and_a_slow_ones_cases_are_spread():
+    quick, other, slow = (Lane(name, may_bunch=True) for name in ("quick", "other", "slow"))
+    dispatcher = Dispatcher(jobs_of({quick: 4, other: 3, slow: 3, Lane("priced"): 1}))
+
+    def play_a_bunch():
+        jobs = list(iter(lambda: dispatcher.take("w0", 2), None))
+        for job in jobs:
+            dispatcher.finish(job, Result("won", seconds=5 if job.lane is slow else 0))
+        return [job.lane.model for job in jobs]
+
+    assert [play_a_bunch() for _ in range(6)] == [
+        ["quick"],
+        ["quick", "quick", "quick", "other", "slow"],
+        ["other", "other"],
+        ["slow"],
+        ["slow"],
+        ["priced"],
+    ]

@@ -13,8 +13,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
-import sqlalchemy as sa
-
 from puzzlebench.api import (
     Anchor,
     CallFailed,
@@ -48,10 +46,12 @@ from puzzlebench.results.records import credited
 from puzzlebench.store.database import StoreFailed
 from puzzlebench.store.episodes import (
     CaseRecords,
+    Claim,
     ClaimLost,
     Journal,
     Unclaimed,
     as_call,
+    claim_cases,
     find_outcomes,
 )
 from puzzlebench.study import identity
@@ -129,8 +129,7 @@ class _Player:
         if isinstance(player, Contestant) and play:
             return await self._play_model(player, play, records, anchors)
         if anchors:
-            store = partial(records.add, anchors=anchors)
-            await worker.writer.write(store, order=records.level["key"])
+            await self._store(records, anchors, None)
         if row_key in anchors:
             return self._result(anchors[row_key]["outcome"])
         return Result("skipped", f"{self.case.model_and_condition[0]} has no answer for this level")
@@ -179,19 +178,22 @@ class _Player:
         self, records: CaseRecords, anchors: Episodes, caller: Caller
     ) -> Journal | Unclaimed:
         worker = self.worker
-
-        def claim(connection: sa.Connection) -> Journal | Unclaimed:
-            records.add(connection, anchors)
-            return records.claim(connection, self.assignment.row_key, worker.open_batches)
-
         while True:
-            journal = await worker.writer.write(claim, order=records.level["key"])
+            journal = await self._store(records, anchors, self.assignment.row_key)
             if not isinstance(journal, Journal) or journal.answered or journal.in_batch:
                 await caller.release()  # another run has got further since the reservation
             if journal is not Unclaimed.HELD_FOR_NOW:
                 return journal
             worker.say_once("waiting for cases that another worker has yet to let go of")
             await worker.stop.sleep(_CLAIM_RETRY_SECONDS)
+
+    async def _store(
+        self, records: CaseRecords, anchors: Episodes, row_key: str | None
+    ) -> Journal | Unclaimed:
+        claim = Claim(records, anchors, row_key, self.worker.open_batches)
+        return await self.worker.writer.write_together(
+            claim_cases, claim, order=records.level["key"]
+        )
 
     async def _play_to_the_end(self, play: Play, journal: Journal, caller: Caller) -> Result:
         advance = partial(self._advance, play, journal, caller.activity)

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from enum import Enum, auto
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import sqlalchemy as sa
 
@@ -114,7 +114,8 @@ class Journal(StoredCalls):
 
 def add_calls(connection: sa.Connection, calls: Sequence[tuple[Journal, CallFields]]) -> list[bool]:
     """Store each call, and tell whether its journal's claim still holds."""
-    epochs = dict(connection.execute(_EPOCHS, {"keys": [one.key for one, _ in calls]}).all())
+    keys = [journal.key for journal, _ in calls]
+    epochs: dict[str, int] = dict(connection.execute(_EPOCHS, {"keys": keys}).all())
     held = [epochs.get(journal.key) == journal.epoch for journal, _ in calls]
     # One whose claim was lost is kept all the same, since it was paid for.
     records = [
@@ -133,7 +134,7 @@ def find_outcomes(
     An unfinished episode's is None, and one that is not stored is left out.
     """
     keys = [key for table in asked for key in table.values()]
-    found = dict(connection.execute(_OUTCOMES, {"keys": keys}).all())
+    found: dict[str, str | None] = dict(connection.execute(_OUTCOMES, {"keys": keys}).all())
     return [{name: found[key] for name, key in table.items() if key in found} for table in asked]
 
 
@@ -185,36 +186,51 @@ class CaseRecords:
     def key(self, row_key: str) -> str:
         return case_key(row_key, self.level["key"], self.repeat)
 
-    def add(self, connection: sa.Connection, anchors: Mapping[str, Mapping[str, Any]]) -> None:
-        """Store the level, and anchors' episodes. Those need no claim, being always the same."""
-        database = self.worker.database
-        connection.execute(database.insert_if_new(LevelRecord), self.level)
-        if anchors:
-            episodes = [self._episode(row, status="done", **it) for row, it in anchors.items()]
-            connection.execute(database.insert_if_new(EpisodeRecord), episodes)
-
-    def claim(
-        self, connection: sa.Connection, row_key: str, batches: BatchedCalls
-    ) -> Journal | Unclaimed:
-        """Claim a case, and return its journal with every call answered or submitted before."""
-        worker, database = self.worker, self.worker.database
-        new = self._episode(row_key, status="running", worker_key=worker.key, metrics={}, turns=[])
-        inserted = connection.execute(
-            database.insert_if_new(EpisodeRecord),
-            new,
-            execution_options={"preserve_rowcount": True},
-        )
-        if inserted.rowcount:
-            return Journal(worker, new["key"], epoch=1)
-        journal = _take_over(connection, worker, new["key"])
-        if isinstance(journal, Journal):
-            # In this order, a batch that is collected meanwhile is seen twice and never missed.
-            batches.note_lines(connection, row_key, journal)
-            journal.load(connection)
-        return journal
-
-    def _episode(self, row_key: str, **fields: Any) -> dict[str, Any]:
+    def episode(self, row_key: str, **fields: Any) -> dict[str, Any]:
         return new_episode(self.worker.run_key, row_key, self.level, self.repeat, **fields)
+
+
+class Claim(NamedTuple):
+    """What a case stores before its first call."""
+
+    records: CaseRecords
+    anchors: Mapping[str, Fields]  # by row. They need no claim, being free and always the same
+    row_key: str | None  # None for an anchor's case, which has nothing more to play
+    batches: BatchedCalls
+
+
+def claim_cases(connection: sa.Connection, claims: Sequence[Claim]) -> list[Journal | Unclaimed]:
+    """Store the cases' levels and anchors, and claim their episodes.
+
+    Each journal has every call that was answered or submitted before.
+    """
+    database = claims[0].records.worker.database
+    connection.execute(database.insert_if_new(LevelRecord), [one.records.level for one in claims])
+    anchors = [
+        one.records.episode(row_key, status="done", **result)
+        for one in claims
+        for row_key, result in one.anchors.items()
+    ]
+    if anchors:
+        connection.execute(database.insert_if_new(EpisodeRecord), anchors)
+    return [_claim(connection, one) for one in claims]
+
+
+def _claim(connection: sa.Connection, claim: Claim) -> Journal | Unclaimed:
+    records, _, row_key, batches = claim
+    if row_key is None:
+        return Unclaimed.FINISHED
+    worker = records.worker
+    new = records.episode(row_key, status="running", worker_key=worker.key, metrics={}, turns=[])
+    insert = worker.database.insert_if_new(EpisodeRecord)
+    if connection.execute(insert, new, execution_options={"preserve_rowcount": True}).rowcount:
+        return Journal(worker, new["key"], epoch=1)
+    journal = _take_over(connection, worker, new["key"])
+    if isinstance(journal, Journal):
+        # In this order, a batch that is collected meanwhile is seen twice and never missed.
+        batches.note_lines(connection, row_key, journal)
+        journal.load(connection)
+    return journal
 
 
 def new_episode(

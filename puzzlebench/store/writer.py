@@ -34,7 +34,7 @@ PATIENCE_SECONDS = 300
 _RETRY_SECONDS = 0.5
 _SLOW_SECONDS = 3
 _GIVE_WAY_SECONDS = 0.05
-_MOST_WRITES = 256  # in a transaction, so that none holds a lock for long
+_MOST_WRITES = 200  # in a transaction, so that no lock is held for long and no statement is huge
 _LAST = "~"
 
 
@@ -75,19 +75,14 @@ class Writer:
         self._is_unlocked.set()
 
     def write(
-        self,
-        apply: Callable[[sa.Connection], Outcome],
-        *,
-        durable: bool = False,
-        order: str = _LAST,
+        self, apply: Callable[[sa.Connection], Outcome], *, durable: bool = False
     ) -> asyncio.Future[Outcome]:
         """Queue `apply` for the next transaction. Reads use this too, for its retries.
 
         `apply` must be safe to repeat, since a commit can succeed and its answer be lost. For
-        `durable`, see `Database.write`. Workers that take their locks in one `order` cannot
-        deadlock.
+        `durable`, see `Database.write`.
         """
-        return self.write_together(_apply_each, apply, durable=durable, order=order)
+        return self.write_together(_apply_each, apply, durable=durable)
 
     def write_together(
         self,
@@ -97,8 +92,11 @@ class Writer:
         durable: bool = False,
         order: str = _LAST,
     ) -> asyncio.Future[Outcome]:
-        """Queue an item, as `write` does. Those of one transaction share a call of `apply_all`,
-        and so its statements. It returns an outcome for each."""
+        """Queue an item for `apply_all`, which returns an outcome for each. See `write`.
+
+        The items of one transaction share its statements. They come sorted by `order`, so that
+        workers take their locks in one order and do not deadlock.
+        """
         loop = asyncio.get_running_loop()
         self._queue.append(write := _Write(apply_all, item, durable, order, loop.create_future()))
         self._committing = self._committing or loop.create_task(self._commit_all())

@@ -15,7 +15,15 @@ from puzzlebench.api import UserError
 from puzzlebench.store import workers
 from puzzlebench.store.batches import OpenBatches
 from puzzlebench.store.database import Database, StoreFailed
-from puzzlebench.store.episodes import BLANK_CALL, CaseRecords, Journal, Unclaimed, add_calls
+from puzzlebench.store.episodes import (
+    BLANK_CALL,
+    CaseRecords,
+    Claim,
+    Journal,
+    Unclaimed,
+    add_calls,
+    claim_cases,
+)
 from puzzlebench.store.leases import LEASE_SECONDS
 from puzzlebench.store.rows import record_rows, record_run
 from puzzlebench.store.schema import FORMAT_VERSION, WORKERS, metadata
@@ -57,9 +65,8 @@ def write(worker, step, *arguments):
 
 
 def claim_by(worker, repeat=1):
-    records = CaseRecords(worker, LEVEL, repeat)
-    write(worker, records.add, {})
-    return write(worker, records.claim, ROW["key"], OpenBatches())
+    claim = Claim(CaseRecords(worker, LEVEL, repeat), {}, ROW["key"], OpenBatches())
+    return write(worker, claim_cases, [claim])[0]
 
 
 def a_call(journal, key, turn):

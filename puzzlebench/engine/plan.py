@@ -414,6 +414,8 @@ def new_lane(
         return Lane(configured.name, concurrency=MOST_LINES, alone=False, pinned=True)
     # A mock with no limit is all computation, which a thread for each call would only slow down.
     is_computation = not (limit or endpoints)
+    # In a bunch, the wait for the calls ahead would count against it.
+    has_own_timeout = "timeout" in configured.keys.model_fields_set
     return Lane(
         configured.name,
         endpoints,
@@ -421,7 +423,7 @@ def new_lane(
         alone=is_computation or not _calls_overlap(configured),
         resident=not isinstance(configured.provider, UsesEndpoints | RunsInProcess),
         pinned=isinstance(configured.provider, RunsInProcess),
-        may_bunch=is_computation and not has_price(configured),
+        may_bunch=is_computation and not has_price(configured) and not has_own_timeout,
     )
 
 

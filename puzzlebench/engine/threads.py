@@ -6,7 +6,8 @@ the user's thread, the games' threads, the writer's or a new thread does for it.
 
 Two threads that compute at once pass the GIL to and fro at each statement or call into C, which
 doubles the cost of both. So they work in shifts: when the loop has nothing to do, it wakes one
-thread and waits for it. It goes on without a thread that is slow, so nothing blocks it for long.
+thread and waits for it. It goes on without a thread that is slow, and for a while does not wait for
+one that was itself waiting, as for a disk or a server.
 """
 
 import asyncio
@@ -32,6 +33,7 @@ _LEVEL_STARTERS = 2  # threads
 _MOST_SEARCHES = 4  # at once, since each takes memory
 _SHIFT_SECONDS = 0.02  # after which a thread takes no further errand, and a busy loop makes way
 _PATIENCE_SECONDS = 0.06  # of the loop, with a shift
+_IDLE_SHARE = 0.05  # of its time, the most that the loop spends on a thread that only waits
 
 
 class Interrupted(Exception):
@@ -136,6 +138,8 @@ class Errands:
         self._errands = queue.PriorityQueue[tuple[float, int, Callable[[], None]]]()
         self._queue: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._threads = self._free = threads  # only the loop counts those that have no shift
+        self._wait_again_at = 0.0
+        self._is_closed = False
         for _ in range(threads):
             _start_thread(self._serve_until_dismissed)
 
@@ -158,18 +162,21 @@ class Errands:
 
     async def run(self, work: Callable[[], Outcome], rank: float = 0) -> Outcome:
         """Await `work()`. The lowest rank goes first, and equal ones keep their order."""
+        if self._is_closed:
+            raise RuntimeError("the run has ended")
         return await _done_by(partial(self._add, rank), work)
 
     def work_a_shift(self) -> None:
         """Wake a free thread, and wait for it unless it is slow. Only the loop calls this."""
         if self._free > 0 and not self._errands.empty():
-            over = threading.Event()
+            over, is_awaited = threading.Event(), time.monotonic() >= self._wait_again_at
             self._free -= 1
-            self._queue.put(partial(self._shift, over))
-            if not over.wait(_PATIENCE_SECONDS):
+            self._queue.put(partial(self._shift, over, is_awaited))
+            if not (is_awaited and over.wait(_PATIENCE_SECONDS)):
                 self._ask_for_a_shift()  # of a second thread
 
     def close(self) -> None:
+        self._is_closed = True
         for _ in range(self._threads):
             self._queue.put(None)
 
@@ -185,13 +192,17 @@ class Errands:
         if self._free > 0 and not self._errands.empty():
             loop().shifts.due[self] = None
 
-    def _shift(self, over: threading.Event) -> None:
-        self._serving.shift_over, end = over, time.monotonic() + _SHIFT_SECONDS
+    def _shift(self, over: threading.Event, is_awaited: bool) -> None:
+        self._serving.shift_over, began, cpu = over, time.monotonic(), time.thread_time()
         try:
             with suppress(queue.Empty):
-                while time.monotonic() < end and not over.is_set():
+                while time.monotonic() < began + _SHIFT_SECONDS and not over.is_set():
                     self._errands.get_nowait()[-1]()
         finally:
+            seconds = time.monotonic() - began
+            # Beside a running loop, a thread that waits for the GIL would look idle too.
+            if is_awaited and time.thread_time() - cpu < seconds / 2:
+                self._wait_again_at = began + min(seconds, _PATIENCE_SECONDS) / _IDLE_SHARE
             loop().call_soon_threadsafe(self._count_free, 1)
             over.set()
 

@@ -222,6 +222,7 @@ def on_the_loop(coroutine):
 
 def test_quick_errands_keep_their_order_and_never_overlap_another_threads(monkeypatch):
     monkeypatch.setattr(threads, "_PATIENCE_SECONDS", 20)  # however busy the machine is
+    monkeypatch.setattr(threads, "_IDLE_SHARE", 1)
     queues, log = [threads.Errands(1), threads.Errands(2)], []
 
     def errand(name):
@@ -264,3 +265,26 @@ def test_a_loop_that_is_never_idle_still_gets_its_errands_done():
 
     assert on_the_loop(spin()) == 7
     errands.close()
+
+
+def test_the_loop_stops_waiting_for_a_thread_that_only_waits(monkeypatch):
+    monkeypatch.setattr(threads, "_PATIENCE_SECONDS", 20)
+    monkeypatch.setattr(threads, "_IDLE_SHARE", 1e-6)
+    errands, has_run = threads.Errands(1), threading.Event()
+
+    async def ask():
+        await errands.run(partial(time.sleep, 0.05))
+        asyncio.get_running_loop().call_later(0.05, has_run.set)
+        return await errands.run(partial(has_run.wait, 5))
+
+    assert on_the_loop(ask()) is True
+    errands.close()
+    with pytest.raises(RuntimeError, match="has ended"):
+        on_the_loop(errands.run(int))
+
+
+def test_a_mocks_deadline_does_not_count_the_calls_of_other_mocks(play):
+    slow = {"provider": "mock", "latency": 0.2, "timeout": 0.7}
+    models = {"instant": {"provider": "mock"}} | {f"slow-{k}": slow for k in range(5)}
+    results = play(models, levels=1)
+    assert [finished(results, name) for name in models] == [[True]] * 6

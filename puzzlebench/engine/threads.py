@@ -199,10 +199,10 @@ class Errands:
                 while time.monotonic() < began + _SHIFT_SECONDS and not over.is_set():
                     self._errands.get_nowait()[-1]()
         finally:
-            seconds = time.monotonic() - began
+            idle = time.monotonic() - began - (time.thread_time() - cpu)
             # Beside a running loop, a thread that waits for the GIL would look idle too.
-            if is_awaited and time.thread_time() - cpu < seconds / 2:
-                self._wait_again_at = began + min(seconds, _PATIENCE_SECONDS) / _IDLE_SHARE
+            if is_awaited and idle > _SHIFT_SECONDS / 2:
+                self._wait_again_at = began + min(idle, _PATIENCE_SECONDS) / _IDLE_SHARE
             loop().call_soon_threadsafe(self._count_free, 1)
             over.set()
 

@@ -234,7 +234,9 @@ class Caller:
 
     def _oracle(self, question: Question) -> Oracle:
         oracle = oracle_for(self.game, question.state, self.worker.games.run_here)
-        return replace(oracle, tries_made=question.tries_made, tries_left=question.tries_left or 0)
+        if question.tries_left is None:
+            return oracle
+        return replace(oracle, tries_made=question.tries_made, tries_left=question.tries_left)
 
     def _known(self, ticket: Ticket, question: Question, journal: Journal) -> CallFields:
         return {
@@ -294,8 +296,9 @@ class Recorder:
             has_answered = bool(self.watch and self.watch.has_answered)
             result = judged(request, result, has_answered=has_answered)
         if isinstance(result, Reply) and self.watch:
-            served = self.redactor.data(result.served_model)  # as the row's earlier ones are stored
-            result = self.watch.vet(replace(result, served_model=served))
+            if result.served_model:  # as the row's earlier ones are stored
+                result = replace(result, served_model=self.redactor.data(result.served_model))
+            result = self.watch.vet(result)
         call: dict[str, Any] = {**BLANK_CALL, **known, "seconds": seconds}
         if isinstance(result, Reply):
             call |= self._answer(result, seconds)

@@ -17,10 +17,12 @@ import selectors
 import signal
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
 from functools import cache, partial
+from heapq import heappop, heappush
 from itertools import count
 from typing import Any, TypeVar
 
@@ -44,28 +46,46 @@ class CutShort(BaseException):
     """Raised inside work on the user's thread. It is no Exception, so an SDK cannot swallow it."""
 
 
-class _Shifts(selectors.DefaultSelector):
-    """The loop's selector, which is where it goes to sleep. It first lets errands be done."""
+class _Selector(selectors.DefaultSelector):
+    """Where the loop goes to sleep. `before` may do other work first, and shorten the sleep."""
 
-    def __init__(self) -> None:
+    def __init__(self, before: Callable[[float | None], float | None]) -> None:
         super().__init__()
-        self.due: dict[Errands, None] = {}  # in the order of their asking
-        self._last_ended = 0.0
+        self._before = before
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        is_idle = timeout != 0
-        if self.due and (is_idle or time.monotonic() - self._last_ended > _SHIFT_SECONDS):
-            due, self.due, timeout = self.due, {}, 0
-            for errands in due:
-                errands.work_a_shift()
-            self._last_ended = time.monotonic()
-        return super().select(timeout)
+        return super().select(self._before(timeout))
 
 
 class _Loop(asyncio.SelectorEventLoop):
+    """A loop that has errands done when it would otherwise sleep."""
+
     def __init__(self) -> None:
-        self.shifts = _Shifts()
-        super().__init__(self.shifts)
+        super().__init__(_Selector(self._run_shifts))
+        self.due: dict[Errands, None] = {}  # in the order of their asking
+        self._answers: deque[Callable[[], None]] = deque()
+        self._is_waiting, self._waited_until = False, 0.0
+
+    def answer(self, callback: Callable[[], None]) -> None:
+        """Do as `call_soon_threadsafe` does, but with no system call while the loop waits."""
+        self._answers.append(callback)
+        if not self._is_waiting:
+            self.call_soon_threadsafe(self._take_answers)
+
+    def _run_shifts(self, timeout: float | None) -> float | None:
+        is_idle = timeout != 0
+        if not (self.due and (is_idle or self.time() - self._waited_until > _SHIFT_SECONDS)):
+            return timeout
+        due, self.due, self._is_waiting = self.due, {}, True
+        for errands in due:
+            errands.work_a_shift()
+        self._is_waiting, self._waited_until = False, self.time()
+        self._take_answers()
+        return 0
+
+    def _take_answers(self) -> None:
+        while self._answers:
+            self._answers.popleft()()
 
 
 @cache
@@ -120,7 +140,7 @@ def _do(done: asyncio.Future[Any], work: Callable[[], Any]) -> None:
         ending = work(), None
     except BaseException as error:
         ending = None, as_exception(error)
-    done.get_loop().call_soon_threadsafe(_resolve, done, ending)
+    loop().answer(partial(_resolve, done, ending))
 
 
 def _resolve(done: asyncio.Future[Outcome], outcome: Outcome) -> None:
@@ -135,7 +155,7 @@ class Errands:
     _asked = count()
 
     def __init__(self, threads: int) -> None:
-        self._errands = queue.PriorityQueue[tuple[float, int, Callable[[], None]]]()
+        self._errands: list[tuple[float, int, Callable[[], None]]] = []  # a heap
         self._queue: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._threads = self._free = threads  # only the loop counts those that have no shift
         self._wait_again_at = 0.0
@@ -152,12 +172,12 @@ class Errands:
             yield
             return
         _start_thread(errands._serve_until_dismissed)
-        loop().call_soon_threadsafe(errands._count_free, 1)
+        loop().answer(partial(errands._count_free, 1))
         cls._serving.shift_over.set()
         try:
             yield
         finally:
-            loop().call_soon_threadsafe(errands._count_free, -1)
+            loop().answer(partial(errands._count_free, -1))
             errands._queue.put(None)
 
     async def run(self, work: Callable[[], Outcome], rank: float = 0) -> Outcome:
@@ -168,7 +188,7 @@ class Errands:
 
     def work_a_shift(self) -> None:
         """Wake a free thread, and wait for it unless it is slow. Only the loop calls this."""
-        if self._free > 0 and not self._errands.empty():
+        if self._errands and self._free > 0:
             over, is_awaited = threading.Event(), time.monotonic() >= self._wait_again_at
             self._free -= 1
             self._queue.put(partial(self._shift, over, is_awaited))
@@ -181,7 +201,7 @@ class Errands:
             self._queue.put(None)
 
     def _add(self, rank: float, errand: Callable[[], None]) -> None:
-        self._errands.put((rank, next(self._asked), errand))
+        heappush(self._errands, (rank, next(self._asked), errand))
         self._ask_for_a_shift()
 
     def _count_free(self, more: int) -> None:
@@ -189,21 +209,21 @@ class Errands:
         self._ask_for_a_shift()
 
     def _ask_for_a_shift(self) -> None:
-        if self._free > 0 and not self._errands.empty():
-            loop().shifts.due[self] = None
+        if self._errands and self._free > 0:
+            loop().due[self] = None
 
     def _shift(self, over: threading.Event, is_awaited: bool) -> None:
         self._serving.shift_over, began, cpu = over, time.monotonic(), time.thread_time()
         try:
-            with suppress(queue.Empty):
+            with suppress(IndexError):
                 while time.monotonic() < began + _SHIFT_SECONDS and not over.is_set():
-                    self._errands.get_nowait()[-1]()
+                    heappop(self._errands)[-1]()
         finally:
             idle = time.monotonic() - began - (time.thread_time() - cpu)
             # Beside a running loop, a thread that waits for the GIL would look idle too.
             if is_awaited and idle > _SHIFT_SECONDS / 2:
                 self._wait_again_at = began + min(idle, _PATIENCE_SECONDS) / _IDLE_SHARE
-            loop().call_soon_threadsafe(self._count_free, 1)
+            loop().answer(partial(self._count_free, 1))
             over.set()
 
     def _serve_until_dismissed(self) -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from puzzlebench.report import links
 from puzzlebench.results import Entry, Figure, Flag, Row, StoredEpisode, StoredLevel, TierTable
@@ -118,7 +119,7 @@ class KindTable:
     rest: str  # the heading for episodes of no kind
     lines: Sequence[tuple[Entry, Counter[object]]]  # episodes of no kind are counted under None
 
-    @property
+    @cached_property  # each line of the table asks
     def kinds(self) -> Sequence[str]:
         """Commonest first."""
         totals = sum((counts for _, counts in self.lines), Counter[object]())

@@ -7,7 +7,7 @@ from pathlib import Path
 from puzzlebench.api import DistanceGame, UserError
 from puzzlebench.report import links
 from puzzlebench.report.folder import open_folder
-from puzzlebench.report.pages import Pages
+from puzzlebench.report.pages import write_pages
 from puzzlebench.report.replays import write_replays
 from puzzlebench.results import GameResults, load_results
 from puzzlebench.results.diagnosis import declared_by, diagnoses
@@ -59,7 +59,7 @@ def build_report(
             if isinstance(game, DistanceGame)
         }
         diagnosed = diagnoses(games, registry.games)
-        Pages(results, diagnosed, causes, out, disclosure, heading or ReportKeys()).write()
+        write_pages(results, diagnosed, causes, out, disclosure, heading or ReportKeys())
     return out.index
 
 

@@ -67,6 +67,11 @@ class Folder:
             self._used.add(generated[1])
         return name in self._found
 
+    def read(self, name: str) -> str:
+        """Keep this file, and return its text. One that is not there is empty."""
+        found = self.reuse(name)
+        return (self._files / name).read_bytes().decode(errors="replace") if found else ""
+
     def write(self, name: str, text: str) -> None:
         content = text.encode(errors="replace")
         if not (self.reuse(name) and (self._files / name).read_bytes() == content):

@@ -146,10 +146,8 @@ def pairs_of(rows: int) -> int:
 
 def compare(a: Figure, b: Figure, *, among: int) -> Comparison | None:
     """Compare two rows' figures of one column. Returns None if both finished no level."""
-    shared = a.levels.keys() & b.levels.keys()
-    pairs = zip(map(a.levels.__getitem__, shared), map(b.levels.__getitem__, shared), strict=True)
-    limits = Interval(min(a.limits.low, b.limits.low), max(a.limits.high, b.limits.high))
-    difference = _difference(a.column, frozenset(Counter(pairs).items()), limits, among)
+    tally = Counter(zip(a.levels.values(), map(b.levels.get, a.levels), strict=True))
+    difference = _difference(a.column, frozenset(tally.items()), a.limits, b.limits, among)
     return Comparison(a.episodes[0].row, b.episodes[0].row, difference) if difference else None
 
 
@@ -161,13 +159,18 @@ def compare_together(pairs: Iterable[tuple[Figure, Figure]]) -> list[Comparison]
 
 @lru_cache(maxsize=4096)
 def _difference(
-    column: Column, tally: frozenset[tuple[Pair, int]], limits: Interval, among: int
+    column: Column,
+    tally: frozenset[tuple[tuple[LevelValue, LevelValue | None], int]],
+    limits_a: Interval,
+    limits_b: Interval,
+    among: int,
 ) -> Difference | None:
-    begun = dict(tally)
-    finished = {(a, b): n for (a, b), n in tally if a.seen is not None and b.seen is not None}
+    """Test A against B, from how many of A's levels have each pair of values."""
+    begun = {(a, b): n for (a, b), n in tally if b}
+    finished = {(a, b): n for (a, b), n in begun.items() if None not in (a.seen, b.seen)}
     if not finished:
         return None
-    span = limits.high - limits.low
+    span = max(limits_a.high, limits_b.high) - min(limits_a.low, limits_b.low)
     bounded = isfinite(span)
     if not bounded:
         values = [side.seen or 0 for pair in finished for side in pair]
@@ -175,8 +178,8 @@ def _difference(
 
     seen = _weighted(column, finished, [(a.seen or 0, b.seen or 0) for a, b in finished])
     differences = least = most = _differences(seen)
-    unfinished_a = sum(a.unfinished * count for (a, _), count in tally)
-    unfinished_b = sum(b.unfinished * count for (_, b), count in tally)
+    unfinished_a = sum(a.unfinished * count for (a, _), count in begun.items())
+    unfinished_b = sum(b.unfinished * count for (_, b), count in begun.items())
     if unfinished_a or unfinished_b:
         least = _differences(_weighted(column, begun, [(a.lowest, b.highest) for a, b in begun]))
         most = _differences(_weighted(column, begun, [(a.highest, b.lowest) for a, b in begun]))

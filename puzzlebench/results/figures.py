@@ -285,7 +285,7 @@ class HorizonFigure(Figure):
     @cached_property
     def fit(self) -> Horizon | None:
         """To draw it: `fit.curve.rate_at(length)`, for lengths within `fit.played`."""
-        return fit_horizon(*zip(*self.points, strict=True)) if self.points else None
+        return _fitted(*self.points) if self.points else None
 
     @cached_property
     def value(self) -> float | None:
@@ -300,8 +300,8 @@ class HorizonFigure(Figure):
         open_levels = len({episode.level.key for episode in self.unfinished})
         if open_levels:
             for extreme in ((self.fit.played.low, 0), (self.fit.played.high, 1)):
-                points = [*self.points, *[extreme] * open_levels]
-                interval = _covering(interval, fit_horizon(*zip(*points, strict=True)).interval)
+                fit = _fitted(*self.points, *[extreme] * open_levels)
+                interval = _covering(interval, fit.interval)
         return interval
 
     @property
@@ -326,6 +326,11 @@ class HorizonFigure(Figure):
     @property
     def sort_key(self) -> float:
         return -self.fit.length if self.fit and self.fit.length else inf
+
+
+@lru_cache(maxsize=256)  # many rows solve the same levels
+def _fitted(*points: tuple[float, float]) -> Horizon:
+    return fit_horizon(*zip(*points, strict=True))
 
 
 def game_figure(column: Column, episodes: Sequence[StoredEpisode]) -> Figure:

@@ -43,7 +43,7 @@ class Standing:
     # From 1, and shared by equal figures. Only the rows of the game's `RANKED` group have one.
     rank: int | None = None
 
-    @property
+    @cached_property
     def overall(self) -> Figure | None:
         """The figure to rank it on, once it has one."""
         return None if self.missing or Flag.STOPPED in self.flags else self.so_far
@@ -206,7 +206,7 @@ class GameResults:
     def _confirmed(self, a: Standing, b: Standing) -> bool:
         if a.rank == b.rank:
             return False
-        ahead, behind = sorted((a, b), key=_sort_key)
+        ahead, behind = (a, b) if (a.rank or 0) < (b.rank or 0) else (b, a)
         if (ahead, behind) not in self._orders:
             # A score takes in levels that the other row did not play, so the test can disagree.
             comparison = self.compare(ahead, behind)

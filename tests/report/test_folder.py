@@ -3,20 +3,21 @@
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, replace
 
 import pytest
 from sqlalchemy import delete, update
 
 from puzzlebench.api import UserError
-from puzzlebench.report import build_report, links
+from puzzlebench.report import build_report, game_pages, links
 from puzzlebench.report.folder import FILES, open_folder
-from puzzlebench.store.schema import EpisodeRecord, table
+from puzzlebench.report.tables import leaderboard
+from puzzlebench.results import Filters
+from puzzlebench.store.schema import EPISODES, GAMES, LEVELS, ROWS
 from puzzlebench.study.plugins import Registry
 from tests.report.browsing import text_of
-from tests.results.store import Store
+from tests.results.store import SOLVED, Store
 from tests.support.parts import Database
-
-EPISODES = table(EpisodeRecord)
 
 
 @pytest.fixture
@@ -81,6 +82,107 @@ def test_a_rebuilt_report_equals_a_fresh_one(store, row, build, change):
     rebuilt = texts(report)
     shutil.rmtree(report)
     assert rebuilt == texts(build()) != before
+
+
+def pages(report):
+    return {name: text for name, text in texts(report).items() if name.endswith((".html", ".svg"))}
+
+
+def vote_for(store, *answers):
+    for repeat, answer in enumerate(answers, 1):
+        turns = [{"answer": answer, "fallback": False, "metrics": {}}]
+        execute(store, update(EPISODES).where(EPISODES.c.repeat == repeat).values(turns=turns))
+
+
+def add_game(store):
+    store.game(name="other")
+    store.play(store.row("first", game="other"), "easy", [1], game="other")
+
+
+# None of these changes the time at which an episode of the game was stored.
+QUIET_CHANGES = {
+    "a metric": lambda store: execute(store, update(EPISODES).values(metrics={"solved": True})),
+    "an answer": lambda store: vote_for(store, "b", "a", "a"),
+    "a column": lambda store: execute(
+        store, update(GAMES).values(columns=[asdict(replace(SOLVED, label="Won"))])
+    ),
+    "the order of tiers": lambda store: execute(
+        store, update(GAMES).values(tiers=["hard", "easy"])
+    ),
+    "a row's notes": lambda store: execute(store, update(ROWS).values(notes=["nearest"])),
+    "a level's title": lambda store: execute(store, update(LEVELS).values(title="The wall")),
+    "a served model": lambda store: store.call("episode-2", served_model="large-2"),
+    "a hidden row": lambda store: store.row("second", hidden=True),
+    "another game": add_game,
+}
+
+
+@pytest.mark.parametrize("change", QUIET_CHANGES)
+def test_a_games_pages_follow_all_that_they_show(store, row, build, change):
+    store.play(row, "hard", [1])
+    for repeat in (2, 3):
+        store.play(row, "easy", [0, 1, 0], repeat=repeat)
+    vote_for(store, "a", "a", "b")
+    before = pages(build())
+    QUIET_CHANGES[change](store)
+    report = build()
+    rebuilt = pages(report)
+    shutil.rmtree(report)
+    assert rebuilt == pages(build())
+    own = links.game_page("maze"), links.tier_page("maze", "easy")
+    assert any(unsealed(rebuilt[name]) != unsealed(before[name]) for name in own)
+
+
+def unsealed(page):
+    return page.partition("</html>")[0]
+
+
+@pytest.mark.parametrize(
+    "options", [{"public": True}, {"filters": Filters(models=["first"])}], ids=["public", "filter"]
+)
+def test_a_games_pages_follow_the_options(store, row, build, options):
+    store.play(store.row("second"), "easy", [0, 0, 1])
+    report = build()
+    rebuilt = texts(build(**options))
+    shutil.rmtree(report)
+    assert rebuilt == texts(build(**options))
+
+
+def test_only_the_game_with_a_new_episode_is_drawn_again(store, row, build, monkeypatch):
+    add_game(store)
+    report, drawn = build(), []
+    monkeypatch.setattr(game_pages, "leaderboard", lambda g: drawn.append(g.name) or leaderboard(g))
+    store.episode(row, "easy", 3)
+    rebuilt = texts(build())
+    assert drawn == ["maze"]
+    shutil.rmtree(report)
+    assert rebuilt == texts(build())
+
+
+def test_another_process_finds_the_pages_up_to_date(played, bench):
+    shutil.copytree(played.folder, bench.folder, dirs_exist_ok=True)
+    before = files(bench.folder / "reports")
+    bench.cli("report").ok()
+    assert files(bench.folder / "reports") == before
+
+
+@pytest.mark.parametrize("page", [links.game_page("maze"), links.tier_page("maze", "easy")])
+def test_a_page_that_an_interrupted_build_left_is_made_again(store, row, build, page):
+    report = build()
+    before, path = texts(report), report / FILES / page
+    other = (build(public=True) / FILES / page).read_bytes()
+    build()
+    for content in (other, path.read_bytes().replace(b"67%", b"99%"), b"\xff"):
+        path.write_bytes(content)
+        assert texts(build()) == before
+
+
+def test_a_report_needs_no_cache_folder(played, bench):
+    shutil.copytree(played.folder, bench.folder, dirs_exist_ok=True)
+    shutil.rmtree(bench.folder / "reports")
+    bench.env["XDG_CACHE_HOME"] = str(bench.folder / bench.write("a-file", ""))
+    bench.cli("report").ok()
+    assert texts(bench.folder / "reports") == texts(played.report)
 
 
 def test_a_deleted_file_comes_back(row, build):

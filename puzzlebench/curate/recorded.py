@@ -63,7 +63,8 @@ class Recorded:
 
 
 def read_episodes(connection: sa.Connection, keys: Sequence[str]) -> Iterator[Recorded]:
-    """Yield these episodes in order, with four queries for each few of them."""
+    """Yield these episodes in order, with at most four queries for each few of them."""
+    rows: dict[str, Any] = {}
 
     def by_key(table: sa.Table, wanted: Iterable[str]) -> dict[str, Any]:
         found = connection.execute(sa.select(table).where(table.c.key.in_(set(wanted))))
@@ -72,7 +73,8 @@ def read_episodes(connection: sa.Connection, keys: Sequence[str]) -> Iterator[Re
     for start in range(0, len(keys), _EPISODES_AT_ONCE):
         some = keys[start : start + _EPISODES_AT_ONCE]
         episodes = by_key(EPISODES, some)
-        rows = by_key(ROWS, (one.row_key for one in episodes.values()))
+        if new := {one.row_key for one in episodes.values()} - rows.keys():
+            rows |= by_key(ROWS, new)
         levels = by_key(LEVELS, (one.level_key for one in episodes.values()))
         calls = grouped(connection.execute(_CALLS, {"keys": some}), attrgetter("episode_key"))
         for episode in (episodes[key] for key in some):

@@ -35,6 +35,12 @@ from puzzlebench.study.text import counted, with_progress
 
 _UPDATES_AT_ONCE = 500
 _SET_COST = sa.update(CALLS).where(CALLS.c.key == sa.bindparam("call"))
+_PRICED_BY_CONFIG = (
+    sa.select(EPISODES.c.row_key)
+    .join_from(CALLS, EPISODES)
+    .where(CALLS.c.price["source"].as_string() == "config")
+    .distinct()
+)
 _SET_RESULT = sa.update(EPISODES).where(
     EPISODES.c.key == sa.bindparam("episode"), EPISODES.c.status == "done"
 )
@@ -224,9 +230,12 @@ def reprice(database: Database, config: Config) -> Iterator[str]:
         rows = connection.execute(
             sa.select(ROWS).order_by(*ROWS.c["game", "model", "created"])
         ).all()
+        priced_by_config = set(connection.scalars(_PRICED_BY_CONFIG))
     for row in rows:
         model = config.models.get(row.model)
         if model is None or (model.provider.name, model.model.id) != (row.provider, row.model_id):
+            continue
+        if model.price is None and row.key not in priced_by_config:
             continue
         if outcome := _reprice_row(database, row, model):
             yield f"{row.model}/{row.condition} ({row.game}): {outcome}"

@@ -66,7 +66,7 @@ class Conversation:
         messages = self._prompt.messages(self._view(state, self._extras.tries), retry=retry)
         budget = _budget_note(self._game, state) if self._extras.budget else ""
         notes = _paragraphs(self._cut_note if retry else "", budget)
-        ending = (replace(last, text=last.text + notes) for last in messages[-1:])
+        ending = (replace(m, text=m.text + notes) if notes else m for m in messages[-1:])
         return [*messages[:-1], *(self._with_image(last, state) for last in ending)]
 
     def _result_of_try(self, state: Any, answer: Answer, tries_left: int) -> Message:

@@ -18,6 +18,7 @@ from itertools import count
 from pathlib import Path
 
 import sqlalchemy as sa
+from pydantic_core import from_json
 
 from puzzlebench.api import UserError
 from puzzlebench.store import sqlite
@@ -37,6 +38,16 @@ _UPGRADE_LOCK = 0x70757A7A
 
 # A provider's `sent` may hold a value that JSON lacks, and that must not cost us the call.
 _to_json = json.JSONEncoder(default=str, check_circular=False, separators=(",", ":")).encode
+
+
+def _from_json(text: str | bytes) -> object:
+    try:
+        return from_json(text)  # which takes a third of the time
+    except ValueError:  # half of a UTF-16 pair, or deep nesting
+        return json.loads(text)
+
+
+_JSON = {"json_serializer": _to_json, "json_deserializer": _from_json}
 
 
 class StoreFailed(UserError):
@@ -102,7 +113,7 @@ class Database:
         if self.shared:
             self._writer = self._postgres_engine()
         elif create or self._path.exists():
-            self._writer = sqlite.writing_engine(self._path, self._wait, json_serializer=_to_json)
+            self._writer = sqlite.writing_engine(self._path, self._wait, **_JSON)
         else:
             raise UserError(
                 f"no database at {self.name}; run a benchmark first, or name it with --db"
@@ -216,7 +227,7 @@ class Database:
             checked_version(connection, self.name, create=False)
             upgrade(connection)
         self._reader.dispose()
-        self._reader = sqlite.reading_engine(path, self._wait, beside_writer=True)
+        self._reader = sqlite.reading_engine(path, self._wait, beside_writer=True, **_JSON)
 
     def _open_for_writing(self) -> None:
         with self._opening:
@@ -287,7 +298,7 @@ class Database:
             return self._writer.execution_options(
                 isolation_level="REPEATABLE READ", postgresql_readonly=True
             )
-        return sqlite.reading_engine(self._path, self._wait, beside_writer=beside_writer)
+        return sqlite.reading_engine(self._path, self._wait, beside_writer=beside_writer, **_JSON)
 
     def _postgres_engine(self) -> sa.Engine:
         if not self.location.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
@@ -296,7 +307,7 @@ class Database:
             from puzzlebench.store.postgres import postgres_engine
 
             url = sa.make_url(self.location)
-            return postgres_engine(url, lambda: self.patience, json_serializer=_to_json)
+            return postgres_engine(url, lambda: self.patience, **_JSON)
         except ImportError:
             raise UserError("PostgreSQL needs its driver: install the `postgres` extra") from None
         except (ValueError, sa.exc.ArgumentError):

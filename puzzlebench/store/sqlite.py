@@ -23,7 +23,7 @@ def writing_engine(path: Path, wait: float, **options: Any) -> sa.Engine:
     return _engine(path.as_uri(), wait, "journal_mode=WAL", options)
 
 
-def reading_engine(path: Path, wait: float, *, beside_writer: bool = False) -> sa.Engine:
+def reading_engine(path: Path, wait: float, *, beside_writer: bool, **options: Any) -> sa.Engine:
     """Make an engine that leaves the file and its folder as they were."""
     if beside_writer:
         mode = ""
@@ -32,7 +32,7 @@ def reading_engine(path: Path, wait: float, *, beside_writer: bool = False) -> s
     else:
         # Reading makes two files beside it, which only a connection that may write removes again.
         mode = "" if is_writable(path) else "?immutable=1"
-    return _engine(path.as_uri() + mode, wait, "query_only=ON", {})
+    return _engine(path.as_uri() + mode, wait, "query_only=ON", options)
 
 
 def is_writable(path: Path) -> bool:

@@ -1,10 +1,16 @@
-"""A price that cannot be right is refused before it can let the cap be passed."""
+"""A price that cannot be right is refused before it can let the cap be passed, or is corrected."""
+
+from contextlib import closing
 
 import pytest
 
 import puzzlebench
 from puzzlebench.api import UserError
+from puzzlebench.curate.rescore import reprice
+from puzzlebench.study.config import make_config
 from puzzlebench.study.raw import cost_problem
+from tests.results.store import Store
+from tests.support.parts import Database
 
 
 def test_a_price_in_dollars_a_token_is_refused_with_its_unit(tmp_path):
@@ -43,3 +49,16 @@ def test_what_is_billed_beyond_the_list_price_needs_a_price(raw):
 )
 def test_what_costs_only_its_tokens_keeps_the_list_price(raw):
     assert cost_problem(raw, "m", own_price=False) is None
+
+
+def test_a_price_taken_out_of_the_config_gives_way_to_the_list_price(location, registry):
+    config = make_config({"models": {"claude-haiku-4-5": {"provider": "anthropic"}}}, registry)
+    with closing(Database(location, create=True)) as database:
+        store = Store(database)
+        for source in ("config", "list"):
+            row = store.row("claude-haiku-4-5", source, kind="paid", provider="anthropic")
+            usage = {"input_tokens": 100_000, "output_tokens": 0}
+            store.call(store.episode(row, "easy", 0), cost=7, price={"source": source}, **usage)
+        assert list(reprice(database, config)) == [
+            "claude-haiku-4-5/config (maze): 1 call repriced, from $7.00 to $0.10"
+        ]

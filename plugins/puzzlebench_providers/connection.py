@@ -44,6 +44,7 @@ def made_once(make: Callable[_P, _T]) -> Callable[_P, _T]:
     return get
 
 
+@cache
 def is_this_machine(url: str) -> bool:
     try:
         host = urlsplit(url).hostname or ""

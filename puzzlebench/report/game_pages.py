@@ -62,7 +62,7 @@ class GamePages:
         """Write the pages, and return the game's."""
         game, folder = self.game, self.render.folder
         pages = [self._game_page()]
-        for tier in with_progress(game.tiers, len(game.tiers), f"pages of {game.name}'s tiers"):
+        for tier in with_progress(game.tiers, len(game.tiers), f"tiers of {game.name}"):
             pages.append(self._tier_page(tier))
             folder.write(links.tier_page(game.name, tier.name), pages[-1])
         folder.write(links.game_page(game.name), pages[0] + _SEAL + _seal(inputs, pages))

@@ -20,7 +20,8 @@ def played(store, monkeypatch):
 def test_a_report(played, tmp_path):
     said = cli(played, "report", "--out", tmp_path / "site").ok()
     assert "2 of 3 replays are done" in said.stderr
-    assert "0 of 1 tiers' pages are done" in said.stderr
+    assert "0 of 1 games' pages are done" in said.stderr
+    assert "0 of 1 tiers of maze are done" in said.stderr
     assert "are done" not in said.stdout
 
 

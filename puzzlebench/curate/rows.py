@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from puzzlebench.api import UserError
 from puzzlebench.play.scripted import ANCHOR
 from puzzlebench.results.figures import format_usd
-from puzzlebench.results.load import load_rows
+from puzzlebench.results.load import load_levels, load_rows
 from puzzlebench.results.records import Row, find_rows
 from puzzlebench.store.database import Database
 from puzzlebench.store.leases import live_workers
@@ -104,6 +104,7 @@ def drop_rows(database: Database, contents: Mapping[Row, Contents]) -> None:
             if (now.episodes, now.calls) != (agreed[key].episodes, agreed[key].calls):
                 raise UserError("a row changed while you were asked, so nothing was deleted")
         theirs = EPISODES.c.row_key.in_(agreed)
+        _conceal_levels(connection, [row.key for row in contents if row.salt])
         episodes = sa.select(EPISODES.c.key).where(theirs)
         connection.execute(sa.delete(CALLS).where(CALLS.c.episode_key.in_(episodes)))
         connection.execute(sa.delete(EPISODES).where(theirs))
@@ -111,6 +112,23 @@ def drop_rows(database: Database, contents: Mapping[Row, Contents]) -> None:
         unused = sa.select(LEVELS.c.key).correlate(None).except_(sa.select(EPISODES.c.level_key))
         connection.execute(sa.delete(LEVELS).where(LEVELS.c.key.in_(unused)))
         _forget_plans(connection, agreed)
+
+
+def _conceal_levels(connection: sa.Connection, private_rows: Collection[str]) -> None:
+    """Store these rows' levels as public rows show them.
+
+    Another row may keep one of the levels, and only these rows tell what there is to conceal.
+    """
+    shown = load_levels(connection, load_rows(connection))
+    played = sa.select(EPISODES.c.level_key).where(EPISODES.c.row_key.in_(private_rows))
+    if levels := [shown["", key] for key in connection.scalars(played.distinct())]:
+        connection.execute(
+            sa.update(LEVELS).where(LEVELS.c.key == sa.bindparam("level")),
+            [
+                {"level": one.key, "position": one.position, "name": one.name, "title": one.title}
+                for one in levels
+            ],
+        )
 
 
 def _forget_plans(connection: sa.Connection, row_keys: Collection[str]) -> None:

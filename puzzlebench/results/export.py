@@ -29,6 +29,7 @@ from puzzlebench.study.text import natural, with_progress
 Fields = Mapping[str, type]
 Where = ColumnElement[bool]
 
+_WITHHELD = "left out, since an error can quote a private level; `puzzlebench show` has it"
 _BATCH = 200
 _LARGEST_INT = 2**63 - 1
 
@@ -253,10 +254,12 @@ def _episode_records(
         "failed_calls": func.count(CALLS.c.failure),
         "unpriced_calls": func.count() - func.count(CALLS.c.cost),
     }
+    private = [key for key, row in load_rows(connection).items() if row.salt]
+    is_withheld = EPISODES.c.row_key.in_(private) & EPISODES.c.problem.is_not(None)
     for named, metrics, found in _cases(
         connection,
         chosen,
-        EPISODES.c.problem,
+        case((is_withheld, _WITHHELD), else_=EPISODES.c.problem).label("problem"),
         func.json_array_length(EPISODES.c.turns).label("turns"),
         *(over_calls(name, total) for name, total in totals.items()),
     ):

@@ -130,6 +130,29 @@ def test_a_public_level_does_not_show_that_a_private_set_had_it_first(store, bui
     assert not re.search("no. 7|easy-007", everything(build()))
 
 
+@pytest.mark.parametrize("title", ["a private set, no. 7", "no. 7 of set s3cret"])
+def test_dropping_a_private_row_shows_nothing_of_its_set(store, build, title):
+    store.game()
+    store.episode(store.row("a", rules={"set": "s3cret"}), "easy", 7, title=title)
+    public = store.row("b")
+    for position in (0, 7, 2):
+        store.episode(public, "easy", position)
+    before = exported(store, "episodes", "--model=b")
+    cli(store, "drop", "a", "--yes").ok()
+    assert exported(store, "episodes") == sorted(before, key=lambda episode: episode["level"])
+    assert not re.search("s3cret|no. 7|easy-007", everything(build()))
+
+
+def test_the_episodes_of_a_private_set_quote_no_error(store):
+    store.game()
+    for row in (store.row("a", rules={"set": "mine"}), store.row("b")):
+        store.episode(row, "easy", 0)
+        store.episode(row, "easy", 1, status="aborted", problem="bad request: #@$.#")
+    done, aborted, _, public = (one["problem"] for one in exported(store, "episodes"))
+    assert (done, public) == (None, "bad request: #@$.#")
+    assert aborted.startswith("left out, since an error can quote a private level")
+
+
 def test_a_filter_that_matches_nothing_makes_no_folder(store, build, tmp_path):
     with pytest.raises(UserError, match='no results for the model "a"'):
         build(filters=Filters(models=["a"]))

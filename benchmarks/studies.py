@@ -34,6 +34,9 @@ class Study(NamedTuple):
 STUDIES = {
     "20-rows": Study(5),
     "200-rows": Study(50),
+    "six-tiers": Study(
+        15, tiers={"sokoban": "ladder fresh-short fresh-long", "nonogram": "5x5 10x10 15x15"}
+    ),
     "long-thinking": Study(5, thinks=True),
     "many-episodes": Study(5, repeats=25),
     "images": Study(30, conditions=["image"], tiers={"nonogram": "25x25"}),
@@ -63,8 +66,9 @@ def play(install: Install, study: Study) -> float:
         for k in range(study.models)
     )
     (folder / "puzzlebench.toml").write_text("".join(models))
-    for game, tier in study.tiers.items():
-        (folder / f"{game}.suite.toml").write_text(f'game = "{game}"\n[tiers.{tier}]\n')
+    for game, names in study.tiers.items():
+        tiers = "".join(f"[tiers.{name}]\n" for name in names.split())
+        (folder / f"{game}.suite.toml").write_text(f'game = "{game}"\n{tiers}')
     suites = [f"{game}.suite.toml" for game in study.tiers]
     first, again = (
         install.cpu("run", *suites, "--bench-no-report", "--bench-levels=10") for _ in "12"
@@ -87,7 +91,7 @@ def execute(folder: Path, script: str) -> None:
 
 
 def copy_episodes(folder: Path, repeat: int, limit: int = -1) -> None:
-    """Store the models' first episodes again, the ladder's first, as the given repeat."""
+    """Store the models' first episodes again, Sokoban's first, as the given repeat."""
     execute(
         folder,
         f"""CREATE TEMP TABLE e AS SELECT episodes.* FROM episodes

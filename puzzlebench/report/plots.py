@@ -103,6 +103,12 @@ def horizon_columns(game: GameResults, table: TierTable) -> list[Column]:
     return [c for c in game.game_columns if c.kind == "horizon" and table.name in c.tiers]
 
 
+def shows_game_figures(game: GameResults, table: TierTable) -> bool:
+    """Tell whether a tier's page has a horizon or a score, whose marks come from other tiers."""
+    is_sole_tier = any(column.tiers == (table.name,) for column in game.game_columns)
+    return is_sole_tier or bool(horizon_columns(game, table))
+
+
 def _overall_bars(game: GameResults) -> Iterator[Chart]:
     """Draw the leaderboard, unless it would only repeat a tier's chart."""
     column = game.overall

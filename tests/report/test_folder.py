@@ -4,19 +4,21 @@ import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
+from itertools import product
+from random import Random
 
 import pytest
 from sqlalchemy import delete, update
 
 from puzzlebench.api import UserError
-from puzzlebench.report import build_report, game_pages, links
+from puzzlebench.report import build_report, links
 from puzzlebench.report.folder import FILES, open_folder
-from puzzlebench.report.tables import leaderboard
+from puzzlebench.report.rendering import Renderer
 from puzzlebench.results import Filters
 from puzzlebench.store.schema import EPISODES, GAMES, LEVELS, ROWS
 from puzzlebench.study.plugins import Registry
 from tests.report.browsing import text_of
-from tests.results.store import SOLVED, Store
+from tests.results.store import COLUMNS, HORIZON, SCORE, SOLVED, Store
 from tests.support.parts import Database
 
 
@@ -148,15 +150,41 @@ def test_a_games_pages_follow_the_options(store, row, build, options):
     assert rebuilt == texts(build(**options))
 
 
-def test_only_the_game_with_a_new_episode_is_drawn_again(store, row, build, monkeypatch):
+def test_only_the_pages_that_show_a_new_episode_are_made_again(store, row, build, monkeypatch):
     add_game(store)
-    report, drawn = build(), []
-    monkeypatch.setattr(game_pages, "leaderboard", lambda g: drawn.append(g.name) or leaderboard(g))
-    store.episode(row, "easy", 3)
+    store.play(row, "hard", [1])
+    report, made, render = build(), [], Renderer.__call__
+
+    def note(self, template, **values):
+        if template in ("game.html", "tier.html"):
+            made.append((values["game"].name, values["tier"] and values["tier"].name))
+        return render(self, template, **values)
+
+    monkeypatch.setattr(Renderer, "__call__", note)
+    store.call(store.episode(row, "easy", 3), served_model="large", stop_reason="done")
     rebuilt = texts(build())
-    assert drawn == ["maze"]
+    assert made == [("maze", None), ("maze", "easy")]
     shutil.rmtree(report)
     assert rebuilt == texts(build())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_report_that_grows_case_by_case_equals_a_fresh_one(store, build, tmp_path, seed):
+    rng = Random(seed)
+    store.game([*COLUMNS, SCORE, HORIZON])
+    rows = [store.row(f"step-{step}", step=step, series="trained") for step in (1, 2)]
+    rows += [store.row("stand-in", kind="mock"), store.anchor()]
+    cases = list(product(rows, ["easy", "hard", "ladder"], range(3), [1, 2]))
+    rng.shuffle(cases)
+    for step in range(12):
+        for _ in range(rng.choice([1, 1, 6])):
+            *place, repeat = cases.pop()
+            metrics = {"solved": rng.random() < 0.5, "optimal": 2 ** place[-1]}
+            status = rng.choice(["done"] * 4 + ["aborted"])
+            episode = store.episode(*place, metrics, status=status, repeat=repeat)
+            store.call(episode, served_model=rng.choice("aaaaaab"), stop_reason="done")
+        fresh = build_report(store.database, Registry(), tmp_path / str(step)).parent
+        assert texts(build()) == texts(fresh)
 
 
 def test_another_process_finds_the_pages_up_to_date(played, bench):

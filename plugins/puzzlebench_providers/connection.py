@@ -24,7 +24,9 @@ QUICK_SECONDS = 10.0  # for connecting, and for a look-up
 
 _LONGEST_HEADER = 64 * 1024  # bytes
 _MANY_STREAMS = 32
-_PAUSE_SHARE, _LONGEST_PAUSE = 1 / 20, 1.0  # of a stream's age; seconds
+_LONGEST_PAUSE = 1.0  # seconds
+# A pause, as a share of the stream's age, if it could delay the reply's end and if it cannot.
+_PAUSE_SHARE, _FREE_PAUSE_SHARE = 1 / 20, 1 / 3
 _WORTH_A_READ = 32 * 1024  # bytes
 
 _P = ParamSpec("_P")
@@ -146,6 +148,9 @@ class _Body:
         self._pause: asyncio.TimerHandle | None = None
         self._began = time.monotonic()
         self._open.add(self)
+        # A TLS server that is closing may first wait for our answer to its last message.
+        closes = response.url.scheme == "http" and response.headers.get("Connection") == "close"
+        self._pause_share = _FREE_PAUSE_SHARE if closes else _PAUSE_SHARE
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         content = self._response.content
@@ -168,7 +173,7 @@ class _Body:
         """
         if not self._pause and len(self._open) >= _MANY_STREAMS and sys.platform == "linux":
             self._wake_at(_WORTH_A_READ)
-            seconds = min(_LONGEST_PAUSE, _PAUSE_SHARE * (time.monotonic() - self._began))
+            seconds = min(_LONGEST_PAUSE, self._pause_share * (time.monotonic() - self._began))
             self._pause = asyncio.get_running_loop().call_later(seconds, self._end_pause)
 
     def _end_pause(self) -> None:

@@ -71,6 +71,29 @@ def test_many_streams_are_read_seldom_and_their_ends_are_seen_at_once(way, monke
 
 
 @over("openai-chat")
+@pytest.mark.skipif(sys.platform != "linux", reason="only on Linux are tokens left to gather")
+@pytest.mark.parametrize("said", ["close", "keep-alive"])
+def test_only_a_server_that_says_it_will_close_is_given_long_pauses(way, monkeypatch, said):
+    pauses = {"_PAUSE_SHARE": 0, "_FREE_PAUSE_SHARE": 1e9, "_LONGEST_PAUSE": 600}
+    for name, value in {"_MANY_STREAMS": 1, **pauses}.items():
+        monkeypatch.setattr(connection, name, value)
+    request, seen = way.request(), []
+
+    def pieces():
+        yield piece(way, "word")
+        wait_until(lambda: request.live.tokens)
+        time.sleep(0.05)
+        yield from slowly([piece(way, "word")], 0.05)
+        wait_until(lambda: said == "close" or request.live.tokens == 2)
+        seen.append(request.live.tokens)
+        yield event({"choices": [{"delta": {}, "finish_reason": "stop"}]})
+
+    way.other_end.respond = Say(pieces=pieces(), headers={"Connection": said})
+    assert asyncio.run(asyncio.wait_for(way.provider.call(request), 30)).text == "wordword"
+    assert seen == [1 if said == "close" else 2]
+
+
+@over("openai-chat")
 @pytest.mark.parametrize("fault", ["stall", "cut"])
 def test_a_reply_left_to_gather_is_whole_however_its_connection_ends(way, monkeypatch, fault):
     monkeypatch.setattr(connection, "_MANY_STREAMS", 1)

@@ -122,8 +122,13 @@ def test_ctrl_c_while_a_crashed_worker_is_replaced_keeps_the_other_workers_call(
     gate.open()
     ended = run.wait()
     assert (ended.code, "INTERNALERROR" in ended.output) == (2, False)
-    assert project.query("SELECT count(*) FROM calls WHERE failure IS NULL") == [(1,)]
-    assert not repeats(*servers)
+    # Before the signal comes, the other worker may take the case, and send its lost call again.
+    taken_over = len(repeats(*servers))
+    assert taken_over <= 1
+    assert sum(len(server.calls) for server in servers) == 2 + taken_over
+    assert project.query("SELECT turn FROM calls WHERE failure IS NULL") == [(1,)] * (
+        1 + taken_over
+    )
 
 
 @pytest.mark.slow

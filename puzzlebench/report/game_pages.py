@@ -4,7 +4,6 @@ Each page ends in a seal: a digest of its text, and of all that it was made from
 again after any change to its results, to the code or to the file.
 """
 
-import hashlib
 import json
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, fields, replace
@@ -14,7 +13,7 @@ from typing import Any
 from markupsafe import Markup
 
 from puzzlebench.report import links, plots
-from puzzlebench.report.folder import stamp
+from puzzlebench.report.folder import digest, stamp
 from puzzlebench.report.outcomes import KindTable, kind_tables, outcome_grid
 from puzzlebench.report.rendering import CHART_FILE, Renderer
 from puzzlebench.report.tables import compared_pairs, comparison_box, leaderboard, tier_figures
@@ -60,7 +59,7 @@ class GamePages:
         """Return a page's text. It is made only if its seal is broken or a chart is gone."""
 
         def seal_of(text: str) -> str:
-            return f"{stamp(self._frame, results, _hash(text))} -->"
+            return f"{stamp(self._frame, results, text)} -->"
 
         folder = self.render.folder
         text, _, seal = folder.read(name).partition(_SEAL)
@@ -111,10 +110,6 @@ class GamePages:
         )
 
 
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
-
-
 def _fingerprint(results: object, unused_of_rows: Collection[str] = ()) -> str:
     """Hash every field of some results, so that one which is added later cannot be forgotten."""
     numbers: dict[int, int] = {}
@@ -136,4 +131,4 @@ def _fingerprint(results: object, unused_of_rows: Collection[str] = ()) -> str:
             del data["groups"], data["stopped"]
         return list(data.values())
 
-    return _hash(json.dumps(results, default=as_data, check_circular=False))
+    return digest(json.dumps(results, default=as_data, check_circular=False))

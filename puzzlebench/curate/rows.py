@@ -119,9 +119,10 @@ def _conceal_levels(connection: sa.Connection, private_rows: Collection[str]) ->
 
     Another row may keep one of the levels, and only these rows tell what there is to conceal.
     """
-    shown = load_levels(connection, load_rows(connection))
     played = sa.select(EPISODES.c.level_key).where(EPISODES.c.row_key.in_(private_rows))
-    if levels := [shown["", key] for key in connection.scalars(played.distinct())]:
+    if keys := connection.scalars(played.distinct()).all():
+        shown = load_levels(connection, load_rows(connection))
+        levels = [shown["", key] for key in keys]
         connection.execute(
             sa.update(LEVELS).where(LEVELS.c.key == sa.bindparam("level")),
             [
